@@ -1,0 +1,13 @@
+//! Prints the version of the library whose path is the first argument.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let path = std::env::args_os().nth(1).ok_or("give the path of libnvrtc")?;
+    // SAFETY: the caller names NVIDIA's library.
+    let api = unsafe { nvrtc_sys::Api::open(path) }?;
+    let version = api.nvrtcVersion.ok_or("this is not libnvrtc")?;
+    let (mut major, mut minor) = (0, 0);
+    // SAFETY: both pointers are valid for writes.
+    let status = unsafe { version(&mut major, &mut minor) };
+    println!("{major}.{minor} ({})", status.name().unwrap_or("unknown status"));
+    Ok(())
+}

@@ -1,0 +1,17 @@
+//! Raw bindings to NVRTC, NVIDIA's CUDA C++ compiler library.
+//!
+//! Nothing is linked: [`Api::open`] opens the library by path, so one binary works with every CUDA
+//! release. A function that the opened release lacks is `None`. `rtc-toolkit` finds the library and
+//! `rtc-core` wraps it safely.
+//!
+//! NVRTC looks for `libnvrtc-builtins` by name when it compiles. Open that file first where it is not
+//! on the loader's path.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/nvrtc_version.rs")]
+//! ```
+
+#[rustfmt::skip]
+mod bindings;
+
+pub use bindings::*;

@@ -1,0 +1,79 @@
+use std::{
+    fmt, io,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Component, Installer, Version};
+
+/// Why a toolkit, or a part of one, is not available.
+#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Error {
+    /// The search found nothing.
+    #[error(
+        "no CUDA toolkit was found. Tried:\n{}Run `rtc toolkit install`, or set RTC_TOOLKIT to a toolkit's folder.",
+        .0.iter().map(|tried| format!("  {tried}\n")).collect::<String>()
+    )]
+    NotFound(Vec<Tried>),
+    /// The toolkit lacks one of its files.
+    #[error("CUDA {version} at {} has no {component}: {}", root.display(), remedy(*component, *version))]
+    Missing {
+        /// The file.
+        component: Component,
+        /// The toolkit's version.
+        version: Version,
+        /// The toolkit's folder.
+        root: PathBuf,
+    },
+    /// The text is not a version.
+    #[error("`{0}` is not a version such as 13.0")]
+    BadVersion(String),
+    /// There are no pinned wheels for this version.
+    #[error("CUDA {0} cannot be installed; choose one of {list}", list = installable())]
+    NotInstallable(Version),
+    /// Installing failed.
+    #[error("the toolkit could not be installed: {0}")]
+    Install(String),
+    /// A file could not be read or written.
+    #[error("{}: {reason}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        reason: String,
+    },
+}
+
+impl Error {
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |error| Self::Io { path: path.to_owned(), reason: error.to_string() }
+    }
+}
+
+fn installable() -> String {
+    Installer::versions().map(|version| version.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+fn remedy(component: Component, version: Version) -> String {
+    match component.wheel(version) {
+        Some(wheel) => format!("add the package {wheel}, or run `rtc toolkit install`"),
+        None => "it needs a newer toolkit; run `rtc toolkit install`".to_owned(),
+    }
+}
+
+/// A place where the search looked in vain.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Tried {
+    /// The folder or the environment variable.
+    pub place: String,
+    /// What was wrong with it.
+    pub reason: String,
+}
+
+impl fmt::Display for Tried {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.place, self.reason)
+    }
+}

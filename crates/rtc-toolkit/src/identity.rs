@@ -1,0 +1,51 @@
+//! What a binary file is. The libraries' own version calls omit the patch level.
+
+use std::{fs::File, io, path::Path};
+
+use object::{
+    Endianness, ReadCache,
+    elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID},
+    read::{
+        archive::ArchiveFile,
+        elf::{FileHeader, ProgramHeader},
+    },
+};
+
+use crate::Error;
+
+/// Identifies the exact build of a file, wherever it lies: by its size and the linker's build ID, or by
+/// a digest of all its bytes where it has none.
+pub fn build_id(path: &Path) -> Result<String, Error> {
+    let identify = || -> io::Result<String> {
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        let digest = match linker_build_id(&ReadCache::new(file)) {
+            Some(id) => blake3::Hasher::new().update(id).update(&size.to_le_bytes()).finalize(),
+            None => blake3::Hasher::new().update_reader(File::open(path)?)?.finalize(),
+        };
+        Ok(digest.to_hex()[..32].to_owned())
+    };
+    identify().map_err(Error::io(path))
+}
+
+fn linker_build_id(data: &ReadCache<File>) -> Option<&[u8]> {
+    let header = FileHeader64::<Endianness>::parse(data).ok()?;
+    let endian = header.endian().ok()?;
+    let segments = header.program_headers(endian, data).ok()?;
+    segments
+        .iter()
+        .filter_map(|segment| segment.notes(endian, data).ok().flatten())
+        .flat_map(|notes| notes.map_while(Result::ok))
+        .find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)
+        .map(|note| note.desc())
+}
+
+/// The symbols that a static archive defines.
+pub fn archive_symbols(path: &Path) -> Result<Vec<String>, Error> {
+    let data = ReadCache::new(File::open(path).map_err(Error::io(path))?);
+    let read = || -> object::Result<_> {
+        let symbols = ArchiveFile::parse(&data)?.symbols()?.into_iter().flatten();
+        symbols.map(|symbol| Ok(String::from_utf8_lossy(symbol?.name()).into_owned())).collect()
+    };
+    read().map_err(io::Error::other).map_err(Error::io(path))
+}

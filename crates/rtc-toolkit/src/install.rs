@@ -1,0 +1,128 @@
+use std::{
+    env,
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use etcetera::BaseStrategy;
+
+use crate::{Error, Toolkit, Version, layout};
+
+/// What to tell the user before installing.
+pub const LICENCE_NOTICE: &str = "These are NVIDIA's own packages. NVIDIA's CUDA licence (EULA) applies to them; \
+    its text is installed in each package's .dist-info folder.";
+
+/// pip requirement files, oldest release first. Each ends with cuRAND, which is optional.
+const PINS: [(Version, &str); 4] = [
+    (Version::new(11, 8), include_str!("../pins/11.8.txt")),
+    (Version::new(12, 9), include_str!("../pins/12.9.txt")),
+    (Version::new(13, 0), include_str!("../pins/13.0.txt")),
+    (Version::new(13, 5), include_str!("../pins/13.5.txt")),
+];
+
+const STAGING_PREFIX: &str = ".staging-";
+
+/// Installs NVIDIA's wheels, pinned by version and hash. It runs pip, so the user's index settings apply.
+#[derive(Clone, Debug)]
+pub struct Installer {
+    folder: PathBuf,
+    curand: bool,
+}
+
+impl Installer {
+    /// An installer for the per-user folder that the search knows, `~/.local/share/rtc/toolkits` by default.
+    pub fn new() -> Result<Self, Error> {
+        let base = etcetera::choose_base_strategy().map_err(|error| Error::Install(error.to_string()))?;
+        Ok(Self::in_folder(base.data_dir().join("rtc/toolkits")))
+    }
+
+    /// An installer that keeps one folder for each version in `folder`.
+    pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into(), curand: false }
+    }
+
+    /// Also installs cuRAND, for its device header.
+    pub fn with_curand(self, curand: bool) -> Self {
+        Self { curand, ..self }
+    }
+
+    /// The folder that holds the installs.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// The versions that can be installed, oldest first.
+    pub fn versions() -> impl DoubleEndedIterator<Item = Version> {
+        PINS.into_iter().map(|(version, _)| version)
+    }
+
+    /// The newest installable version whose PTX and cubins a driver for CUDA `driver` loads, else one of
+    /// its major release, whose cubins it loads. Without a driver, the newest.
+    pub fn version_for(driver: Option<Version>) -> Version {
+        let Some(driver) = driver else { return PINS[PINS.len() - 1].0 };
+        let rank = |version: &Version| (version.major, *version <= driver, version.minor);
+        Self::versions().filter(|version| version.major <= driver.major).max_by_key(rank).unwrap_or(PINS[0].0)
+    }
+
+    /// The install of `version`, if it is there with all that this installer would add.
+    pub fn installed(&self, version: Version) -> Option<Toolkit> {
+        let toolkit = Toolkit::at(self.folder.join(version.to_string())).ok()?;
+        let whole = toolkit.is_complete() && (!self.curand || toolkit.header("curand_kernel.h").is_some());
+        whole.then_some(toolkit)
+    }
+
+    /// Installs `version` unless it is there. Other processes never see a part of it.
+    pub fn install(&self, version: Version) -> Result<Toolkit, Error> {
+        let (_, pins) = PINS.iter().find(|(pinned, _)| *pinned == version).ok_or(Error::NotInstallable(version))?;
+        if let Some(toolkit) = self.installed(version) {
+            return Ok(toolkit);
+        }
+        let in_folder = Error::io(&self.folder);
+        fs::create_dir_all(&self.folder).map_err(&in_folder)?;
+        let lock = File::create(self.folder.join(".lock")).map_err(&in_folder)?;
+        lock.lock().map_err(&in_folder)?;
+        if let Some(toolkit) = self.installed(version) {
+            return Ok(toolkit);
+        }
+        // Under the lock, any staging folder is what a killed installer left.
+        for name in layout::names_in(&self.folder).filter(|name| name.starts_with(STAGING_PREFIX)) {
+            fs::remove_dir_all(self.folder.join(name)).map_err(&in_folder)?;
+        }
+
+        let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(&self.folder).map_err(&in_folder)?;
+        let (requirements, wheels) = (staging.path().join("requirements.txt"), staging.path().join("wheels"));
+        let pins = if self.curand { pins } else { pins.split("nvidia-curand").next().unwrap_or(pins) };
+        fs::write(&requirements, pins).map_err(&in_folder)?;
+        pip_install(&requirements, &wheels, staging.path())?;
+        Toolkit::at(&wheels)?;
+
+        let destination = self.folder.join(version.to_string());
+        if destination.exists() {
+            fs::rename(&destination, staging.path().join("replaced")).map_err(&in_folder)?;
+        }
+        fs::rename(&wheels, &destination).map_err(&in_folder)?;
+        Toolkit::at(destination)
+    }
+}
+
+fn pip_install(requirements: &Path, target: &Path, scratch: &Path) -> Result<(), Error> {
+    let python = env::var_os("RTC_PYTHON").unwrap_or_else(|| "python3".into());
+    let output = Command::new(&python)
+        .args(["-m", "pip", "install", "--quiet", "--no-input", "--no-user", "--no-deps", "--no-compile"])
+        .args(["--only-binary=:all:", "--require-hashes", "--requirement"])
+        .arg(requirements)
+        .arg("--target")
+        .arg(target)
+        // pip unpacks in the temporary folder first, which is often too small for these wheels.
+        .env("TMPDIR", scratch)
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| {
+            Error::Install(format!("cannot run {}: {error}. Install Python with pip, or set RTC_PYTHON", python.display()))
+        })?;
+    if output.status.success() {
+        return Ok(());
+    }
+    Err(Error::Install(format!("pip failed:\n{}", String::from_utf8_lossy(&output.stderr).trim_end())))
+}

@@ -1,0 +1,112 @@
+use std::{
+    cmp::Reverse,
+    env,
+    ffi::OsString,
+    iter,
+    path::{Path, PathBuf},
+};
+
+use crate::{Error, Installer, Toolkit, Tried, Version, layout};
+
+/// A search for toolkits.
+///
+/// If `RTC_TOOLKIT` is set, it is the only place. Otherwise the order is `CUDA_HOME`, `CUDA_PATH`, the
+/// active virtual environment, the active conda environment, what [`Installer`] installed (newest
+/// first), the prefix of the `nvcc` on `PATH`, `/usr/local/cuda`, `/usr/local/cuda-*`, `/opt/cuda` and `/usr`.
+pub struct Search {
+    /// Lazy, because the first place usually has a toolkit and programs search as they start.
+    places: Box<dyn Iterator<Item = Place>>,
+}
+
+struct Place {
+    origin: &'static str,
+    /// `None` for a variable that is not set.
+    root: Option<PathBuf>,
+}
+
+impl Place {
+    /// The user asked for this toolkit by name, so a fuller one elsewhere must not displace it.
+    fn is_chosen(&self) -> bool {
+        matches!(self.origin, "RTC_TOOLKIT" | "CUDA_HOME" | "CUDA_PATH")
+    }
+
+    fn toolkits(&self) -> Result<Vec<Toolkit>, Tried> {
+        let Some(root) = &self.root else {
+            return Err(Tried { place: self.origin.to_owned(), reason: "not set".to_owned() });
+        };
+        layout::toolkits_in(root)
+            .map_err(|reason| Tried { place: format!("{} ({})", root.display(), self.origin), reason })
+    }
+}
+
+impl Search {
+    /// Searches by this process's environment.
+    pub fn from_env() -> Self {
+        Self::new(|name| env::var_os(name))
+    }
+
+    /// Searches by the environment variables that `variable` gives.
+    pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
+        let named = |origin| Place { origin, root: variable(origin).filter(|v| !v.is_empty()).map(PathBuf::from) };
+        let only = named("RTC_TOOLKIT");
+        if only.root.is_some() {
+            return Self { places: Box::new(iter::once(only)) };
+        }
+        let path = variable("PATH").unwrap_or_default();
+        let folder = |origin| move |root| Place { origin, root: Some(root) };
+        let installed = iter::once_with(|| match Installer::new() {
+            Ok(installer) => versioned_folders(installer.folder(), "", installer.folder().to_owned()),
+            Err(_) => Vec::new(),
+        });
+        let nvcc = iter::once_with(move || {
+            let nvcc = env::split_paths(&path).find_map(|dir| dir.join("nvcc").canonicalize().ok())?;
+            Some(nvcc.parent()?.parent()?.to_owned())
+        });
+        let versioned = iter::once_with(|| versioned_folders(Path::new("/usr/local"), "cuda-", "/usr/local/cuda-*".into()));
+        let system = iter::once("/usr/local/cuda".into()).chain(versioned.flatten());
+        let places = iter::once(only)
+            .chain(["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(named))
+            .chain(installed.flatten().map(folder("rtc toolkit install")))
+            .chain(nvcc.flatten().map(folder("nvcc on PATH")))
+            .chain(system.chain(["/opt/cuda".into(), "/usr".into()]).map(folder("system")));
+        Self { places: Box::new(places) }
+    }
+
+    /// The toolkit that a variable names, else the first [complete](Toolkit::is_complete) one, else the first.
+    pub fn first(self) -> Result<Toolkit, Error> {
+        self.best(|place, toolkit| place.is_chosen() || toolkit.is_complete())
+    }
+
+    /// The first toolkit that suits, else the first.
+    pub fn first_where(self, suits: impl Fn(&Toolkit) -> bool) -> Result<Toolkit, Error> {
+        self.best(|_, toolkit| suits(toolkit))
+    }
+
+    fn best(self, suits: impl Fn(&Place, &Toolkit) -> bool) -> Result<Toolkit, Error> {
+        let (mut fallback, mut tried) = (None, Vec::new());
+        for place in self.places {
+            for toolkit in place.toolkits().map_err(|failure| tried.push(failure)).unwrap_or_default() {
+                if suits(&place, &toolkit) {
+                    return Ok(toolkit);
+                }
+                fallback.get_or_insert(toolkit);
+            }
+        }
+        fallback.ok_or(Error::NotFound(tried))
+    }
+
+    /// Every toolkit in search order, each once.
+    pub fn all(self) -> Vec<Toolkit> {
+        let mut seen = std::collections::HashSet::new();
+        let toolkits = self.places.flat_map(|place| place.toolkits().unwrap_or_default());
+        toolkits.filter(|toolkit| seen.insert(toolkit.root.canonicalize().ok())).collect()
+    }
+}
+
+/// The folders `<prefix><version>` in `parent`, newest first, or else `placeholder` for the error message.
+fn versioned_folders(parent: &Path, prefix: &str, placeholder: PathBuf) -> Vec<PathBuf> {
+    let version = |name: &str| name.strip_prefix(prefix)?.parse::<Version>().ok();
+    let mut names: Vec<_> = layout::names_in(parent).filter(|name| version(name).is_some()).collect();
+    names.sort_by_key(|name| Reverse(version(name)));
+    if names.is_empty() { vec![placeholder] } else { names.iter().map(|name| parent.join(name)).collect() }
+}
