@@ -28,7 +28,8 @@ fn link() -> Result<(), Box<dyn std::error::Error>> {
     let archive = std::path::absolute(archive)?;
     // A line break in a path would start a cargo directive of its own.
     let text = archive.to_str().filter(|text| !text.contains(['\n', '\r']));
-    let (folder, file) = text.and_then(|text| text.rsplit_once('/')).ok_or("cargo cannot take the archive's path")?;
+    let (folder, file) =
+        text.and_then(|text| text.rsplit_once('/')).ok_or("cargo cannot take the archive's path")?;
     println!("cargo::rerun-if-changed={folder}/{file}");
     println!("cargo::rustc-env=NVPTX_BUILD_ID={}", rtc_toolkit::build_id(&archive)?);
     // Linking a function that an older archive lacks would fail the whole build.

@@ -20,14 +20,25 @@ struct Library {
     is_archive: bool,
 }
 
-const fn shared(krate: &'static str, header: &'static str, names: &'static str, status: &'static str) -> Library {
+const fn shared(
+    krate: &'static str,
+    header: &'static str,
+    names: &'static str,
+    status: &'static str,
+) -> Library {
     Library { krate, header, names, status, retired: None, is_archive: false }
 }
 
 const LIBRARIES: [Library; 5] = [
-    Library { retired: Some("nvrtcGetNVVM(Size)?"), ..shared("nvrtc-sys", "nvrtc.h", "nvrtc.*|NVRTC_.*", "nvrtcResult") },
+    Library {
+        retired: Some("nvrtcGetNVVM(Size)?"),
+        ..shared("nvrtc-sys", "nvrtc.h", "nvrtc.*|NVRTC_.*", "nvrtcResult")
+    },
     shared("nvvm-sys", "nvvm.h", "nvvm.*", "nvvmResult"),
-    Library { is_archive: true, ..shared("nvptx-sys", "nvPTXCompiler.h", "nvPTXCompile(r[A-Z].*|Result)", "nvPTXCompileResult") },
+    Library {
+        is_archive: true,
+        ..shared("nvptx-sys", "nvPTXCompiler.h", "nvPTXCompile(r[A-Z].*|Result)", "nvPTXCompileResult")
+    },
     shared("nvjitlink-sys", "nvJitLink.h", "nvJitLink[A-Z].*", "nvJitLinkResult"),
     shared("nvfatbin-sys", "nvFatbin.h", "nvFatbin[A-Z].*", "nvFatbinResult"),
 ];
@@ -38,7 +49,11 @@ pub(crate) fn run(check: bool) -> Result<()> {
         let path = setup::workspace().join("crates").join(library.krate).join("src/bindings.rs");
         let text = generate(library)?;
         if check {
-            ensure!(fs::read_to_string(&path)? == text, "{} is out of date: run `cargo xtask bindings`", path.display());
+            ensure!(
+                fs::read_to_string(&path)? == text,
+                "{} is out of date: run `cargo xtask bindings`",
+                path.display()
+            );
         } else {
             fs::write(path, text)?;
         }
@@ -49,7 +64,9 @@ pub(crate) fn run(check: bool) -> Result<()> {
 fn bindgen(library: &Library, version: Version, names: &str) -> Result<Vec<Item>> {
     let toolkit = setup::toolkit(version)?;
     // The wheels before 13 keep NVRTC's header in a folder that device code has no use for.
-    let header = toolkit.header(library.header).unwrap_or(toolkit.root().join("cuda_nvrtc/include").join(library.header));
+    let header = toolkit
+        .header(library.header)
+        .unwrap_or(toolkit.root().join("cuda_nvrtc/include").join(library.header));
     let bindings = bindgen::builder()
         .header(header.to_str().context("the toolkit's path is not UTF-8")?)
         .clang_arg("-DNVJITLINK_NO_INLINE")
@@ -85,18 +102,23 @@ fn generate(library: &Library) -> Result<String> {
 
 fn signatures_in(item: &Item) -> impl Iterator<Item = &Signature> {
     let items = if let Item::ForeignMod(block) = item { block.items.as_slice() } else { &[] };
-    items.iter().filter_map(|item| if let ForeignItem::Fn(function) = item { Some(&function.sig) } else { None })
+    items
+        .iter()
+        .filter_map(|item| if let ForeignItem::Fn(function) = item { Some(&function.sig) } else { None })
 }
 
 fn status_names(library: &Library, types: &[Item]) -> Result<impl ToTokens + use<>> {
     let status = quote::format_ident!("{}", library.status);
     let constants = types.iter().find_map(|item| match item {
-        Item::Impl(block) if block.self_ty.to_token_stream().to_string() == library.status => Some(&block.items),
+        Item::Impl(block) if block.self_ty.to_token_stream().to_string() == library.status => {
+            Some(&block.items)
+        }
         _ => None,
     });
     let constants = constants.context("the header has no status codes")?.iter();
-    let constants: Vec<_> =
-        constants.filter_map(|item| if let ImplItem::Const(code) = item { Some(&code.ident) } else { None }).collect();
+    let constants: Vec<_> = constants
+        .filter_map(|item| if let ImplItem::Const(code) = item { Some(&code.ident) } else { None })
+        .collect();
     let names = constants.iter().map(ToString::to_string);
     Ok(quote! {
         impl #status {
@@ -111,7 +133,9 @@ fn status_names(library: &Library, types: &[Item]) -> Result<impl ToTokens + use
 fn function_table(library: &Library, signatures: &[&Signature]) -> impl ToTokens + use<> {
     let fields: Vec<_> = signatures.iter().map(|signature| &signature.ident).collect();
     let names: Vec<_> = fields.iter().map(ToString::to_string).collect();
-    let pointers = signatures.iter().map(|Signature { inputs, output, .. }| quote!(unsafe extern "C" fn(#inputs) #output));
+    let pointers = signatures
+        .iter()
+        .map(|Signature { inputs, output, .. }| quote!(unsafe extern "C" fn(#inputs) #output));
     let constructors = if library.is_archive {
         quote! {
             /// The functions of the linked archive.

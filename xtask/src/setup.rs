@@ -34,7 +34,11 @@ pub(crate) fn cargo_with_archive(version: Version, arguments: &str) -> Result<Co
 }
 
 pub(crate) fn run(command: &mut Command) -> Result<()> {
-    let words: Vec<_> = [command.get_program()].into_iter().chain(command.get_args()).map(|word| word.to_string_lossy()).collect();
+    let words: Vec<_> = [command.get_program()]
+        .into_iter()
+        .chain(command.get_args())
+        .map(|word| word.to_string_lossy())
+        .collect();
     let line = words.join(" ");
     eprintln!("$ {line}");
     let status = command.status().with_context(|| format!("cannot run `{line}`"))?;

@@ -12,4 +12,5 @@ mod bindings;
 pub use bindings::*;
 
 /// Identifies the exact build of the linked archive, or is `None` when none is linked.
-pub const BUILD_ID: Option<&str> = if cfg!(feature = "static") { option_env!("NVPTX_BUILD_ID") } else { None };
+pub const BUILD_ID: Option<&str> =
+    if cfg!(feature = "static") { option_env!("NVPTX_BUILD_ID") } else { None };

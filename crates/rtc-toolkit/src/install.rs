@@ -74,7 +74,8 @@ impl Installer {
 
     /// Installs `version` unless it is there. Other processes never see a part of it.
     pub fn install(&self, version: Version) -> Result<Toolkit, Error> {
-        let (_, pins) = PINS.iter().find(|(pinned, _)| *pinned == version).ok_or(Error::NotInstallable(version))?;
+        let (_, pins) =
+            PINS.iter().find(|(pinned, _)| *pinned == version).ok_or(Error::NotInstallable(version))?;
         if let Some(toolkit) = self.installed(version) {
             return Ok(toolkit);
         }
@@ -90,7 +91,8 @@ impl Installer {
             fs::remove_dir_all(self.folder.join(name)).map_err(&in_folder)?;
         }
 
-        let staging = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(&self.folder).map_err(&in_folder)?;
+        let staging =
+            tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(&self.folder).map_err(&in_folder)?;
         let (requirements, wheels) = (staging.path().join("requirements.txt"), staging.path().join("wheels"));
         let pins = if self.curand { pins } else { pins.split("nvidia-curand").next().unwrap_or(pins) };
         fs::write(&requirements, pins).map_err(&in_folder)?;
@@ -119,7 +121,10 @@ fn pip_install(requirements: &Path, target: &Path, scratch: &Path) -> Result<(),
         .stdin(Stdio::null())
         .output()
         .map_err(|error| {
-            Error::Install(format!("cannot run {}: {error}. Install Python with pip, or set RTC_PYTHON", python.display()))
+            Error::Install(format!(
+                "cannot run {}: {error}. Install Python with pip, or set RTC_PYTHON",
+                python.display()
+            ))
         })?;
     if output.status.success() {
         return Ok(());

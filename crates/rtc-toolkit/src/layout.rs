@@ -34,7 +34,8 @@ impl Layout {
         let target = format!("targets/{}-linux", if ARCH == "aarch64" { "sbsa" } else { ARCH });
         let jetson = format!("targets/{ARCH}-linux");
         let target = if root.join(&target).is_dir() { target } else { jetson };
-        let include = if root.join(&target).is_dir() { format!("{target}/include") } else { "include".into() };
+        let include =
+            if root.join(&target).is_dir() { format!("{target}/include") } else { "include".into() };
         Self::new(
             root,
             &[&format!("{target}/lib"), "lib64", &format!("lib/{ARCH}-linux-gnu"), "lib"],
@@ -69,9 +70,10 @@ impl Layout {
         };
         // Only the builtins library carries the minor release in its name.
         let builtins = libraries.iter().filter(|library| library.component == Component::NvrtcBuiltins);
-        let version: Version = builtins.filter_map(|library| library.suffix.parse().ok()).max().ok_or_else(|| {
-            format!("{} has libnvrtc.so but no libnvrtc-builtins.so.<version>", nvrtc_dir.display())
-        })?;
+        let version: Version =
+            builtins.filter_map(|library| library.suffix.parse().ok()).max().ok_or_else(|| {
+                format!("{} has libnvrtc.so but no libnvrtc-builtins.so.<version>", nvrtc_dir.display())
+            })?;
         let other_dirs = || self.other_dirs.iter();
         libraries.extend(other_dirs().filter(|dir| !dir.ends_with("bin")).flat_map(|dir| libraries_in(dir)));
 
@@ -117,8 +119,11 @@ fn libraries_in(dir: &Path) -> Vec<Library> {
             Component::ALL.iter().find_map(|&part| Some((part, name.strip_prefix(part.file_name())?)))?;
         let is_version = rest.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit());
         let path = dir.join(&name);
-        (is_version && path.is_file())
-            .then(|| Library { component, suffix: rest.trim_start_matches('.').to_owned(), path })
+        (is_version && path.is_file()).then(|| Library {
+            component,
+            suffix: rest.trim_start_matches('.').to_owned(),
+            path,
+        })
     };
     let mut libraries: Vec<_> = names_in(dir).filter_map(recognise).collect();
     libraries.sort_by(|a, b| (a.suffix.len(), &a.suffix).cmp(&(b.suffix.len(), &b.suffix)));
@@ -136,7 +141,8 @@ pub(crate) fn toolkits_in(root: &Path) -> Result<Vec<Toolkit>, String> {
         return Err("no such folder".to_owned());
     }
     let mut problem = None;
-    let mut read = |layout: Layout| layout.toolkit().unwrap_or_else(|reason| problem.replace(reason).and(None));
+    let mut read =
+        |layout: Layout| layout.toolkit().unwrap_or_else(|reason| problem.replace(reason).and(None));
     let mut toolkits = Vec::from_iter(read(Layout::prefix(&root)));
     if toolkits.is_empty() {
         let lib = root.join("lib");
@@ -149,7 +155,11 @@ pub(crate) fn toolkits_in(root: &Path) -> Result<Vec<Toolkit>, String> {
         }
     }
     toolkits.sort_by_key(|toolkit| std::cmp::Reverse(toolkit.version));
-    if toolkits.is_empty() { Err(problem.unwrap_or_else(|| "no libnvrtc.so there".to_owned())) } else { Ok(toolkits) }
+    if toolkits.is_empty() {
+        Err(problem.unwrap_or_else(|| "no libnvrtc.so there".to_owned()))
+    } else {
+        Ok(toolkits)
+    }
 }
 
 fn is_number(text: &str) -> bool {

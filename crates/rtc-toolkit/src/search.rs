@@ -47,7 +47,8 @@ impl Search {
 
     /// Searches by the environment variables that `variable` gives.
     pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let named = |origin| Place { origin, root: variable(origin).filter(|v| !v.is_empty()).map(PathBuf::from) };
+        let named =
+            |origin| Place { origin, root: variable(origin).filter(|v| !v.is_empty()).map(PathBuf::from) };
         let only = named("RTC_TOOLKIT");
         if only.root.is_some() {
             return Self { places: Box::new(iter::once(only)) };
@@ -62,7 +63,9 @@ impl Search {
             let nvcc = env::split_paths(&path).find_map(|dir| dir.join("nvcc").canonicalize().ok())?;
             Some(nvcc.parent()?.parent()?.to_owned())
         });
-        let versioned = iter::once_with(|| versioned_folders(Path::new("/usr/local"), "cuda-", "/usr/local/cuda-*".into()));
+        let versioned = iter::once_with(|| {
+            versioned_folders(Path::new("/usr/local"), "cuda-", "/usr/local/cuda-*".into())
+        });
         let system = iter::once("/usr/local/cuda".into()).chain(versioned.flatten());
         let places = iter::once(only)
             .chain(["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(named))

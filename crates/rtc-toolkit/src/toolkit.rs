@@ -75,12 +75,22 @@ impl Toolkit {
             ("curand", &["curand"]),
             ("cuda-cccl", &["cub/", "thrust/", "cuda/", "nv/", "cccl/"]),
             ("cuda-crt", &["crt/"]),
-            ("cuda-runtime", &["cuda.h", "cuda_", "cudaTypedefs", "cuComplex", "cooperative_groups", "mma.h"]),
-            ("cuda-runtime", &["builtin_types", "channel_descriptor", "common_functions", "device_", "driver_"]),
-            ("cuda-runtime", &["host_config", "host_defines", "library_types", "math_constants", "math_functions"]),
+            (
+                "cuda-runtime",
+                &["cuda.h", "cuda_", "cudaTypedefs", "cuComplex", "cooperative_groups", "mma.h"],
+            ),
+            (
+                "cuda-runtime",
+                &["builtin_types", "channel_descriptor", "common_functions", "device_", "driver_"],
+            ),
+            (
+                "cuda-runtime",
+                &["host_config", "host_defines", "library_types", "math_constants", "math_functions"],
+            ),
             ("cuda-runtime", &["sm_", "surface_", "texture_", "vector_"]),
         ];
-        let (project, _) = PROJECTS.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;
+        let (project, _) =
+            PROJECTS.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;
         let project = if *project == "cuda-crt" && self.version.major < 13 { "cuda-nvcc" } else { project };
         Some(wheel_name(project, self.version))
     }

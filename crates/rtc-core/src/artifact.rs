@@ -1,0 +1,159 @@
+use std::{fmt, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Arch, Error, Result, Version, inspect, text};
+
+/// The formats that the compilers write and the linker reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ArtifactKind {
+    /// Machine code for one architecture.
+    Cubin,
+    /// PTX assembly text.
+    Ptx,
+    /// Input for link-time optimisation.
+    LtoIr,
+    /// Input for OptiX.
+    OptixIr,
+    /// Tile kernels.
+    TileIr,
+    /// Several cubins, PTX or LTO IR in one container.
+    Fatbin,
+    /// A static library of host objects that hold device code, such as cudadevrt.
+    Archive,
+    /// A host object that holds device code.
+    Object,
+}
+
+impl fmt::Display for ArtifactKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cubin => "cubin",
+            Self::Ptx => "PTX",
+            Self::LtoIr => "LTO IR",
+            Self::OptixIr => "OptiX IR",
+            Self::TileIr => "tile IR",
+            Self::Fatbin => "fatbin",
+            Self::Archive => "archive",
+            Self::Object => "object",
+        })
+    }
+}
+
+/// Compiled code in one format. It is never empty, and its structure has been checked.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub(crate) kind: ArtifactKind,
+    pub(crate) name: String,
+    pub(crate) arch: Option<Arch>,
+    pub(crate) producer: Option<Version>,
+    #[serde(with = "serde_bytes")]
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Artifact {
+    /// Recognises and checks a cubin, PTX, LTO IR, a fatbin, an archive or an object.
+    /// `name` is for messages.
+    pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
+        inspect::recognise(name.into(), bytes.into())
+    }
+
+    /// Reads a file as [`from_bytes`](Self::from_bytes) does.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let (name, bytes) = text::read_file(path.as_ref())?;
+        Self::from_bytes(name, bytes)
+    }
+
+    /// What a compiler just wrote, or `None` where it wrote nothing.
+    pub(crate) fn produced(kind: ArtifactKind, origin: &Origin, mut bytes: Vec<u8>) -> Option<Self> {
+        if kind == ArtifactKind::Ptx {
+            text::trim_terminator(&mut bytes);
+        }
+        let arch = origin
+            .arch
+            .map(|arch| if kind == ArtifactKind::Cubin { arch.to_real() } else { arch.to_virtual() });
+        let (name, producer) = (origin.name.to_owned(), Some(origin.producer));
+        (!bytes.is_empty()).then_some(Self { kind, name, arch, producer, bytes })
+    }
+
+    /// Its format.
+    pub fn kind(&self) -> ArtifactKind {
+        self.kind
+    }
+
+    /// The name of the program or file that it came from.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its target: real for a cubin, virtual for PTX and IR, `None` for a container.
+    pub fn arch(&self) -> Option<Arch> {
+        self.arch
+    }
+
+    /// The CUDA release that produced it, where that is known.
+    pub fn producer(&self) -> Option<Version> {
+        self.producer
+    }
+
+    /// Its bytes. PTX has no terminating NUL.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Its text, if it is PTX.
+    pub fn as_text(&self) -> Option<&str> {
+        (self.kind == ArtifactKind::Ptx).then(|| str::from_utf8(&self.bytes).ok())?
+    }
+
+    /// Its bytes, owned.
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.bytes
+    }
+
+    /// Copies it to the start of `buffer` and returns its size.
+    pub fn copy_to(&self, buffer: &mut [u8]) -> Result<usize> {
+        let (needed, given) = (self.bytes.len(), buffer.len());
+        buffer.get_mut(..needed).ok_or(Error::BufferTooSmall { needed, given })?.copy_from_slice(&self.bytes);
+        Ok(needed)
+    }
+
+    /// Reads the kernels and variables of a cubin or of PTX.
+    pub fn inspect(&self) -> Result<inspect::Module> {
+        inspect::module(self)
+    }
+}
+
+impl AsRef<[u8]> for Artifact {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+impl fmt::Debug for Artifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self}, {} bytes", self.bytes.len())
+    }
+}
+
+/// Describes it for a message: `k.cu (cubin for sm_90 from CUDA 13.0)`.
+impl fmt::Display for Artifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}", self.name, self.kind)?;
+        if let Some(arch) = self.arch {
+            write!(f, " for {arch}")?;
+        }
+        if let Some(producer) = self.producer {
+            write!(f, " from CUDA {producer}")?;
+        }
+        f.write_str(")")
+    }
+}
+
+/// What all artifacts of one compile have in common.
+pub(crate) struct Origin<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) arch: Option<Arch>,
+    pub(crate) producer: Version,
+}

@@ -1,0 +1,111 @@
+//! The compilers' logs as data, and their rendering in rustc's style.
+
+pub(crate) mod hints;
+mod parse;
+mod render;
+
+use std::fmt;
+
+pub use render::Renderer;
+use serde::{Deserialize, Serialize};
+
+/// Anything that carries a compiler's log: every output and every compile error.
+pub trait Log {
+    /// The log as the compiler wrote it.
+    fn log(&self) -> &str;
+
+    /// Advice that the log alone does not give.
+    fn hints(&self) -> &[String] {
+        &[]
+    }
+
+    /// The log as messages, with advice attached. Every line of it that is not blank is in one of them.
+    fn diagnostics(&self) -> Vec<Diagnostic> {
+        let mut diagnostics = parse::parse(self.log());
+        hints::attach(&mut diagnostics, self.hints());
+        diagnostics
+    }
+}
+
+/// A log from elsewhere.
+impl Log for str {
+    fn log(&self) -> &str {
+        self
+    }
+}
+
+/// How serious a message is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// A remark, a statistic or a summary.
+    Note,
+    /// The code was compiled, but may be wrong.
+    Warning,
+    /// The code was rejected.
+    Error,
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// One message of a compiler.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Diagnostic {
+    /// How serious it is.
+    pub severity: Severity,
+    /// The file or program that it is about.
+    pub file: Option<String>,
+    /// The line, from 1.
+    pub line: Option<u32>,
+    /// The column in characters, from 1.
+    pub column: Option<u32>,
+    /// The compiler's number for it, such as `177-D`.
+    pub code: Option<String>,
+    /// What is wrong, with symbols demangled.
+    pub message: String,
+    /// The source line, where the compiler quoted it.
+    pub excerpt: Option<String>,
+    /// The lines that the compiler added: candidates, instantiations, context.
+    pub notes: Vec<String>,
+    /// What to do about it.
+    pub help: Vec<String>,
+}
+
+impl Diagnostic {
+    /// A message with no place.
+    pub fn new(severity: Severity, message: impl Into<String>) -> Self {
+        let (message, notes, help) = (message.into(), Vec::new(), Vec::new());
+        Self {
+            severity,
+            file: None,
+            line: None,
+            column: None,
+            code: None,
+            message,
+            excerpt: None,
+            notes,
+            help,
+        }
+    }
+}
+
+/// What the assembler calls PTX that it got from memory.
+pub(crate) const PTX_INPUT: &str = "ptxas application ptx input,";
+
+/// Puts the program's name in the assembler's messages.
+pub(crate) fn name_ptx_input(log: &str, name: &str) -> String {
+    log.replace(PTX_INPUT, &format!("ptxas {},", name.replace('\n', " ")))
+}
+
+pub(crate) fn has_errors(log: &str) -> bool {
+    parse::parse(log).iter().any(|diagnostic| diagnostic.severity == Severity::Error)
+}

@@ -1,0 +1,37 @@
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+};
+
+use crate::{Error, Result, os};
+
+/// The loaded copies of one library, by real path. Each is loaded once and kept for good.
+pub(crate) struct Registry<T: 'static>(Mutex<BTreeMap<PathBuf, &'static T>>);
+
+impl<T: Sync> Registry<T> {
+    pub(crate) const fn new() -> Self {
+        Self(Mutex::new(BTreeMap::new()))
+    }
+
+    /// The library at `path`. `describe` runs only the first time.
+    pub(crate) fn open(
+        &self,
+        path: &Path,
+        describe: impl FnOnce(&os::SharedLibrary, &Path) -> Result<T>,
+    ) -> Result<&'static T> {
+        let unreadable =
+            |error: std::io::Error| Error::Load { path: path.to_owned(), reason: error.to_string() };
+        let path = path.canonicalize().map_err(unreadable)?;
+        let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(found) = loaded.get(&path) {
+            return Ok(found);
+        }
+        let library = os::SharedLibrary::open(&path)?;
+        // A wrong file is refused before anything in it is changed.
+        let described = describe(&library, &path)?;
+        library.shield()?;
+        os::wait_first_at_exit();
+        Ok(loaded.entry(path).or_insert(Box::leak(Box::new(described))))
+    }
+}

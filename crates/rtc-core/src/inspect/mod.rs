@@ -1,0 +1,67 @@
+//! What compiled code holds, read from its bytes without a GPU.
+
+mod container;
+mod cubin;
+mod model;
+mod ptx;
+mod ptx_lexer;
+mod signature;
+
+pub use container::{FatbinEntry, fatbin_entries};
+pub(crate) use container::{is_binary_ir, is_lto_ir};
+pub(crate) use cubin::is_relocatable;
+pub use model::{Kernel, Module, Param, ParamKind, Resources, Space, Variable};
+pub(crate) use ptx_lexer::ptx_text;
+
+use crate::{Artifact, ArtifactKind, Error, Result, Version, text};
+
+/// Tells the format from the first bytes, and checks the structure that NVIDIA's readers would trust.
+pub(crate) fn recognise(name: String, bytes: Vec<u8>) -> Result<Artifact> {
+    let mut artifact = Artifact { kind: ArtifactKind::Ptx, name, arch: None, producer: None, bytes };
+    let bytes = artifact.bytes.as_slice();
+    let damaged = |reason| Error::invalid(&artifact.name, reason);
+    if cubin::is_cubin(bytes) {
+        let module = cubin::read(bytes).map_err(damaged)?;
+        (artifact.kind, artifact.arch, artifact.producer) =
+            (ArtifactKind::Cubin, Some(module.arch), module.producer);
+    } else if let Some(checked) = container::check(bytes) {
+        (artifact.kind, artifact.arch) = checked.map_err(damaged)?;
+    } else {
+        let ptx = ptx_text(bytes);
+        let header = ptx::read_header(&ptx).map_err(damaged)?;
+        text::refuse_nul(&artifact.name, &ptx)?;
+        (artifact.arch, artifact.producer, artifact.bytes) = (Some(header.arch), header.producer, ptx);
+    }
+    Ok(artifact)
+}
+
+pub(crate) fn module(artifact: &Artifact) -> Result<Module> {
+    let read = match artifact.kind {
+        ArtifactKind::Cubin => cubin::read(&artifact.bytes),
+        ArtifactKind::Ptx => ptx::read(&artifact.bytes),
+        kind => Err(format!("only a cubin or PTX can be inspected, and this is {kind}")),
+    };
+    let mut module = read.map_err(|reason| Error::invalid(&artifact.name, reason))?;
+    // A cubin does not record an `f` suffix, so the compiler's own word comes first.
+    module.arch = artifact.arch.unwrap_or(module.arch);
+    module.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    module.variables.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    Ok(module)
+}
+
+/// The ISA version that PTX declares.
+pub fn ptx_version(ptx: &Artifact) -> Option<Version> {
+    ptx::read_header(&ptx.bytes).ok().map(|header| header.isa)
+}
+
+/// `N` bytes at an offset, if they are there.
+pub(crate) fn read<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
+
+/// The release in NVIDIA's banner, `Cuda compilation tools, release 13.0, V13.0.88`.
+pub(crate) fn release_in(bytes: &[u8]) -> Option<Version> {
+    const BANNER: &[u8] = b"compilation tools, release ";
+    let rest = &bytes[memchr::memmem::find(bytes, BANNER)? + BANNER.len()..];
+    str::from_utf8(&rest[..memchr::memchr(b',', rest)?]).ok()?.parse().ok()
+}

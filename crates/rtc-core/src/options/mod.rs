@@ -1,0 +1,20 @@
+//! Typed options for each library.
+//!
+//! Setting an option again replaces its value. A malformed value, or an option that the loaded library is
+//! too old for, is reported by the compile. `raw` passes options that have no method here.
+
+mod fatbin;
+mod flags;
+mod link;
+mod nvrtc;
+mod nvvm;
+mod ptx;
+mod values;
+
+pub use fatbin::FatbinOptions;
+pub use flags::Flag;
+pub use link::LinkOptions;
+pub use nvrtc::NvrtcOptions;
+pub use nvvm::NvvmOptions;
+pub use ptx::PtxOptions;
+pub use values::*;

@@ -1,0 +1,106 @@
+//! Stand-ins for the two libc functions through which NVRTC's preprocessor sees files.
+
+use std::{
+    ffi::{CStr, CString, OsStr, c_char, c_int},
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        fs::MetadataExt,
+    },
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::{Path, PathBuf},
+    ptr,
+};
+
+use super::thread::with_call;
+use crate::hooks::{Access, Files, Lookup};
+
+/// The real file system, with regular files read into memory.
+pub(crate) struct Disk;
+
+impl Files for Disk {
+    fn lookup(&self, path: &Path, _: Access) -> Lookup {
+        let read = || match std::fs::metadata(path)? {
+            file if file.is_file() => {
+                Ok(Lookup::Memory { bytes: std::fs::read(path)?.into(), identity: (file.dev(), file.ino()) })
+            }
+            _ => std::io::Result::Ok(Lookup::Disk(path.to_owned())),
+        };
+        read().unwrap_or(Lookup::Missing)
+    }
+}
+
+pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
+    match name {
+        b"stat" | b"stat64" => Some(stat as _),
+        b"__xstat" | b"__xstat64" => Some(versioned_stat as _),
+        b"fopen" | b"fopen64" => Some(fopen as _),
+        _ => None,
+    }
+}
+
+/// The answer of this call's [`Files`], if it has any.
+///
+/// # Safety
+/// `path` must be null or terminated.
+unsafe fn lookup(path: *const c_char, access: Access) -> Option<Lookup> {
+    // SAFETY: by the contract above.
+    let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(path.as_ref()?) }.to_bytes()));
+    let ask = |files: &dyn Files| catch_unwind(AssertUnwindSafe(|| files.lookup(path, access)));
+    with_call(|call| call.files.map(ask))?.map(|answer| answer.unwrap_or(Lookup::Missing))
+}
+
+/// A path with a NUL becomes the empty one, which names no file either.
+fn c_path(path: PathBuf) -> CString {
+    CString::new(path.into_os_string().into_vec()).unwrap_or_default()
+}
+
+fn not_found<T>(failure: T) -> T {
+    // SAFETY: each thread has its own `errno`.
+    unsafe { *libc::__errno_location() = libc::ENOENT };
+    failure
+}
+
+unsafe extern "C" fn stat(path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: the caller passes a terminated path and room for a `stat`, which is plain data.
+    unsafe {
+        match lookup(path, Access::Status) {
+            None => libc::stat(path, status),
+            Some(Lookup::Disk(path)) => libc::stat(c_path(path).as_ptr(), status),
+            Some(Lookup::Missing) => not_found(-1),
+            Some(Lookup::Memory { bytes, identity }) => {
+                let mut file: libc::stat = std::mem::zeroed();
+                (file.st_dev, file.st_ino) = identity;
+                (file.st_mode, file.st_nlink, file.st_size) = (libc::S_IFREG | 0o444, 1, bytes.len() as i64);
+                status.write(file);
+                0
+            }
+        }
+    }
+}
+
+/// What `stat` compiled to before glibc 2.33. On 64-bit systems there is only one version.
+unsafe extern "C" fn versioned_stat(_version: c_int, path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: these are the library's own arguments.
+    unsafe { stat(path, status) }
+}
+
+unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
+    // SAFETY: the caller passes terminated strings. A memory stream is only read, and the call keeps its bytes.
+    unsafe {
+        let access = if matches!(CStr::from_ptr(mode).to_bytes(), b"r" | b"rb") {
+            Access::Read
+        } else {
+            Access::Write
+        };
+        match lookup(path, access) {
+            None => libc::fopen(path, mode),
+            Some(Lookup::Disk(path)) => libc::fopen(c_path(path).as_ptr(), mode),
+            Some(Lookup::Memory { bytes, .. }) if access == Access::Read => {
+                let stream = libc::fmemopen(bytes.as_ptr().cast_mut().cast(), bytes.len(), mode);
+                with_call(|call| call.open_files.borrow_mut().push(bytes));
+                stream
+            }
+            Some(_) => not_found(ptr::null_mut()),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! All that is specific to Linux and glibc.
+//!
+//! NVIDIA's libraries are command-line compilers at heart: they take over signals, change limits and the
+//! locale, print, and recurse deeply. Two measures keep that from the calling process. Each call runs on a
+//! thread of its own ([`thread`]), and the libraries' imports of the libc functions concerned are pointed
+//! at ours ([`imports`], [`shims`], [`files`]), which behave differently only on such a thread. Other
+//! users of the same library in this process are not affected.
+
+mod files;
+mod imports;
+mod library;
+mod shims;
+mod thread;
+
+pub(crate) use files::Disk;
+pub(crate) use library::SharedLibrary;
+pub(crate) use thread::{at_exit, is_exiting, run_shielded, take_printed, wait_first_at_exit};

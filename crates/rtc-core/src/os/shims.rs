@@ -1,0 +1,151 @@
+//! Stand-ins for the libc functions through which a library would change its host process.
+//!
+//! Off a shielded thread, each does exactly what libc's does.
+
+use std::{
+    ffi::{c_char, c_int, c_void},
+    io::Write,
+    ptr, slice,
+    sync::{
+        Once,
+        atomic::{AtomicPtr, Ordering},
+    },
+};
+
+use super::{
+    files,
+    thread::{take_printed, wait_first_at_exit, with_call},
+};
+
+/// What replaces the import `name`, if anything does.
+pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
+    Some(match name {
+        b"signal" => signal as _,
+        b"sigaction" => sigaction as _,
+        b"setrlimit" | b"setrlimit64" => setrlimit as _,
+        b"setlocale" => setlocale as _,
+        b"write" => write as _,
+        b"stderr" => captured_stderr()?,
+        b"abort" => abort as _,
+        b"exit" => exit as _,
+        b"_exit" => exit_at_once as _,
+        b"__cxa_atexit" => register_destructor as _,
+        _ => return files::replacement(name),
+    })
+}
+
+fn is_shielded() -> bool {
+    with_call(|_| ()).is_some()
+}
+
+unsafe extern "C" fn signal(number: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {
+    // SAFETY: these are the library's own arguments.
+    if is_shielded() { libc::SIG_DFL } else { unsafe { libc::signal(number, handler) } }
+}
+
+unsafe extern "C" fn sigaction(
+    number: c_int,
+    new: *const libc::sigaction,
+    old: *mut libc::sigaction,
+) -> c_int {
+    // SAFETY: these are the library's own arguments, or a query.
+    unsafe { libc::sigaction(number, if is_shielded() { ptr::null() } else { new }, old) }
+}
+
+unsafe extern "C" fn setrlimit(resource: libc::__rlimit_resource_t, limit: *const libc::rlimit) -> c_int {
+    // SAFETY: these are the library's own arguments.
+    if is_shielded() { 0 } else { unsafe { libc::setrlimit(resource, limit) } }
+}
+
+unsafe extern "C" fn setlocale(category: c_int, locale: *const c_char) -> *const c_char {
+    // SAFETY: these are the library's own arguments.
+    if is_shielded() { c"C".as_ptr() } else { unsafe { libc::setlocale(category, locale) } }
+}
+
+unsafe extern "C" fn write(descriptor: c_int, data: *const c_void, size: usize) -> isize {
+    if descriptor == libc::STDERR_FILENO && size > 0 {
+        // SAFETY: the caller passes `size` readable bytes.
+        let bytes = unsafe { slice::from_raw_parts(data.cast::<u8>(), size) };
+        if with_call(|call| call.printed.borrow_mut().extend_from_slice(bytes)).is_some() {
+            return size as isize;
+        }
+    }
+    // SAFETY: these are the library's own arguments.
+    unsafe { libc::write(descriptor, data, size) }
+}
+
+/// A replacement for the variable `stderr`: an unbuffered stream that goes through [`write`].
+/// nvJitLink reports duplicate symbols there and nowhere else.
+fn captured_stderr() -> Option<*const ()> {
+    #[repr(C)]
+    struct CookieFunctions {
+        read: *const c_void,
+        write: unsafe extern "C" fn(*mut c_void, *const c_void, usize) -> isize,
+        seek: *const c_void,
+        close: *const c_void,
+    }
+    unsafe extern "C" {
+        fn fopencookie(
+            cookie: *mut c_void,
+            mode: *const c_char,
+            functions: CookieFunctions,
+        ) -> *mut libc::FILE;
+    }
+    unsafe extern "C" fn write_stream(_: *mut c_void, data: *const c_void, size: usize) -> isize {
+        // SAFETY: libc passes `size` readable bytes.
+        unsafe { write(libc::STDERR_FILENO, data, size) }.max(0)
+    }
+
+    static STREAM: AtomicPtr<libc::FILE> = AtomicPtr::new(ptr::null_mut());
+    static OPENED: Once = Once::new();
+    OPENED.call_once(|| {
+        let functions =
+            CookieFunctions { read: ptr::null(), write: write_stream, seek: ptr::null(), close: ptr::null() };
+        // SAFETY: the mode is terminated, null functions are allowed, and only a real stream is configured.
+        unsafe {
+            let stream = fopencookie(ptr::null_mut(), c"w".as_ptr(), functions);
+            if !stream.is_null() {
+                libc::setvbuf(stream, ptr::null_mut(), libc::_IONBF, 0);
+            }
+            STREAM.store(stream, Ordering::Release);
+        }
+    });
+    (!STREAM.load(Ordering::Acquire).is_null()).then(|| STREAM.as_ptr().cast_const().cast())
+}
+
+/// A library that ends the process has said why, and there will be no log to put that in.
+fn print_last_words() {
+    let _ = std::io::stderr().write_all(&take_printed());
+}
+
+extern "C" fn abort() -> ! {
+    print_last_words();
+    std::process::abort()
+}
+
+unsafe extern "C" fn exit(status: c_int) -> ! {
+    print_last_words();
+    // SAFETY: this is the library's own call.
+    unsafe { libc::exit(status) }
+}
+
+unsafe extern "C" fn exit_at_once(status: c_int) -> ! {
+    print_last_words();
+    // SAFETY: this is the library's own call.
+    unsafe { libc::_exit(status) }
+}
+
+/// The libraries register destructors during their first compiles, and the last one registered runs first.
+unsafe extern "C" fn register_destructor(
+    destructor: *const c_void,
+    object: *mut c_void,
+    owner: *mut c_void,
+) -> c_int {
+    unsafe extern "C" {
+        fn __cxa_atexit(destructor: *const c_void, object: *mut c_void, owner: *mut c_void) -> c_int;
+    }
+    // SAFETY: these are the library's own arguments.
+    let status = unsafe { __cxa_atexit(destructor, object, owner) };
+    wait_first_at_exit();
+    status
+}

@@ -1,0 +1,148 @@
+//! What the three compilers read. Text is decoded here, so a byte-order mark or UTF-16 makes no difference.
+
+use std::{collections::BTreeMap, path::Path};
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+use crate::{Result, inspect, text};
+
+/// One CUDA C++ translation unit.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CudaProgram {
+    name: String,
+    source: ByteBuf,
+    headers: BTreeMap<String, ByteBuf>,
+    name_expressions: Vec<String>,
+}
+
+impl CudaProgram {
+    /// A program that messages call `name`. `#include "…"` looks in the folder part of the name first.
+    pub fn new(name: impl Into<String>, source: impl AsRef<[u8]>) -> Self {
+        let source = text::source(source.as_ref()).into();
+        Self { name: name.into(), source, headers: BTreeMap::new(), name_expressions: Vec::new() }
+    }
+
+    /// Reads a file now. Its path is the program's name.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        text::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
+    }
+
+    /// Adds a header that an `#include` of exactly this name finds before any file.
+    pub fn header(mut self, name: impl Into<String>, source: impl AsRef<[u8]>) -> Self {
+        self.headers.insert(name.into(), text::source(source.as_ref()).into());
+        self
+    }
+
+    /// Instantiates a kernel (`fill<float, 4>`) or names a variable (`&table`), and records its symbol.
+    pub fn name_expression(mut self, expression: impl Into<String>) -> Self {
+        self.name_expressions.push(expression.into());
+        self
+    }
+
+    /// The same program with another source.
+    pub fn with_source(&self, source: impl AsRef<[u8]>) -> Self {
+        let (headers, name_expressions) = (self.headers.clone(), self.name_expressions.clone());
+        Self { headers, name_expressions, ..Self::new(&self.name, source) }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its decoded source.
+    pub fn source(&self) -> &[u8] {
+        &self.source
+    }
+
+    /// Its in-memory headers, sorted by name.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.headers.iter().map(|(name, source)| (name.as_str(), source.as_slice()))
+    }
+
+    /// Its name expressions.
+    pub fn name_expressions(&self) -> &[String] {
+        &self.name_expressions
+    }
+}
+
+/// NVVM IR modules, as text or bitcode, that are linked and compiled together.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct NvvmProgram {
+    pub(crate) modules: Vec<IrModule>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct IrModule {
+    pub(crate) name: String,
+    pub(crate) bytes: ByteBuf,
+    pub(crate) is_lazy: bool,
+}
+
+impl NvvmProgram {
+    /// A program of one module, whose name is also the program's.
+    pub fn new(name: impl Into<String>, ir: impl AsRef<[u8]>) -> Self {
+        Self { modules: Vec::new() }.module(name, ir)
+    }
+
+    /// Reads a file now. Its path is the program's name.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        text::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
+    }
+
+    /// Adds a module.
+    pub fn module(self, name: impl Into<String>, ir: impl AsRef<[u8]>) -> Self {
+        self.add(name.into(), ir.as_ref(), false)
+    }
+
+    /// Adds a library, of which only what the other modules use is linked.
+    pub fn lazy_module(self, name: impl Into<String>, ir: impl AsRef<[u8]>) -> Self {
+        self.add(name.into(), ir.as_ref(), true)
+    }
+
+    fn add(mut self, name: String, ir: &[u8], is_lazy: bool) -> Self {
+        let bytes = if inspect::is_binary_ir(ir) { ir.to_vec() } else { text::source(ir) };
+        self.modules.push(IrModule { name, bytes: bytes.into(), is_lazy });
+        self
+    }
+
+    /// The name of its first module.
+    pub fn name(&self) -> &str {
+        self.modules.first().map_or("", |module| &module.name)
+    }
+
+    /// The size of all its modules in bytes.
+    pub fn size(&self) -> usize {
+        self.modules.iter().map(|module| module.bytes.len()).sum()
+    }
+}
+
+/// One PTX module.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PtxProgram {
+    name: String,
+    source: ByteBuf,
+}
+
+impl PtxProgram {
+    /// A program that messages call `name`.
+    pub fn new(name: impl Into<String>, ptx: impl AsRef<[u8]>) -> Self {
+        Self { name: name.into(), source: inspect::ptx_text(ptx.as_ref()).into() }
+    }
+
+    /// Reads a file now. Its path is the program's name.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        text::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its decoded text.
+    pub fn source(&self) -> &[u8] {
+        &self.source
+    }
+}

@@ -1,0 +1,68 @@
+//! From the bytes of a file to what a compiler can read.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::{Error, Result};
+
+/// The largest file that is read. It keeps a device or an endless pipe from filling memory.
+const MAX_FILE_SIZE: u64 = 2 << 30;
+
+/// Turns UTF-16 into UTF-8 and drops a byte-order mark. All other bytes pass through.
+pub fn decode_text(bytes: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(bytes.len());
+    let mut reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    reader.read_to_end(&mut text).expect("reading from a slice cannot fail");
+    text
+}
+
+/// Decodes a source and drops the NUL that C callers leave at its end.
+pub(crate) fn source(bytes: &[u8]) -> Vec<u8> {
+    let mut text = decode_text(bytes);
+    trim_terminator(&mut text);
+    text
+}
+
+pub(crate) fn trim_terminator(bytes: &mut Vec<u8>) {
+    bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1));
+}
+
+/// A compiler would stop reading at a NUL and compile the part before it.
+pub(crate) fn refuse_nul(name: &str, text: &[u8]) -> Result<()> {
+    let Some(at) = memchr::memchr(0, text) else { return Ok(()) };
+    let line = 1 + memchr::memchr_iter(b'\n', &text[..at]).count();
+    let reason =
+        format!("line {line} holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark");
+    Err(Error::invalid(name, reason))
+}
+
+/// A log as text. Logs echo source bytes, which need not be UTF-8.
+pub(crate) fn log(mut bytes: Vec<u8>) -> String {
+    trim_terminator(&mut bytes);
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// A file's path as a program name, and its bytes.
+pub(crate) fn read_file(path: &Path) -> Result<(String, Vec<u8>)> {
+    let name =
+        path.to_str().ok_or_else(|| Error::invalid(&path.to_string_lossy(), "the path is not UTF-8"))?;
+    let read = || {
+        let too_large = || io::Error::other("it is larger than the limit of 2 GiB");
+        let file = File::open(path)?;
+        let size = file.metadata()?.len();
+        if size > MAX_FILE_SIZE {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::with_capacity(size as usize);
+        if file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_SIZE {
+            return Err(too_large());
+        }
+        Ok(bytes)
+    };
+    Ok((name.to_owned(), read().map_err(|error| Error::invalid(name, error))?))
+}
