@@ -119,6 +119,17 @@ impl Artifact {
         Ok(needed)
     }
 
+    /// Replaces text in the note in which a cubin records the assembler's options, for reproducible bytes.
+    /// Nothing happens to any other artifact, or if the two texts differ in length.
+    pub fn replace_in_tool_note(&mut self, from: &str, to: &str) {
+        let note = inspect::tool_note(&self.bytes).filter(|_| from.len() == to.len());
+        if let Some(note) = note.and_then(|range| self.bytes.get_mut(range))
+            && let Some(at) = memchr::memmem::find(note, from.as_bytes())
+        {
+            note[at..at + to.len()].copy_from_slice(to.as_bytes());
+        }
+    }
+
     /// Reads the kernels and variables of a cubin or of PTX.
     pub fn inspect(&self) -> Result<inspect::Module> {
         inspect::module(self)

@@ -17,6 +17,17 @@ pub struct LoweredName {
     pub symbol: String,
 }
 
+impl LoweredName {
+    /// The symbol for an expression among `known`, however it is spaced.
+    pub fn find<'a>(known: &'a [Self], expression: &str) -> Option<&'a str> {
+        let exact = known.iter().find(|name| name.expression == expression);
+        let normal = names::normalise(expression);
+        exact
+            .or_else(|| known.iter().find(|name| names::normalise(&name.expression) == normal))
+            .map(|name| &*name.symbol)
+    }
+}
+
 /// The result of any compiler, as loaders, linkers and tools see it.
 pub trait Output: Log {
     /// The name of the program.
@@ -39,11 +50,8 @@ pub trait Output: Log {
 
     /// The symbol for a name expression, however it is spaced.
     fn lowered_name(&self, expression: &str) -> Result<&str> {
-        let (known, normal) = (self.lowered_names(), names::normalise(expression));
-        let exact = known.iter().find(|name| name.expression == expression);
-        let found = exact.or_else(|| known.iter().find(|name| names::normalise(&name.expression) == normal));
-        found.map(|name| name.symbol.as_str()).ok_or_else(|| {
-            let known = known.iter().map(|name| Cow::from(&name.expression));
+        LoweredName::find(self.lowered_names(), expression).ok_or_else(|| {
+            let known = self.lowered_names().iter().map(|name| Cow::from(&name.expression));
             Error::NotFound(names::not_found("name expression", expression, known))
         })
     }
@@ -288,6 +296,15 @@ impl Inputs {
     /// The artifacts.
     pub fn artifacts(&self) -> &[Artifact] {
         &self.artifacts
+    }
+
+    /// The same inputs, each named by its file name alone.
+    pub fn without_folders(&self) -> Self {
+        let mut inputs = self.clone();
+        for artifact in &mut inputs.artifacts {
+            artifact.name.drain(..artifact.name.rfind('/').map_or(0, |slash| slash + 1));
+        }
+        inputs
     }
 
     /// What the result is called: the first input's name, and how many more there are.

@@ -131,12 +131,17 @@ impl Log for Failure {
     }
 }
 
+impl Failure {
+    /// One line with the library, the program and the status.
+    pub fn summary(&self) -> String {
+        let code = self.code.as_ref().map_or(String::new(), |code| format!(": {code}"));
+        format!("{} rejected {}{code}", self.library, self.program)
+    }
+}
+
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} rejected {}", self.library, self.program)?;
-        if let Some(code) = &self.code {
-            write!(f, ": {code}")?;
-        }
+        f.write_str(&self.summary())?;
         match Renderer::plain().render(&self.diagnostics()).trim_end() {
             "" => Ok(()),
             messages => write!(f, "\n{messages}"),

@@ -59,4 +59,4 @@ pub use options::{FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions, PtxOpti
 pub use program::{CudaProgram, NvvmProgram, PtxProgram};
 pub use rtc_toolkit::{self as toolkit, Toolkit, Version};
 pub use status::{Code, Library, Status};
-pub use text::decode_text;
+pub use text::{decode_text, read_file, read_stream};

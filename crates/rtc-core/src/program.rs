@@ -112,9 +112,9 @@ impl NvvmProgram {
         self.modules.first().map_or("", |module| &module.name)
     }
 
-    /// The size of all its modules in bytes.
-    pub fn size(&self) -> usize {
-        self.modules.iter().map(|module| module.bytes.len()).sum()
+    /// Each module's name and content, and whether it is lazy.
+    pub fn modules(&self) -> impl Iterator<Item = (&str, &[u8], bool)> {
+        self.modules.iter().map(|module| (module.name.as_str(), module.bytes.as_slice(), module.is_lazy))
     }
 }
 

@@ -1,10 +1,6 @@
 //! From the bytes of a file to what a compiler can read.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{fs::File, io::Read, path::Path};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -12,6 +8,7 @@ use crate::{Error, Result};
 
 /// The largest file that is read. It keeps a device or an endless pipe from filling memory.
 const MAX_FILE_SIZE: u64 = 2 << 30;
+const TOO_LARGE: &str = "it is larger than the limit of 2 GiB";
 
 /// Turns UTF-16 into UTF-8 and drops a byte-order mark. All other bytes pass through.
 pub fn decode_text(bytes: &[u8]) -> Vec<u8> {
@@ -47,22 +44,23 @@ pub(crate) fn log(mut bytes: Vec<u8>) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-/// A file's path as a program name, and its bytes.
-pub(crate) fn read_file(path: &Path) -> Result<(String, Vec<u8>)> {
+/// A file's path as a program name, and its bytes. A file of more than 2 GiB is refused.
+pub fn read_file(path: &Path) -> Result<(String, Vec<u8>)> {
     let name =
         path.to_str().ok_or_else(|| Error::invalid(&path.to_string_lossy(), "the path is not UTF-8"))?;
-    let read = || {
-        let too_large = || io::Error::other("it is larger than the limit of 2 GiB");
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        if size > MAX_FILE_SIZE {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::with_capacity(size as usize);
-        if file.take(MAX_FILE_SIZE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE_SIZE {
-            return Err(too_large());
-        }
-        Ok(bytes)
-    };
-    Ok((name.to_owned(), read().map_err(|error| Error::invalid(name, error))?))
+    let file = File::open(path).map_err(|error| Error::invalid(name, error))?;
+    if file.metadata().is_ok_and(|file| file.len() > MAX_FILE_SIZE) {
+        return Err(Error::invalid(name, TOO_LARGE));
+    }
+    Ok((name.to_owned(), read_stream(name, file)?))
+}
+
+/// All of a stream, which messages call `name`. More than 2 GiB is refused.
+pub fn read_stream(name: &str, stream: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let size = stream
+        .take(MAX_FILE_SIZE + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| Error::invalid(name, error))?;
+    if size as u64 > MAX_FILE_SIZE { Err(Error::invalid(name, TOO_LARGE)) } else { Ok(bytes) }
 }

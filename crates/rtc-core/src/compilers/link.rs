@@ -177,9 +177,8 @@ fn link(handle: Handle<Linker>, inputs: &Inputs, options: &LinkOptions) -> Resul
             _ => Cow::from(&input.bytes),
         };
         // SAFETY: the handle is live; the data has that size and a checked structure; the name outlives the handle.
-        if let Err(code) =
-            unsafe { add(handle.as_raw(), *kind, data.as_ptr().cast(), data.len(), name.as_ptr()) }.check()
-        {
+        let status = unsafe { add(handle.as_raw(), *kind, data.as_ptr().cast(), data.len(), name.as_ptr()) };
+        if let Err(code) = status.check() {
             return Err(fail(logs(&handle)?, Some(code), Some(input)));
         }
     }

@@ -94,10 +94,21 @@ pub struct FatbinEntry {
 /// Lists the images in a fatbin.
 pub fn fatbin_entries(fatbin: &Artifact) -> Result<Vec<FatbinEntry>> {
     let found = (fatbin.kind == ArtifactKind::Fatbin).then(|| entries(&fatbin.bytes)).flatten();
-    found.ok_or_else(|| Error::invalid(&fatbin.name, "it is not a fatbin"))
+    let found = found.ok_or_else(|| Error::invalid(&fatbin.name, "it is not a fatbin"))?;
+    Ok(found.into_iter().map(|(entry, _)| entry).collect())
 }
 
-fn entries(bytes: &[u8]) -> Option<Vec<FatbinEntry>> {
+/// The cubins in a fatbin that are not compressed.
+pub fn fatbin_cubins(fatbin: &Artifact) -> Vec<Artifact> {
+    let plain =
+        entries(&fatbin.bytes).into_iter().flatten().filter(|(_, payload)| payload.starts_with(&ELFMAG));
+    let cubin = |(entry, payload): (FatbinEntry, &[u8])| {
+        Some(Artifact { arch: Some(entry.arch), ..Artifact::from_bytes(&fatbin.name, payload).ok()? })
+    };
+    plain.filter_map(cubin).collect()
+}
+
+fn entries(bytes: &[u8]) -> Option<Vec<(FatbinEntry, &[u8])>> {
     const SMALLEST_HEADER: usize = 48;
     const SPECIFIC: u64 = 1 << 20;
     const FAMILY: u64 = 1 << 21;
@@ -120,12 +131,11 @@ fn entries(bytes: &[u8]) -> Option<Vec<FatbinEntry>> {
             _ => Features::Specific,
         };
         let arch = Arch::sm(word(rest, 28)?).with_features(features);
-        entries.push(FatbinEntry {
-            kind,
-            arch: if kind == Some(ArtifactKind::Cubin) { arch } else { arch.to_virtual() },
-            size,
-        });
-        rest = rest.get(header_size.max(SMALLEST_HEADER)..)?.get(size.try_into().ok()?..)?;
+        let arch = if kind == Some(ArtifactKind::Cubin) { arch } else { arch.to_virtual() };
+        let payload;
+        (payload, rest) =
+            rest.get(header_size.max(SMALLEST_HEADER)..)?.split_at_checked(size.try_into().ok()?)?;
+        entries.push((FatbinEntry { kind, arch, size }, payload));
     }
     (!entries.is_empty()).then_some(entries)
 }

@@ -53,6 +53,14 @@ pub(crate) fn is_relocatable(bytes: &[u8]) -> bool {
     Elf::parse(bytes).is_ok_and(|header| header.e_type(LE) == elf::ET_REL)
 }
 
+/// Where the note with the assembler's version and options lies.
+pub(crate) fn tool_note(bytes: &[u8]) -> Option<std::ops::Range<usize>> {
+    let (_, section) =
+        Elf::parse(bytes).ok()?.sections(LE, bytes).ok()?.section_by_name(LE, b".note.nv.tkinfo")?;
+    let (start, size) = section.file_range(LE)?;
+    Some(start as usize..start.checked_add(size)? as usize)
+}
+
 pub(super) fn read(bytes: &[u8]) -> Result<Module, String> {
     parse(bytes).map_err(|error| format!("the cubin is cut short or damaged: {error}"))
 }

@@ -1,5 +1,6 @@
 //! What compiled code holds, read from its bytes without a GPU.
 
+mod call_graph;
 mod container;
 mod cubin;
 mod model;
@@ -7,11 +8,13 @@ mod ptx;
 mod ptx_lexer;
 mod signature;
 
-pub use container::{FatbinEntry, fatbin_entries};
+pub use call_graph::reachable_sizes;
+pub use container::{FatbinEntry, fatbin_cubins, fatbin_entries};
 pub(crate) use container::{is_binary_ir, is_lto_ir};
-pub(crate) use cubin::is_relocatable;
+pub(crate) use cubin::{is_relocatable, tool_note};
 pub use model::{Kernel, Module, Param, ParamKind, Resources, Space, Variable};
 pub(crate) use ptx_lexer::ptx_text;
+pub use signature::NumberType;
 
 use crate::{Artifact, ArtifactKind, Error, Result, Version, text};
 

@@ -131,6 +131,19 @@ pub enum Space {
 }
 
 impl Kernel {
+    /// A kernel of which only the symbol and the parameters' layout are known. A mangled symbol adds their types.
+    pub fn new(symbol: &str, params: Vec<Param>) -> Self {
+        let mut kernel = Self { symbol: symbol.to_owned(), params, ..Self::default() };
+        super::signature::learn_types(&mut kernel);
+        kernel
+    }
+
+    /// Takes the parameters' types from a C++ declaration such as `void (*)(float const*, int)`, if it has
+    /// as many. That is for `extern "C"` kernels, whose symbols do not tell.
+    pub fn learn_types(&mut self, declaration: &str) {
+        super::signature::learn_types_from(self, declaration);
+    }
+
     /// Its C++ name with template arguments, such as `fill<float, 4>`.
     pub fn name(&self) -> Cow<'_, str> {
         names::demangle_name(&self.symbol)
@@ -172,7 +185,7 @@ impl Module {
     }
 
     /// Adds what the PTX that a cubin was assembled from knows and the cubin does not.
-    pub(crate) fn learn_kinds(&mut self, ptx: &Artifact) {
+    pub fn learn_kinds(&mut self, ptx: &Artifact) {
         for declared in super::ptx::read_entries(&ptx.bytes) {
             let Ok(index) = self.kernels.binary_search_by(|kernel| kernel.symbol.cmp(&declared.symbol))
             else {
@@ -200,8 +213,7 @@ fn find<'a, T>(
     let by_symbol =
         |wanted: &str| items.binary_search_by(|item| symbol(item).cmp(wanted)).ok().map(|at| &items[at]);
     let normal = names::normalise(name);
-    let by_expression = || lowered.iter().find(|known| names::normalise(&known.expression) == normal);
-    if let Some(item) = by_symbol(name).or_else(|| by_symbol(&by_expression()?.symbol)) {
+    if let Some(item) = by_symbol(name).or_else(|| by_symbol(LoweredName::find(lowered, name)?)) {
         return Ok(item);
     }
     let is_named = |item: &&'a T| {

@@ -102,7 +102,7 @@ pub(super) fn read_entries(text: &[u8]) -> impl Iterator<Item = Kernel> {
 }
 
 /// Reads from after `.entry` or `.func` through the `{` or `;` that ends the declaration, and says which it was.
-fn function(lexer: &mut Lexer) -> Option<(Kernel, bool)> {
+pub(super) fn function(lexer: &mut Lexer) -> Option<(Kernel, bool)> {
     let mut name = lexer.next()?;
     // Attributes and a return value come before the name.
     while name == "(" || name == ".attribute" {

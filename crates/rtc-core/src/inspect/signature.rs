@@ -6,8 +6,12 @@ use crate::names;
 /// Fills in the C++ types, and the kinds that they settle.
 pub(super) fn learn_types(kernel: &mut Kernel) {
     let signature = names::demangle(&kernel.symbol).into_owned();
+    learn_types_from(kernel, &signature);
+}
+
+pub(super) fn learn_types_from(kernel: &mut Kernel, signature: &str) {
     // A parameter pack or a type that did not demangle leaves the count wrong, and then nothing is certain.
-    let Some(types) = parameter_types(&signature).filter(|types| types.len() == kernel.params.len()) else {
+    let Some(types) = parameter_types(signature).filter(|types| types.len() == kernel.params.len()) else {
         return;
     };
     for (param, cpp_type) in kernel.params.iter_mut().zip(types) {
@@ -38,16 +42,59 @@ fn parameter_types(signature: &str) -> Option<Vec<&str>> {
 }
 
 fn kind_of(cpp_type: &str) -> Option<ParamKind> {
-    const INTEGER_WORDS: [&str; 8] =
-        ["bool", "char", "short", "int", "long", "signed", "unsigned", "__int128"];
-    let bare = [" restrict", " volatile", " const"]
-        .iter()
-        .fold(cpp_type, |rest, word| rest.strip_suffix(word).unwrap_or(rest));
+    let bare = unqualified(cpp_type);
     if bare.ends_with(['*', '&']) || bare.ends_with([')', ']']) && bare.contains("(*") {
-        Some(ParamKind::Pointer)
-    } else if matches!(bare, "float" | "double") {
-        Some(ParamKind::Float)
-    } else {
-        bare.split(' ').all(|word| INTEGER_WORDS.contains(&word)).then_some(ParamKind::Integer)
+        return Some(ParamKind::Pointer);
+    }
+    NumberType::of(bare).map(|number| match (number.is_float, number.size) {
+        (true, 2) => ParamKind::Struct,
+        (true, _) => ParamKind::Float,
+        (false, _) => ParamKind::Integer,
+    })
+}
+
+fn unqualified(cpp_type: &str) -> &str {
+    [" restrict", " volatile", " const"]
+        .iter()
+        .fold(cpp_type.trim(), |rest, word| rest.strip_suffix(word).unwrap_or(rest))
+}
+
+/// A number type of CUDA C++, and its counterpart in Rust.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct NumberType {
+    /// As a demangled name spells it.
+    pub cpp_name: &'static str,
+    /// `f16` and `bf16` are those of the crate `half`.
+    pub rust_name: &'static str,
+    /// In bytes.
+    pub size: usize,
+    /// Whether it is a floating-point type.
+    pub is_float: bool,
+}
+
+impl NumberType {
+    /// The number type that a demangled type such as `float const` names, if it names one.
+    pub fn of(cpp_type: &str) -> Option<Self> {
+        const TYPES: &[(&str, &str, usize)] = &[
+            ("bool", "bool", 1),
+            ("char", "i8", 1),
+            ("signed char", "i8", 1),
+            ("unsigned char", "u8", 1),
+            ("short", "i16", 2),
+            ("unsigned short", "u16", 2),
+            ("int", "i32", 4),
+            ("unsigned int", "u32", 4),
+            ("long", "i64", 8),
+            ("unsigned long", "usize", 8),
+            ("long long", "i64", 8),
+            ("unsigned long long", "u64", 8),
+            ("__half", "f16", 2),
+            ("__nv_bfloat16", "bf16", 2),
+            ("float", "f32", 4),
+            ("double", "f64", 8),
+        ];
+        let &(cpp_name, rust_name, size) = TYPES.iter().find(|(name, ..)| *name == unqualified(cpp_type))?;
+        Some(Self { cpp_name, rust_name, size, is_float: rust_name.contains('f') })
     }
 }

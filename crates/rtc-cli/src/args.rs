@@ -1,0 +1,195 @@
+//! The command line.
+
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand};
+use rtc_jit::{Arch, Config, Emit, Version};
+
+/// Compiles, links and inspects CUDA device code, without nvcc.
+#[derive(Parser)]
+#[command(
+    name = "rtc",
+    version,
+    after_help = "\
+Exit status: 0 done, 1 an input was rejected, 2 wrong usage, 3 the environment lacks something.
+
+Environment:
+  RTC_TOOLKIT     the toolkit's folder, which wins over every search
+  RTC_CACHE_DIR   the cache's folder (default: ~/.cache/rtc)
+  RTC_CACHE_SIZE  the cache's limit (default: 4G)"
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Compile CUDA C++, NVVM IR or PTX
+    #[command(after_help = "\
+Examples:
+  rtc compile saxpy.cu --arch sm_90
+  rtc compile src/*.cu -I include --out-dir build -- --use_fast_math
+  rtc compile fill.cu --name 'fill<float, 4>' --emit ptx -o -
+  rtc compile gemm.cu --arch sm_80 --arch sm_90 --arch compute_90 --emit fatbin")]
+    Compile(CompileArgs),
+    /// Link PTX, relocatable cubins, LTO IR, fatbins and archives
+    #[command(after_help = "\
+Example:
+  rtc compile main.cu shape.cu --arch sm_90 --emit ltoir
+  rtc link main.ltoir shape.ltoir --arch sm_90 -o program.cubin")]
+    Link(LinkArgs),
+    /// Show the kernels and variables of a cubin, PTX or a fatbin
+    Inspect {
+        /// The file, or - for standard input
+        file: PathBuf,
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check the toolkits, the driver and the cache, and say how to mend what is wrong
+    Doctor {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// List or install CUDA toolkits
+    #[command(subcommand)]
+    Toolkit(ToolkitCommand),
+    /// Look after the cache
+    Cache {
+        #[command(subcommand)]
+        command: CacheCommand,
+        /// Print one JSON object
+        #[arg(long, global = true)]
+        json: bool,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub(crate) struct CompileArgs {
+    /// .cu, .ll, .bc, .ptx, .ltoir or .cubin files, or - for standard input
+    #[arg(required = true, value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
+    /// The target, such as sm_90 (default: the GPU present). Several give <stem>.<arch>.<emit>, or one fatbin
+    #[arg(long = "arch", value_name = "ARCH")]
+    pub(crate) archs: Vec<Arch>,
+    /// cubin, ptx, ltoir, optixir or fatbin
+    #[arg(long, default_value_t)]
+    pub(crate) emit: Emit,
+    /// The output file, or - for standard output
+    #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
+    pub(crate) output: Option<PathBuf>,
+    /// The folder for outputs, which are named <stem>.<emit> (default: the working directory)
+    #[arg(long, value_name = "DIR")]
+    pub(crate) out_dir: Option<PathBuf>,
+    /// A folder to search for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    pub(crate) include_dirs: Vec<PathBuf>,
+    /// A macro to define
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    pub(crate) defines: Vec<String>,
+    /// A name expression to instantiate, such as 'fill<float, 4>'
+    #[arg(long = "name", value_name = "EXPR")]
+    pub(crate) names: Vec<String>,
+    /// Compile only this kernel of the module
+    #[arg(long = "kernel", value_name = "NAME")]
+    pub(crate) kernels: Vec<String>,
+    /// What to call standard input; the extension tells its kind
+    #[arg(long, value_name = "NAME", default_value = "stdin.cu")]
+    pub(crate) stdin_name: String,
+    #[command(flatten)]
+    pub(crate) common: CommonArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct LinkArgs {
+    /// The inputs. Their kinds follow from their contents, and .cu and .ll files are compiled to LTO IR first
+    #[arg(required = true, value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
+    /// The target: real for a cubin, virtual for PTX (default: the GPU present)
+    #[arg(long)]
+    pub(crate) arch: Option<Arch>,
+    /// The output file, or - for standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: PathBuf,
+    /// Also link the toolkit's device runtime, for kernels that launch kernels
+    #[arg(long)]
+    pub(crate) cudadevrt: bool,
+    #[command(flatten)]
+    pub(crate) common: CommonArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct CommonArgs {
+    /// The most cores to use (default: all)
+    #[arg(short, long = "jobs", value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The limit on each compile's time
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// Neither read nor write the cache
+    #[arg(long)]
+    no_cache: bool,
+    /// Print one JSON object for each input
+    #[arg(long)]
+    pub(crate) json: bool,
+    /// Options for NVIDIA's compiler or linker
+    #[arg(last = true, value_name = "COMPILER_OPTION")]
+    pub(crate) raw_options: Vec<String>,
+}
+
+impl CommonArgs {
+    pub(crate) fn config(&self) -> Config {
+        let config = Config::default().cache(!self.no_cache);
+        let config = self.jobs.into_iter().fold(config, |config, jobs| config.workers(jobs.get()));
+        self.timeout.into_iter().fold(config, Config::timeout)
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("give a positive number of seconds")
+}
+
+#[derive(Subcommand)]
+pub(crate) enum ToolkitCommand {
+    /// List the toolkits that are found, and mark the one in use
+    List {
+        /// Print one JSON object for each toolkit
+        #[arg(long)]
+        json: bool,
+    },
+    /// Install NVIDIA's wheels through pip, for this user
+    Install {
+        /// 11.8, 12.9, 13.0 or 13.5 (default: the newest that suits the driver)
+        version: Option<Version>,
+        /// Also install cuRAND, for its device header
+        #[arg(long)]
+        curand: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CacheCommand {
+    /// Show the cache's folder, entries and size
+    Stats,
+    /// Check every entry, and delete the damaged ones
+    Verify,
+    /// Delete the least recently used entries until the cache is within its limit
+    Prune,
+    /// Delete every entry
+    Clear,
+    /// Write every entry to one file
+    Export {
+        /// The bundle, or - for standard output
+        file: PathBuf,
+    },
+    /// Add the entries of an exported file
+    Import {
+        /// The bundle, or - for standard input
+        file: PathBuf,
+    },
+}

@@ -1,0 +1,77 @@
+//! `rtc cache`.
+
+use std::{fs::File, io};
+
+use indicatif::HumanBytes;
+use rtc_jit::cache::{DiskCache, Usage};
+use serde_json::json;
+
+use crate::{
+    args::CacheCommand,
+    output::{self, is_standard_stream},
+    status::{Problem, Result, Status},
+};
+
+pub(crate) fn describe(usage: Usage) -> String {
+    format!(
+        "{} {}, {}",
+        usage.entries,
+        if usage.entries == 1 { "entry" } else { "entries" },
+        HumanBytes(usage.bytes)
+    )
+}
+
+pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
+    let cache = DiskCache::from_env()?;
+    let dir = cache.dir().to_string_lossy();
+    let failed = |error: io::Error| Problem::environment(format!("{dir}: {error}"));
+    let changed = |verb: &str, usage: Usage| (format!("{verb} {}", describe(usage)), json!(usage));
+    let (mut status, mut is_stdout_taken) = (Status::Done, false);
+    let (text, object) = match command {
+        CacheCommand::Stats => {
+            let usage = cache.usage().map_err(failed)?;
+            let object =
+                json!({ "dir": dir, "entries": usage.entries, "bytes": usage.bytes, "limit": cache.limit() });
+            (format!("{dir}: {} of at most {}", describe(usage), HumanBytes(cache.limit())), object)
+        }
+        CacheCommand::Verify => {
+            let verified = cache.verify().map_err(failed)?;
+            verified
+                .damaged
+                .iter()
+                .for_each(|(path, why)| output::tell(&format!("deleted {}: {why}\n", path.display())));
+            status = if verified.damaged.is_empty() { Status::Done } else { Status::Rejected };
+            let (sound, damaged) = (verified.sound, verified.damaged.len());
+            (format!("{sound} sound, {damaged} damaged"), json!({ "sound": sound, "damaged": damaged }))
+        }
+        CacheCommand::Prune => changed("Deleted", cache.prune().map_err(failed)?),
+        CacheCommand::Clear => changed("Deleted", cache.clear().map_err(failed)?),
+        CacheCommand::Export { file } => {
+            is_stdout_taken = is_standard_stream(&file);
+            changed("Exported", output::to_file(&file, |output| cache.export(output))?)
+        }
+        CacheCommand::Import { file } => {
+            let rejected =
+                |error: io::Error| Problem::new(Status::Rejected, format!("{}: {error}", file.display()));
+            let imported = match is_standard_stream(&file) {
+                true => cache.import(io::stdin().lock()),
+                false => cache.import(io::BufReader::new(File::open(&file).map_err(rejected)?)),
+            };
+            let is_bundles_fault = |error: &io::Error| {
+                matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::IsADirectory)
+            };
+            changed(
+                "Imported",
+                imported.map_err(
+                    |error| if is_bundles_fault(&error) { rejected(error) } else { failed(error) },
+                )?,
+            )
+        }
+    };
+    match (is_stdout_taken, as_json) {
+        (true, _) => output::tell(&format!("{text}\n")),
+        (_, true) => output::json_line(&object)?,
+        _ => output::to_stdout(format!("{text}\n").as_bytes())?,
+    }
+    Ok(status)
+}

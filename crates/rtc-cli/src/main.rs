@@ -1,0 +1,42 @@
+//! The `rtc` program.
+
+mod args;
+mod cache;
+mod compile;
+mod doctor;
+mod inspect;
+mod link;
+mod output;
+mod report;
+mod status;
+mod toolkit;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::{
+    args::{Cli, Command},
+    status::Status,
+};
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Compile(args) => compile::run(&args),
+        Command::Link(args) => link::run(&args),
+        Command::Inspect { file, json } => inspect::run(&file, json),
+        Command::Doctor { json } => Ok(doctor::run(json)),
+        Command::Toolkit(command) => toolkit::run(command),
+        Command::Cache { command, json } => cache::run(command, json),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "rtc", &mut script);
+            output::to_stdout(&script).map(|()| Status::Done)
+        }
+    };
+    let status = result.unwrap_or_else(|problem| {
+        output::tell(&problem.render());
+        problem.status
+    });
+    ExitCode::from(status as u8)
+}

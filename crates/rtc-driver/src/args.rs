@@ -1,0 +1,200 @@
+//! The Rust types of parameters, and the values that can be passed for them.
+
+use std::{ffi::c_void, marker::PhantomData, sync::Arc};
+
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, SyncOnDrop};
+
+use crate::{
+    Result,
+    check::HostType,
+    driver::{Driver, call},
+};
+
+/// In a signature, a pointer through which the kernel only reads. Pass `&buffer`, [`Null`] or an [`Address`].
+pub struct In<T>(PhantomData<T>);
+
+/// In a signature, a pointer through which the kernel may write. Pass `&mut buffer`, [`Null`] or an [`Address`].
+pub struct InOut<T>(PhantomData<T>);
+
+/// A null pointer.
+#[derive(Clone, Copy, Debug)]
+pub struct Null;
+
+/// A device address that cudarc does not track. The caller orders its use between streams.
+#[derive(Clone, Copy, Debug)]
+pub struct Address(pub u64);
+
+/// One type in a signature: [`In`], [`InOut`], or any `DeviceRepr` type, which is passed by value.
+pub trait Param: 'static {
+    #[doc(hidden)]
+    fn host_type() -> HostType;
+}
+
+impl<T: DeviceRepr + 'static> Param for T {
+    fn host_type() -> HostType {
+        HostType::value::<T>()
+    }
+}
+
+impl<T: 'static> Param for In<T> {
+    fn host_type() -> HostType {
+        HostType::pointer_to::<T>()
+    }
+}
+
+impl<T: 'static> Param for InOut<T> {
+    fn host_type() -> HostType {
+        HostType::pointer_to::<T>()
+    }
+}
+
+/// Keeps cudarc's record of which stream last read or wrote each buffer.
+#[doc(hidden)]
+pub struct Tracking<'s> {
+    stream: &'s CudaStream,
+    driver: &'static Driver,
+    is_on: bool,
+    /// A stream that is being captured may not wait for an event from outside. cudarc gives no address
+    /// without such a wait, so this stream takes it.
+    bystander: Option<Arc<CudaStream>>,
+}
+
+impl<'s> Tracking<'s> {
+    #[inline]
+    pub(crate) fn new(driver: &'static Driver, stream: &'s CudaStream) -> Result<Self> {
+        let (is_on, mut capture) = (stream.context().is_managing_stream_synchronization(), 0);
+        if is_on {
+            // SAFETY: the stream is live, and the pointer is valid for writes.
+            unsafe { call!(driver, cuStreamIsCapturing(stream.cu_stream(), &mut capture)) }?;
+        }
+        let bystander = (capture != 0).then(|| stream.context().new_stream()).transpose()?;
+        Ok(Self { stream, driver, is_on: is_on && capture == 0, bystander })
+    }
+
+    /// The stream that is to wait for a buffer's earlier uses.
+    #[inline]
+    pub(crate) fn waiter(&self) -> &CudaStream {
+        self.bystander.as_deref().unwrap_or(self.stream)
+    }
+
+    /// Records a launch as a buffer's latest use. cudarc's guard would do the same after asking for the
+    /// current context again.
+    #[inline]
+    pub(crate) fn record(&self, guard: &mut SyncOnDrop<'_>) -> Result<()> {
+        match guard {
+            SyncOnDrop::Record(target) => match target.take().filter(|_| self.is_on) {
+                // SAFETY: the event and the stream are live, and their context is current.
+                Some((event, _)) => unsafe {
+                    call!(self.driver, cuEventRecord(event.cu_event(), self.stream.cu_stream()))
+                },
+                None => Ok(()),
+            },
+            SyncOnDrop::Sync(_) => Ok(()),
+        }
+    }
+}
+
+/// A value that can be passed for the parameter `P`.
+///
+/// # Safety
+/// `Raw` must have the size and meaning that `P` states.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be passed for the kernel parameter `{P}`",
+    note = "`In<T>` takes `&buffer`, `InOut<T>` takes `&mut buffer`, and any other parameter takes exactly its own type"
+)]
+pub unsafe trait Arg<P>: Sized {
+    #[doc(hidden)]
+    type Raw;
+
+    /// The bytes for the driver, after making `stream` wait for what must come first.
+    #[doc(hidden)]
+    fn bind<'s>(self, stream: &'s CudaStream) -> (Self::Raw, SyncOnDrop<'s>)
+    where
+        Self: 's;
+}
+
+macro_rules! args {
+    ($([$($generics:tt)*] $arg:ty => $param:ty, $raw:ty, |$value:ident, $stream:pat_param| $bound:expr;)*) => {$(
+        // SAFETY: a value is passed as itself, and a pointer as a 64-bit device address.
+        unsafe impl<$($generics)*> Arg<$param> for $arg {
+            type Raw = $raw;
+
+            #[inline]
+            fn bind<'s>(self, $stream: &'s CudaStream) -> ($raw, SyncOnDrop<'s>) where Self: 's {
+                let $value = self;
+                $bound
+            }
+        }
+    )*};
+}
+
+pub(crate) const fn untracked<T>(raw: T) -> (T, SyncOnDrop<'static>) {
+    (raw, SyncOnDrop::Record(None))
+}
+
+args! {
+    [T: DeviceRepr] T => T, T, |value, _| untracked(value);
+    [T, B: DevicePtr<T>] &B => In<T>, u64, |buffer, stream| buffer.device_ptr(stream);
+    [T, B: DevicePtrMut<T>] &mut B => InOut<T>, u64, |buffer, stream| buffer.device_ptr_mut(stream);
+    [T, B: DevicePtr<T>] Option<&B> => In<T>, u64, |buffer, stream| buffer.map_or(untracked(0), |buffer| buffer.device_ptr(stream));
+    [T, B: DevicePtrMut<T>] Option<&mut B> => InOut<T>, u64, |buffer, stream| buffer.map_or(untracked(0), |buffer| buffer.device_ptr_mut(stream));
+    [T] Null => In<T>, u64, |_null, _| untracked(0);
+    [T] Null => InOut<T>, u64, |_null, _| untracked(0);
+    [T] Address => In<T>, u64, |address, _| untracked(address.0);
+    [T] Address => InOut<T>, u64, |address, _| untracked(address.0);
+}
+
+/// A kernel's parameters as a tuple of up to 32 [`Param`]s, such as `(f32, In<f32>, InOut<f32>, u32)`.
+pub trait Signature: 'static {
+    #[doc(hidden)]
+    fn host_types() -> Vec<HostType>;
+}
+
+/// A tuple of values that fit the signature `S`.
+///
+/// # Safety
+/// `launch` must be given one pointer for each parameter of `S`.
+#[diagnostic::on_unimplemented(message = "the arguments `{Self}` do not fit the kernel's signature `{S}`")]
+pub unsafe trait Args<S> {
+    #[doc(hidden)]
+    fn with_pointers(
+        self,
+        tracking: &Tracking<'_>,
+        launch: impl FnOnce(&mut [*mut c_void]) -> Result<()>,
+    ) -> Result<()>;
+}
+
+macro_rules! tuples {
+    (@one $($param:ident $arg:ident $value:ident)*) => {
+        impl<$($param: Param),*> Signature for ($($param,)*) {
+            fn host_types() -> Vec<HostType> {
+                vec![$($param::host_type()),*]
+            }
+        }
+
+        // SAFETY: there is one pointer for each element.
+        unsafe impl<$($param, $arg: Arg<$param>),*> Args<($($param,)*)> for ($($arg,)*) {
+            #[inline]
+            #[allow(unused_variables)]
+            fn with_pointers(self, tracking: &Tracking<'_>, launch: impl FnOnce(&mut [*mut c_void]) -> Result<()>) -> Result<()> {
+                let ($($value,)*) = self;
+                $(let mut $value = $value.bind(tracking.waiter());)*
+                launch(&mut [$((&raw mut $value.0).cast()),*])?;
+                $(tracking.record(&mut $value.1)?;)*
+                Ok(())
+            }
+        }
+    };
+    () => { tuples!(@one); };
+    ($param:ident $arg:ident $value:ident $($rest:ident)*) => {
+        tuples!(@one $param $arg $value $($rest)*);
+        tuples!($($rest)*);
+    };
+}
+
+tuples!(
+    P0 A0 v0 P1 A1 v1 P2 A2 v2 P3 A3 v3 P4 A4 v4 P5 A5 v5 P6 A6 v6 P7 A7 v7
+    P8 A8 v8 P9 A9 v9 P10 A10 v10 P11 A11 v11 P12 A12 v12 P13 A13 v13 P14 A14 v14 P15 A15 v15
+    P16 A16 v16 P17 A17 v17 P18 A18 v18 P19 A19 v19 P20 A20 v20 P21 A21 v21 P22 A22 v22 P23 A23 v23
+    P24 A24 v24 P25 A25 v25 P26 A26 v26 P27 A27 v27 P28 A28 v28 P29 A29 v29 P30 A30 v30 P31 A31 v31
+);

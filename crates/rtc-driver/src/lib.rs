@@ -1,0 +1,64 @@
+//! From CUDA source to a checked launch, on your own cudarc context, streams and buffers.
+//!
+//! ```no_run
+//! # #[cfg(feature = "jit")] {
+//! use rtc_driver::{Grid, In, InOut, Jit};
+//!
+//! const SOURCE: &str = "__global__ void saxpy(float a, const float* x, float* y, unsigned n) {
+//!     unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+//!     if (i < n) y[i] += a * x[i];
+//! }";
+//! let ctx = rtc_driver::context(0)?;
+//! let (stream, n) = (ctx.default_stream(), 3);
+//! let (x, mut y) = (stream.clone_htod(&[1.0, 2.0, 3.0])?, stream.alloc_zeros(3)?);
+//!
+//! let jit = Jit::new(&ctx)?;
+//! let saxpy = jit.program(SOURCE)?.kernel::<(f32, In<f32>, InOut<f32>, u32)>("saxpy")?;
+//! unsafe { saxpy.launch(&stream, Grid::for_len(n), (2.0, &x, &mut y, n)) }?;
+//! # }
+//! # Ok::<(), rtc_driver::Error>(())
+//! ```
+//!
+//! Without the `jit` feature, [`Module::load`] takes any output of `rtc-core`.
+
+mod args;
+mod check;
+mod driver;
+mod dynamic;
+mod embedded;
+mod error;
+mod function;
+mod grid;
+mod image;
+#[cfg(feature = "jit")]
+mod jit;
+mod kernel;
+mod module;
+mod system;
+mod target;
+mod variable;
+
+pub use args::{Address, Arg, Args, In, InOut, Null, Param, Signature};
+pub use cudarc;
+pub use dynamic::{DynArg, DynKernel};
+pub use embedded::Embedded;
+pub use error::{Error, Result};
+pub use grid::{Dim, Grid};
+#[cfg(feature = "half")]
+pub use half;
+pub use image::JitOptions;
+#[cfg(feature = "jit")]
+pub use jit::{Jit, LazyProgram, Program, Source};
+pub use kernel::Kernel;
+pub use module::Module;
+pub use rtc_core::{self as core, Arch, CudaProgram, Features, NvrtcOptions, Output, Template};
+#[cfg(feature = "jit")]
+pub use rtc_jit::{self as engine, Family};
+pub use system::{Gpu, System, context};
+pub use target::{Target, choose_target};
+pub use variable::Variable;
+
+/// Locks a mutex whose data stays sound when a holder panics.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,184 @@
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+    path::Path,
+    sync::{Arc, Mutex, Weak},
+};
+
+use cudarc::{
+    driver::{CudaContext, CudaModule, DeviceRepr},
+    nvrtc::Ptx,
+};
+use once_cell::sync::OnceCell;
+use rtc_core::{Artifact, ArtifactKind, Output, compilation_output::LoweredName, inspect};
+
+use crate::{
+    DynKernel, Error, JitOptions, Kernel, Result, Signature, Variable, driver::status, function::Function,
+    image::Image, lock, system::Device,
+};
+
+/// Compiled code in a context. It is cheap to clone, and can be used from any thread.
+///
+/// The same code is loaded into a context once, so all who load it share its variables. It is unloaded
+/// when the last module, kernel and variable from it is dropped.
+#[derive(Clone)]
+pub struct Module {
+    loaded: Arc<Loaded>,
+    contents: Option<Arc<inspect::Module>>,
+    lowered_names: Arc<[LoweredName]>,
+}
+
+pub(crate) struct Loaded {
+    pub(crate) context: Arc<CudaContext>,
+    image: Vec<u8>,
+    options: JitOptions,
+    module: OnceCell<Arc<CudaModule>>,
+    /// One for each symbol, because a function's attributes are shared by all its users.
+    functions: Mutex<HashMap<String, Weak<Function>>>,
+}
+
+/// What is loaded, by context and image size.
+static LOADED: Mutex<BTreeMap<(usize, usize), Vec<Weak<Loaded>>>> = Mutex::new(BTreeMap::new());
+
+impl Loaded {
+    fn find_or_add(context: &Arc<CudaContext>, image: &[u8], options: JitOptions) -> Arc<Self> {
+        // Unloading takes long, so no last reference may be dropped under the lock.
+        let mut alive;
+        let mut all = lock(&LOADED);
+        if all.len().is_power_of_two() {
+            all.retain(|_, similar| similar.iter().any(|loaded| loaded.strong_count() > 0));
+        }
+        let similar = all.entry((context.cu_ctx().addr(), image.len())).or_default();
+        similar.retain(|loaded| loaded.strong_count() > 0);
+        alive = similar.iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
+        if let Some(index) =
+            alive.iter().position(|loaded| loaded.options == options && loaded.image == image)
+        {
+            return alive.swap_remove(index);
+        }
+        let (context, image) = (context.clone(), image.to_vec());
+        let added =
+            Arc::new(Self { context, image, options, module: OnceCell::new(), functions: Mutex::default() });
+        similar.push(Arc::downgrade(&added));
+        added
+    }
+
+    pub(crate) fn module(&self) -> &Arc<CudaModule> {
+        self.module.wait()
+    }
+}
+
+impl Module {
+    /// Loads an output's fatbin, else its cubin, else its PTX: the first that can run on the context's GPU.
+    pub fn load(context: &Arc<CudaContext>, output: &(impl Output + ?Sized)) -> Result<Self> {
+        Self::load_with(context, output, JitOptions::default())
+    }
+
+    /// Loads into the primary context of a device.
+    pub fn load_on_device(ordinal: usize, output: &(impl Output + ?Sized)) -> Result<Self> {
+        Self::load(&crate::context(ordinal)?, output)
+    }
+
+    /// Loads a cubin, PTX or fatbin file.
+    pub fn load_file(context: &Arc<CudaContext>, path: impl AsRef<Path>) -> Result<Self> {
+        Self::load(context, &Artifact::from_file(path)?)
+    }
+
+    /// Loads with options for the driver's compiler. They apply where what is loaded is PTX.
+    pub fn load_with(
+        context: &Arc<CudaContext>,
+        output: &(impl Output + ?Sized),
+        options: JitOptions,
+    ) -> Result<Self> {
+        let image = Image::choose(output, Device::get(context.cu_device())?.capability)?;
+        let options =
+            if image.artifact.kind() == ArtifactKind::Ptx { options } else { JitOptions::default() };
+        let loaded = Loaded::find_or_add(context, image.artifact.as_bytes(), options);
+        loaded.module.get_or_try_init(|| {
+            context.bind_to_thread()?;
+            let bytes =
+                if options == JitOptions::default() { image.bytes() } else { image.compile(options)? };
+            context.load_module(Ptx::from_binary(bytes)).map_err(|error| image.explain(&error.into()))
+        })?;
+        Ok(Self {
+            loaded,
+            contents: image.contents.map(Arc::new),
+            lowered_names: output.lowered_names().into(),
+        })
+    }
+
+    /// Its context.
+    pub fn context(&self) -> &Arc<CudaContext> {
+        &self.loaded.context
+    }
+
+    /// cudarc's own module.
+    pub fn cuda_module(&self) -> &Arc<CudaModule> {
+        self.loaded.module()
+    }
+
+    /// Its kernels and variables. `None` for a fatbin whose code is compressed.
+    pub fn contents(&self) -> Option<&inspect::Module> {
+        self.contents.as_deref()
+    }
+
+    /// Finds a kernel by its symbol, its C++ name or a name expression, and checks `S` against its parameters.
+    pub fn kernel<S: Signature>(&self, name: impl Into<String>) -> Result<Kernel<S>> {
+        self.dyn_kernel(name)?.typed()
+    }
+
+    /// Finds a kernel whose arguments are checked at each launch, for callers that learn them at run time.
+    pub fn dyn_kernel(&self, name: impl Into<String>) -> Result<DynKernel> {
+        let name = name.into();
+        let declared =
+            self.contents().map(|contents| contents.kernel(&name, &self.lowered_names)).transpose()?;
+        let symbol = declared.map_or(self.symbol(&name)?, |kernel| &kernel.symbol);
+        let mut functions = lock(&self.loaded.functions);
+        let function = match functions.get(symbol).and_then(Weak::upgrade) {
+            Some(function) => function,
+            None => Arc::new(
+                Function::new(&self.loaded, symbol).map_err(|error| not_found(error, "kernel", &name))?,
+            ),
+        };
+        functions.insert(symbol.to_owned(), Arc::downgrade(&function));
+        let declared = declared.cloned().map_or_else(|| function.ask_driver_for_params(), Ok)?;
+        Ok(DynKernel::new(function, declared))
+    }
+
+    /// Finds a `__device__`, `__managed__` or `__constant__` variable: one `T`, or an array of them.
+    pub fn variable<T: DeviceRepr + Copy>(&self, name: impl Into<String>) -> Result<Variable<T>> {
+        let name = name.into();
+        let declared =
+            self.contents().map(|contents| contents.variable(&name, &self.lowered_names)).transpose()?;
+        let symbol = declared.map_or(self.symbol(&name)?, |variable| &variable.symbol);
+        Variable::new(self.loaded.clone(), symbol).map_err(|error| not_found(error, "variable", &name))
+    }
+
+    /// The symbol for a name, where the module's contents cannot tell.
+    fn symbol<'a>(&'a self, name: &'a str) -> Result<&'a str> {
+        if name.contains('\0') {
+            return Err(rtc_core::Error::NotFound("a name cannot hold a NUL byte".to_owned()).into());
+        }
+        Ok(LoweredName::find(&self.lowered_names, name).unwrap_or(name))
+    }
+}
+
+fn not_found(error: Error, what: &str, name: &str) -> Error {
+    match error {
+        Error::Driver { code: status::NOT_FOUND, .. } => {
+            rtc_core::Error::NotFound(format!("no {what} `{name}` for this GPU")).into()
+        }
+        other => other,
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kernels: Vec<_> =
+            self.contents.iter().flat_map(|contents| &contents.kernels).map(inspect::Kernel::name).collect();
+        f.debug_struct("Module")
+            .field("device", &self.context().ordinal())
+            .field("kernels", &kernels)
+            .finish()
+    }
+}

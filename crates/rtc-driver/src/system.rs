@@ -1,0 +1,108 @@
+//! The driver and the GPUs of this machine.
+
+use std::{
+    collections::BTreeMap,
+    ffi::{CStr, c_int},
+    sync::{Arc, Mutex},
+};
+
+use cudarc::driver::CudaContext;
+use rtc_core::Version;
+
+use crate::{
+    Result,
+    driver::{Driver, call},
+    lock,
+};
+
+/// The primary context of a device, or an error where `CudaContext::new` would panic for want of a driver.
+pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
+    Driver::get()?;
+    Ok(CudaContext::new(ordinal)?)
+}
+
+/// The driver and its GPUs.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct System {
+    /// The newest CUDA release that the driver supports in full.
+    pub driver: Version,
+    /// The visible GPUs, by ordinal.
+    pub gpus: Vec<Gpu>,
+}
+
+/// One GPU.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Gpu {
+    /// Its product name.
+    pub name: String,
+    /// Its compute capability, as 90 for 9.0.
+    pub capability: u32,
+}
+
+impl System {
+    /// Asks the driver. No context is made.
+    pub fn query() -> Result<Self> {
+        let driver = Driver::get()?;
+        // SAFETY: every pointer is valid for writes, and the name's buffer keeps a final NUL.
+        unsafe {
+            let count = Driver::number(|count| call!(driver, cuDeviceGetCount(count)))?;
+            let gpu = |ordinal| {
+                let (device, mut name) = (
+                    Driver::number(|device| call!(driver, cuDeviceGet(device, ordinal)))? as c_int,
+                    [0; 256],
+                );
+                call!(driver, cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
+                Ok(Gpu {
+                    name: CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned(),
+                    capability: Device::get(device)?.capability,
+                })
+            };
+            Ok(Self { driver: driver_version()?, gpus: (0..count as c_int).map(gpu).collect::<Result<_>>()? })
+        }
+    }
+}
+
+pub(crate) fn driver_version() -> Result<Version> {
+    let driver = Driver::get()?;
+    // SAFETY: the pointer is valid for writes.
+    Driver::number(|version| unsafe { call!(driver, cuDriverGetVersion(version)) })
+        .map(Version::from_cuda_number)
+}
+
+/// A device's capability and the limits on a launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Device {
+    pub(crate) capability: u32,
+    pub(crate) multiprocessors: u32,
+    pub(crate) max_block: [u32; 3],
+    pub(crate) max_grid: [u32; 3],
+    /// For one block, with the opt-in.
+    pub(crate) max_shared_bytes: u32,
+}
+
+impl Device {
+    pub(crate) fn get(device: c_int) -> Result<Self> {
+        static KNOWN: Mutex<BTreeMap<c_int, Device>> = Mutex::new(BTreeMap::new());
+        if let Some(known) = lock(&KNOWN).get(&device) {
+            return Ok(*known);
+        }
+        let driver = Driver::get()?;
+        use cudarc::driver::sys::CUdevice_attribute::*;
+        // SAFETY: the pointer is valid for writes.
+        let get = |attribute| {
+            Driver::number(|value| unsafe { call!(driver, cuDeviceGetAttribute(value, attribute, device)) })
+        };
+        let triple = |x: u32| -> Result<_> { Ok([get(x)?, get(x + 1)?, get(x + 2)?]) };
+        let found = Self {
+            capability: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as u32)? * 10
+                + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as u32)?,
+            multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as u32)?,
+            max_block: triple(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X as u32)?,
+            max_grid: triple(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X as u32)?,
+            max_shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as u32)?,
+        };
+        Ok(*lock(&KNOWN).entry(device).or_insert(found))
+    }
+}

@@ -1,0 +1,94 @@
+use std::{any::type_name, fmt, marker::PhantomData, sync::Arc};
+
+use cudarc::driver::{CudaStream, CudaViewMut, DeviceRepr};
+
+use crate::{Error, Result, module::Loaded};
+
+/// A module's `__device__`, `__managed__` or `__constant__` variable, as one `T` or an array of them.
+///
+/// Reads and writes take their turn on the stream that they are given. Kernels on other streams are not waited for.
+#[derive(Clone)]
+pub struct Variable<T> {
+    loaded: Arc<Loaded>,
+    symbol: String,
+    len: usize,
+    element: PhantomData<T>,
+}
+
+impl<T: DeviceRepr + Copy> Variable<T> {
+    pub(crate) fn new(loaded: Arc<Loaded>, symbol: &str) -> Result<Self> {
+        loaded.context.bind_to_thread()?;
+        let size = loaded.module().get_global(symbol, &loaded.context.default_stream())?.len();
+        let variable = Self {
+            loaded,
+            symbol: symbol.to_owned(),
+            len: size.checked_div(size_of::<T>()).unwrap_or(0),
+            element: PhantomData,
+        };
+        if variable.len == 0 || !size.is_multiple_of(size_of::<T>()) {
+            return Err(variable
+                .mismatch(format!("its {size} bytes are not a whole number of `{}`", type_name::<T>())));
+        }
+        Ok(variable)
+    }
+
+    fn mismatch(&self, reason: String) -> Error {
+        Error::Signature { name: rtc_core::demangle(&self.symbol).into_owned(), reason }
+    }
+
+    /// Runs `copy` on its memory, if it holds exactly `count` elements.
+    fn with_view<R>(
+        &self,
+        stream: &Arc<CudaStream>,
+        count: usize,
+        copy: impl FnOnce(CudaViewMut<'_, T>) -> Result<R>,
+    ) -> Result<R> {
+        if stream.context().cu_ctx() != self.loaded.context.cu_ctx() {
+            return Err(self.mismatch("the stream belongs to another context".to_owned()));
+        }
+        self.loaded.context.bind_to_thread()?;
+        let mut bytes = self.loaded.module().get_global(&self.symbol, stream)?;
+        // SAFETY: `T` is plain data for the device, and the size is checked.
+        let view = (count == self.len).then(|| unsafe { bytes.transmute_mut(count) }).flatten();
+        copy(view.ok_or_else(|| {
+            self.mismatch(format!("it holds {} of `{}`, not {count}", self.len, type_name::<T>()))
+        })?)
+    }
+
+    /// How many `T` it holds.
+    pub fn count(&self) -> usize {
+        self.len
+    }
+
+    /// Waits for the stream, and reads a variable that holds one `T`.
+    pub fn read(&self, stream: &Arc<CudaStream>) -> Result<T> {
+        Ok(self.download(stream, 1)?[0])
+    }
+
+    /// Waits for the stream, and reads every element.
+    pub fn read_all(&self, stream: &Arc<CudaStream>) -> Result<Vec<T>> {
+        self.download(stream, self.len)
+    }
+
+    fn download(&self, stream: &Arc<CudaStream>, count: usize) -> Result<Vec<T>> {
+        let values = self.with_view(stream, count, |view| Ok(stream.clone_dtoh(&view)?))?;
+        stream.synchronize()?;
+        Ok(values)
+    }
+
+    /// Writes a variable that holds one `T`.
+    pub fn write(&self, stream: &Arc<CudaStream>, value: T) -> Result<()> {
+        self.write_all(stream, &[value])
+    }
+
+    /// Writes every element.
+    pub fn write_all(&self, stream: &Arc<CudaStream>, values: &[T]) -> Result<()> {
+        self.with_view(stream, values.len(), |mut view| Ok(stream.memcpy_htod(values, &mut view)?))
+    }
+}
+
+impl<T> fmt::Debug for Variable<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Variable({}: [{}; {}])", self.symbol, type_name::<T>(), self.len)
+    }
+}

@@ -1,0 +1,5 @@
+#ifndef __RTC_TIME_H
+#define __RTC_TIME_H
+typedef long time_t;
+#define CLOCKS_PER_SEC 1000000L
+#endif

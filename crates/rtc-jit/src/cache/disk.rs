@@ -1,0 +1,161 @@
+//! Reading and writing entries on disk.
+//!
+//! ```text
+//! v1/<first two digits>/<key>.<slot>   entries; a key has one slot for each state of its headers
+//! v1/tmp/entry-*                       entries being written
+//! v1/lock                              one locked byte for each key being compiled; its content is the size
+//! ```
+
+use std::{
+    fs::{self, File},
+    io::{self, Read, Write},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use etcetera::BaseStrategy;
+
+use super::{Entry, Key, validate};
+use crate::{
+    Error, Result,
+    config::variable,
+    os::{self, RangeLock},
+    sources::Places,
+};
+
+/// How many states of its headers a key keeps, so that switching branches or checkouts does not recompile.
+const SLOTS: u8 = 8;
+const DEFAULT_LIMIT: u64 = 4 << 30;
+pub(super) const TEMPORARY_PREFIX: &str = "entry-";
+
+/// A cache folder. Any number of processes can use one at once.
+#[derive(Clone, Debug)]
+pub struct DiskCache {
+    dir: PathBuf,
+    pub(super) limit: u64,
+    is_private: bool,
+}
+
+impl DiskCache {
+    /// The cache that engines use by default: `RTC_CACHE_DIR` or `~/.cache/rtc`, limited by `RTC_CACHE_SIZE`.
+    pub fn from_env() -> Result<Self> {
+        Self::locate(None, None)?.ok_or_else(|| Error::Config("there is no home folder; set RTC_CACHE_DIR".to_owned()))
+    }
+
+    /// The cache in `dir`, limited to `limit` bytes. The folder is made when it is first written to.
+    pub fn at(dir: impl Into<PathBuf>, limit: u64) -> Self {
+        let dir = dir.into();
+        Self { dir: std::path::absolute(&dir).unwrap_or(dir), limit, is_private: false }
+    }
+
+    pub(crate) fn locate(dir: Option<PathBuf>, limit: Option<u64>) -> Result<Option<Self>> {
+        let from_env = || variable("RTC_CACHE_SIZE").map_or(Ok(DEFAULT_LIMIT), |size| parse_size(&size.to_string_lossy()));
+        let limit = limit.map_or_else(from_env, Ok)?;
+        Ok(match dir.or_else(|| variable("RTC_CACHE_DIR").map(PathBuf::from)) {
+            Some(dir) => Some(Self::at(dir, limit)),
+            None => etcetera::choose_base_strategy().ok().map(|base| Self { is_private: true, ..Self::at(base.cache_dir().join("rtc"), limit) }),
+        })
+    }
+
+    /// Its folder.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Its limit in bytes.
+    pub fn limit(&self) -> u64 {
+        self.limit
+    }
+
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.dir.join("v1").join(name)
+    }
+
+    fn slots(&self, key: &Key) -> impl Iterator<Item = PathBuf> + use<> {
+        let hex = key.to_string();
+        let shard = self.path(&hex[..2]);
+        (0..SLOTS).map(move |slot| shard.join(format!("{hex}.{slot}")))
+    }
+
+    /// Runs `act`, and once more after making `dir` if that was what it lacked.
+    pub(super) fn in_dir<T>(&self, dir: &Path, mut act: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+        match act() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => os::create_dir(dir, self.is_private).and_then(|()| act()),
+            done => done,
+        }
+    }
+
+    pub(super) fn try_lock(&self, offset: u64) -> io::Result<Option<RangeLock>> {
+        self.in_dir(&self.path(""), || RangeLock::try_take(&self.path("lock"), offset))
+    }
+
+    pub(super) fn claim(&self, key: &Key) -> io::Result<Option<RangeLock>> {
+        // The high bit keeps keys clear of the small offsets that upkeep locks.
+        self.try_lock(u64::from_le_bytes(std::array::from_fn(|index| key.0[index])) | 1 << 63)
+    }
+
+    fn read(key: &Key, path: &Path) -> io::Result<(File, Entry)> {
+        let (mut file, mut bytes) = (os::open_regular(path)?, Vec::new());
+        file.read_to_end(&mut bytes)?;
+        Ok((file, Entry::decode_for(key, &bytes).map_err(|damage| io::Error::new(io::ErrorKind::InvalidData, damage))?))
+    }
+
+    /// The entry for `key` that holds here, if there is one. Else `why` says what was wrong with the last.
+    pub(super) fn find(&self, key: &Key, places: &Places, why: &mut Option<String>) -> Option<Entry> {
+        self.slots(key).find_map(|path| match Self::read(key, &path) {
+            Ok((file, entry)) => {
+                let (entry, restamped) = validate(entry, places, why)?;
+                // Neither matters enough to fail a hit in a read-only folder.
+                let _ = if restamped { self.write(key, &entry, &path) } else { file.set_modified(SystemTime::now()) };
+                Some(entry)
+            }
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => {
+                tracing::warn!(path = %path.display(), %error, "a cache entry is unusable");
+                if error.kind() == io::ErrorKind::InvalidData {
+                    let _ = fs::remove_file(&path);
+                }
+                why.replace(format!("its entry was unusable: {error}")).and(None)
+            }
+        })
+    }
+
+    /// Whether an entry with the same inputs is stored.
+    pub(super) fn has(&self, key: &Key, entry: &Entry) -> bool {
+        let mut stored = self.slots(key).filter_map(|path| Self::read(key, &path).ok());
+        stored.any(|(_, stored)| stored.dependencies.portable() == *entry.dependencies)
+    }
+
+    /// Stores an entry in a free slot, or else in the least recently used one.
+    pub(super) fn put(&self, key: &Key, entry: &Entry) -> io::Result<()> {
+        let last_use = |path: &PathBuf| fs::metadata(path).and_then(|file| file.modified()).ok();
+        self.slots(key).min_by_key(last_use).map_or(Ok(()), |path| self.write(key, entry, &path))
+    }
+
+    /// A reader sees the old entry or the whole new one. Nothing is synced: after a power cut, the checksum tells.
+    fn write(&self, key: &Key, entry: &Entry, path: &Path) -> io::Result<()> {
+        let (bytes, temporary_dir) = (entry.encode(key), self.path("tmp"));
+        let replaced = fs::metadata(path).map_or(0, |file| file.len());
+        // Counted first, so that a writer who is killed leaves the count too high and not too low.
+        let size = self.count(|size| (size + bytes.len() as u64).saturating_sub(replaced))?;
+        let mut temporary = self.in_dir(&temporary_dir, || os::temporary_file(&temporary_dir, TEMPORARY_PREFIX))?;
+        temporary.write_all(&bytes)?;
+        // The kernel's own time would be coarser than that of a hit, and could make this entry seem the older.
+        temporary.as_file().set_modified(SystemTime::now())?;
+        self.in_dir(path.parent().unwrap_or(path), || fs::rename(temporary.path(), path))?;
+        temporary.disable_cleanup(true);
+        if size.is_none_or(|size| size > self.limit) {
+            self.make_room()?;
+        }
+        Ok(())
+    }
+}
+
+/// Parses a number of bytes, with an optional `K`, `M`, `G` or `T` for powers of 1024.
+fn parse_size(text: &str) -> Result<u64> {
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = unit.trim().to_ascii_uppercase();
+    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == unit.trim_end_matches('B').trim_end_matches('I'));
+    let size = digits.parse::<u64>().ok().zip(power).and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
+    size.ok_or_else(|| Error::Config(format!("RTC_CACHE_SIZE is `{text}`, which is not a size such as 500M or 4G")))
+}

@@ -1,0 +1,51 @@
+use std::fmt;
+
+use rtc_core::options::Flag;
+
+use crate::{
+    job::Task,
+    sources::{Digest, digest_of, stand_ins},
+    toolchain::Route,
+};
+
+/// Raise it whenever the engine would compile the same task differently, such as with other default options.
+const BEHAVIOUR: u32 = 1;
+
+/// Identifies a task, apart from its headers and from where its folders lie.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Key(pub(super) Digest);
+
+impl Key {
+    pub(crate) fn new(task: &Task, route: &Route) -> Self {
+        let file_name = |name: &'_ str| name.rsplit('/').next().unwrap_or_default().to_owned();
+        let task = match task {
+            Task::Cuda { program, options } => {
+                // An include folder counts by its place in the order. Its content is among the dependencies.
+                let is_folder = |flag: &Flag| flag.name() == "--include-path" && flag.value().is_some_and(|dir| !dir.is_empty());
+                let folders: Vec<_> = options.flags().iter().map(is_folder).collect();
+                let options = (options.clone().retain(|flag| !is_folder(flag)), folders);
+                let headers: Vec<_> = program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect();
+                let source = serde_bytes::Bytes::new(program.source());
+                digest_of(&("cuda", file_name(program.name()), source, headers, program.name_expressions(), options, stand_ins::digest()))
+            }
+            Task::Nvvm { program, options, assemble } => {
+                let modules: Vec<_> = program.modules().map(|(name, ir, is_lazy)| (file_name(name), serde_bytes::Bytes::new(ir), is_lazy)).collect();
+                digest_of(&("nvvm", modules, options, assemble))
+            }
+            Task::Ptx { program, options } => digest_of(&("ptx", file_name(program.name()), serde_bytes::Bytes::new(program.source()), options)),
+            Task::Link { inputs, options } => digest_of(&("link", inputs.without_folders(), options)),
+            Task::Fatbin { inputs, options } => digest_of(&("fatbin", inputs.without_folders(), options)),
+        };
+        Self(digest_of(&(BEHAVIOUR, task, route)))
+    }
+
+    pub(super) fn from_hex(hex: &str) -> Option<Self> {
+        blake3::Hash::from_hex(hex).ok().map(|hash| Self(hash.into()))
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&blake3::Hash::from(self.0).to_hex())
+    }
+}

@@ -1,0 +1,168 @@
+//! Counting, checking and shrinking the cache on disk. Only files with the cache's own names are touched.
+
+use std::{
+    fs,
+    io::{self, Read, Seek, Write},
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, SystemTime},
+};
+
+use super::{DiskCache, Entry, Key, disk::TEMPORARY_PREFIX};
+
+const COUNT_LOCK: u64 = 0;
+const PRUNE_LOCK: u64 = 64;
+/// A temporary file this old has lost its writer.
+const ABANDONED_AFTER: Duration = Duration::from_secs(60);
+
+/// What a cache holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The number of entries.
+    pub entries: u64,
+    /// Their size.
+    pub bytes: u64,
+}
+
+/// What was deleted.
+pub type Removed = Usage;
+
+impl Usage {
+    pub(super) fn add(&mut self, bytes: u64) {
+        self.entries += 1;
+        self.bytes += bytes;
+    }
+}
+
+/// The result of [`DiskCache::verify`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Verified {
+    /// The number of sound entries.
+    pub sound: u64,
+    /// The damaged ones, which have been deleted, each with what was wrong.
+    pub damaged: Vec<(PathBuf, String)>,
+}
+
+pub(super) struct Stored {
+    pub(super) path: PathBuf,
+    pub(super) key: Key,
+    size: u64,
+    last_use: SystemTime,
+}
+
+/// The regular files in a folder that need not exist, with their names.
+fn files_in(dir: &Path) -> io::Result<impl Iterator<Item = (String, PathBuf, fs::Metadata)> + use<>> {
+    let entries = ignore_absent(fs::read_dir(dir))?.into_iter().flatten().flatten();
+    Ok(entries.filter_map(|entry| {
+        Some((entry.file_name().into_string().ok()?, entry.path(), entry.metadata().ok().filter(fs::Metadata::is_file)?))
+    }))
+}
+
+/// Another process may delete any file at any time.
+pub(super) fn ignore_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl DiskCache {
+    /// Changes the running count of bytes, which saves a scan on each write. `None` if it is lost or out of reach.
+    pub(super) fn count(&self, change: impl FnOnce(u64) -> u64) -> io::Result<Option<u64>> {
+        // The lock is held for microseconds, unless its holder has been stopped.
+        for _ in 0..1000 {
+            let Some(lock) = self.try_lock(COUNT_LOCK)? else {
+                thread::sleep(Duration::from_micros(200));
+                continue;
+            };
+            let (mut file, mut stored) = (lock.file(), [0; 8]);
+            let is_known = file.read_exact(&mut stored).is_ok();
+            let size = change(u64::from_le_bytes(stored).min(u64::MAX / 2));
+            file.rewind()?;
+            file.write_all(&size.to_le_bytes())?;
+            return Ok(is_known.then_some(size));
+        }
+        Ok(None)
+    }
+
+    pub(super) fn scan(&self) -> io::Result<Vec<Stored>> {
+        let mut stored = Vec::new();
+        for shard in 0..=u8::MAX {
+            stored.extend(files_in(&self.path(&format!("{shard:02x}")))?.filter_map(|(name, path, file)| {
+                let (key, _) = name.split_once('.').filter(|(_, slot)| slot.parse::<u8>().is_ok())?;
+                Some(Stored { path, key: Key::from_hex(key)?, size: file.len(), last_use: file.modified().ok()? })
+            }));
+        }
+        Ok(stored)
+    }
+
+    /// Makes the folder if need be, and fails if entries could not be stored in it.
+    pub fn check_writable(&self) -> io::Result<()> {
+        let dir = self.path("tmp");
+        self.in_dir(&dir, || crate::os::temporary_file(&dir, TEMPORARY_PREFIX))?.write_all(b"\n")
+    }
+
+    /// Counts the entries.
+    pub fn usage(&self) -> io::Result<Usage> {
+        let stored = self.scan()?;
+        Ok(Usage { entries: stored.len() as u64, bytes: stored.iter().map(|entry| entry.size).sum() })
+    }
+
+    /// Reads every entry, and deletes those that are damaged.
+    pub fn verify(&self) -> io::Result<Verified> {
+        let mut verified = Verified::default();
+        for Stored { path, key, .. } in self.scan()? {
+            match ignore_absent(fs::read(&path))?.map(|bytes| Entry::decode_for(&key, &bytes)) {
+                Some(Err(damage)) => {
+                    ignore_absent(fs::remove_file(&path))?;
+                    verified.damaged.push((path, damage.to_owned()));
+                }
+                found => verified.sound += u64::from(found.is_some()),
+            }
+        }
+        Ok(verified)
+    }
+
+    /// Deletes the least recently used entries until the rest fit the limit, and what killed writers left.
+    pub fn prune(&self) -> io::Result<Removed> {
+        self.shrink_to(self.limit)
+    }
+
+    /// Deletes every entry.
+    pub fn clear(&self) -> io::Result<Removed> {
+        self.shrink_to(0)
+    }
+
+    /// Frees a fifth of the limit, so that scans are rare. One process at a time is enough.
+    pub(super) fn make_room(&self) -> io::Result<()> {
+        self.try_lock(PRUNE_LOCK)?.map_or(Ok(()), |_lock| self.shrink_to(self.limit / 5 * 4).map(drop))
+    }
+
+    fn shrink_to(&self, target: u64) -> io::Result<Removed> {
+        let mut removed = Removed::default();
+        if !self.path("").exists() {
+            return Ok(removed);
+        }
+        for (name, path, file) in files_in(&self.path("tmp"))? {
+            if name.starts_with(TEMPORARY_PREFIX) && file.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
+                ignore_absent(fs::remove_file(path))?;
+            }
+        }
+        let counted_before = self.count(|size| size)?.unwrap_or(0);
+        let mut stored = self.scan()?;
+        stored.sort_by_key(|entry| entry.last_use);
+        let total: u64 = stored.iter().map(|entry| entry.size).sum();
+        for entry in stored {
+            if total - removed.bytes <= target && target > 0 {
+                break;
+            }
+            ignore_absent(fs::remove_file(entry.path))?;
+            removed.add(entry.size);
+        }
+        // What others wrote during the scan stays counted.
+        self.count(|size| total - removed.bytes + size.saturating_sub(counted_before))?;
+        Ok(removed)
+    }
+}

@@ -1,0 +1,76 @@
+//! Advice that needs the engine's knowledge of the toolkit and of its own headers.
+
+use std::path::Path;
+
+use rtc_core::{Error, Failure, Log, Toolkit, diagnostics::Severity, toolkit::header_version};
+
+use crate::sources::{Places, stand_ins};
+
+const HOST_CODE: &str = "this is host code, and run-time compilation takes device code only: put it under \
+    `#ifndef __CUDACC_RTC__`, or in a file of its own";
+
+pub(super) fn add_hints(error: Error, toolkit: &Toolkit, places: &Places) -> Error {
+    let Error::Compile(mut failure) = error else { return error };
+    failure.log = places.concrete_log(&places.abstract_log(&without_own_warnings(&failure.log)));
+    let hints = [missing_package(&failure, toolkit), foreign_headers(&failure, toolkit, places), host_code(&failure)];
+    failure.hints.extend(hints.into_iter().flatten());
+    Error::Compile(failure)
+}
+
+fn missing_package(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
+    let name = failure.log.split_once(" open source file \"")?.1.split('"').next()?;
+    let (package, version) = (toolkit.header_package(name)?, toolkit.version());
+    let option = if name.starts_with("curand") { " --curand" } else { "" };
+    Some(format!(
+        "CUDA {version} at {} has no {name}. If that is NVIDIA's header, it comes with the package {package}, \
+         or with `rtc toolkit install {version}{option}`",
+        toolkit.root().display()
+    ))
+}
+
+/// Another release's headers fail deep inside, with errors that say nothing of the cause.
+fn foreign_headers(failure: &Failure, toolkit: &Toolkit, places: &Places) -> Option<String> {
+    let version = toolkit.version();
+    places.roots.iter().find_map(|root| {
+        let dir = Path::new(&root.absolute).components().as_path();
+        let found = header_version(dir).filter(|found| *found != version)?;
+        let shown = root.absolute.replace("//", "/");
+        (failure.log.contains(&shown) || !root.is_toolkit && failure.log.contains(&root.spelled)).then(|| {
+            let library = toolkit.path(rtc_core::toolkit::Component::Nvrtc).unwrap_or(toolkit.root());
+            format!(
+                "the headers in {shown} are of CUDA {found}, and the compiler {} is of CUDA {version}; use headers and \
+                 compiler of one release",
+                library.display()
+            )
+        })
+    })
+}
+
+fn host_code(failure: &Failure) -> Option<String> {
+    const HOST_ONLY: &[&str] = &[
+        "vector", "string", "cout", "cerr", "endl", "ostream", "stringstream", "ostringstream", "map", "unordered_map", "set",
+        "runtime_error", "invalid_argument", "shared_ptr", "unique_ptr", "mutex", "thread", "function", "to_string",
+    ];
+    let is_runtime_call = |name: &str| name.strip_prefix("cuda").or(name.strip_prefix("cu")).is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let diagnostics = failure.diagnostics();
+    let is_host_code = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).any(|error| {
+        let name = error.message.rsplit('"').nth(1).unwrap_or_default();
+        error.message.starts_with("namespace \"std\" has no member") && HOST_ONLY.contains(&name)
+            || error.message.starts_with("identifier") && is_runtime_call(name)
+            || error.message.contains("Unresolved extern function 'cuda") || error.message.contains("Unresolved extern function '__cuda")
+            || error.message.contains("exception handling")
+            || error.excerpt.as_deref().is_some_and(|line| line.contains("<<<"))
+    });
+    let is_said = diagnostics.iter().flat_map(|diagnostic| &diagnostic.help).any(|help| help.contains("host code"));
+    (is_host_code && !is_said).then(|| HOST_CODE.to_owned())
+}
+
+/// Drops the warnings that a stand-in's macro was defined again, as libcu++ and programs written for NVRTC do.
+pub(super) fn without_own_warnings(log: &str) -> String {
+    if !log.contains(stand_ins::FOLDER) {
+        return log.to_owned();
+    }
+    let is_own = |message: &&str| message.contains("warning #47-D") && message.contains(stand_ins::FOLDER);
+    let kept: String = log.split_inclusive("\n\n").filter(|message| !is_own(message)).collect();
+    if kept.trim_start().starts_with("Remark:") && kept.trim().lines().count() == 1 { String::new() } else { kept }
+}

@@ -1,0 +1,52 @@
+//! The engine: compiles CUDA C++, NVVM IR and PTX in parallel worker processes, behind a cache that is
+//! never stale. It needs no GPU.
+//!
+//! ```no_run
+//! use rtc_jit::{Arch, CudaProgram, Engine, Job, NvrtcOptions};
+//!
+//! let program = CudaProgram::new("scale.cu", r#"extern "C" __global__ void scale(float* x) { *x *= GAIN; }"#);
+//! let jobs = (1..=64).map(|gain| Job::cuda(program.clone(), NvrtcOptions::new(Arch::sm(90)).define("GAIN", gain)));
+//! for output in Engine::new()?.compile_all(jobs) {
+//!     println!("{} bytes", output?.cubin()?.as_bytes().len());
+//! }
+//! # Ok::<(), rtc_jit::Error>(())
+//! ```
+//!
+//! A worker is this same executable, started again. It becomes a worker before `main`, so a program needs
+//! no set-up code.
+
+pub mod cache;
+mod compile;
+mod compiled;
+mod config;
+mod engine;
+mod error;
+mod family;
+mod job;
+mod on_demand;
+mod os;
+mod pending;
+mod pool;
+mod recipe;
+mod sources;
+mod toolchain;
+
+pub use compiled::Compiled;
+pub use config::{Config, Isolation};
+pub use engine::{Engine, Stats};
+pub use error::{Error, Result};
+pub use family::Family;
+pub use job::{Job, MAX_SOURCE_SIZE};
+pub use on_demand::OnDemand;
+pub use pending::Pending;
+pub use recipe::{Emit, Recipe};
+pub use rtc_core::{
+    self as core, Arch, Artifact, ArtifactKind, CudaProgram, FatbinOptions, LinkOptions, Log, NvrtcOptions,
+    NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit, Version, compilation_output::Inputs,
+};
+pub use toolchain::Assembler;
+
+/// Locks a mutex whose data stays sound when a holder panics.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,170 @@
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    thread,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, Places, file::RawFile};
+use crate::os::{self, Folder, Stamp};
+
+/// Every answer that a compile got from the file system. It is part of the stored format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Dependencies {
+    pub(super) pin: Pin,
+    pub(super) files: Vec<FileDependency>,
+    pub(super) absent: Vec<Absent>,
+}
+
+/// What of the job's [`Places`] the result depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Pin {
+    #[default]
+    None,
+    /// The log shows relative paths.
+    Spelling(Digest),
+    /// A path can reach the code, or an include is absolute.
+    Location(Digest),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct FileDependency {
+    /// `None` for an absolute path.
+    pub(super) root: Option<u32>,
+    #[serde(with = "serde_bytes")]
+    pub(super) path: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    pub(super) digest: Digest,
+    /// The first entry that is the same file. `#pragma once` tells a link from a copy.
+    pub(super) same_as: u32,
+    /// While this matches, the file need not be read.
+    pub(super) stamp: Option<Stamp>,
+}
+
+/// Paths at which there was no file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Absent {
+    pub(super) root: Option<u32>,
+    /// A folder that holds all the paths and did not exist either, or empty.
+    #[serde(with = "serde_bytes")]
+    pub(super) folder: Vec<u8>,
+    /// Each ends with a NUL.
+    #[serde(with = "serde_bytes")]
+    pub(super) paths: Vec<u8>,
+}
+
+/// Whether a stored result still holds.
+pub(crate) enum Verdict {
+    Current,
+    /// It holds, but files had to be read to prove it. These stamps will save that next time.
+    Restamped(Dependencies),
+    /// It does not, for this reason.
+    Stale(String),
+}
+
+impl Dependencies {
+    /// For a result that read no file, and has this log.
+    pub(crate) fn without_files(log: &str, places: &Places) -> Self {
+        Self { pin: if log.is_empty() { Pin::None } else { Pin::Spelling(places.spelling()) }, ..Self::default() }
+    }
+
+    pub(crate) fn check(&self, places: &Places) -> Verdict {
+        self.restamp(places).map_or_else(Verdict::Stale, |stamps| {
+            if self.files.iter().zip(&stamps).all(|(file, stamp)| file.stamp == *stamp) {
+                return Verdict::Current;
+            }
+            let mut restamped = self.clone();
+            restamped.files.iter_mut().zip(stamps).for_each(|(file, stamp)| file.stamp = stamp);
+            Verdict::Restamped(restamped)
+        })
+    }
+
+    /// The files' present stamps, if nothing has changed.
+    fn restamp(&self, places: &Places) -> Result<Vec<Option<Stamp>>, String> {
+        match self.pin {
+            Pin::Location(location) if location != places.location() => return Err("a path can reach the code, and the folders differ".into()),
+            Pin::Spelling(spelling) if spelling != places.spelling() => return Err("the warnings show other relative paths".into()),
+            _ => {}
+        }
+        let mut folders = HashMap::new();
+        for root in self.files.iter().map(|file| file.root).chain(self.absent.iter().map(|absent| absent.root)) {
+            if let std::collections::hash_map::Entry::Vacant(entry) = folders.entry(root) {
+                let path = places.folder(root).ok_or("the include folders differ")?;
+                entry.insert((path, Folder::open(path).map_err(|error| format!("{}: {error}", path.display()))?));
+            }
+        }
+        for Absent { root, folder: absent_folder, paths } in &self.absent {
+            let (root, folder) = &folders[root];
+            if (absent_folder.is_empty() || folder.has(absent_folder))
+                && let Some(path) = paths.split(|&byte| byte == 0).find(|path| folder.stamp(path).is_some())
+            {
+                return Err(format!("{} has appeared", join(root, path).display()));
+            }
+        }
+
+        let found = in_parallel(&self.files, |file| file.check(folders[&file.root].0, &folders[&file.root].1))?;
+        let mut first_path_of = HashMap::new();
+        if self.files.iter().zip(&found).any(|(file, (_, stamp))| stamp.is_none() || *stamp != file.stamp) {
+            for (index, (file, (identity, _))) in self.files.iter().zip(&found).enumerate() {
+                if *first_path_of.entry(identity).or_insert(index) != file.same_as as usize {
+                    return Err(format!("{} is now another file", join(folders[&file.root].0, &file.path).display()));
+                }
+            }
+        }
+        Ok(found.into_iter().map(|(_, stamp)| stamp).collect())
+    }
+
+    /// The files that were read.
+    pub(crate) fn paths(&self, places: &Places) -> impl Iterator<Item = PathBuf> {
+        self.files.iter().filter_map(|file| Some(join(places.folder(file.root)?, &file.path).components().collect()))
+    }
+
+    /// Roughly the bytes that it holds in memory.
+    pub(crate) fn size(&self) -> usize {
+        let absent: usize = self.absent.iter().map(|absent| absent.paths.len()).sum();
+        self.files.len() * (size_of::<FileDependency>() + 64) + absent
+    }
+
+    /// The same without stamps, which mean nothing on another machine.
+    pub(crate) fn portable(&self) -> Self {
+        let mut portable = self.clone();
+        portable.files.iter_mut().for_each(|file| file.stamp = None);
+        portable
+    }
+}
+
+impl FileDependency {
+    /// The file's identity and stamp, if its content is unchanged.
+    fn check(&self, root: &Path, folder: &Folder) -> Result<((u64, u64), Option<Stamp>), String> {
+        let stale = |how| format!("{} {how}", join(root, &self.path).display());
+        let stamp = folder.stamp(&self.path).ok_or_else(|| stale("is gone"))?;
+        if self.stamp == Some(stamp) {
+            return Ok((stamp.identity, self.stamp));
+        }
+        let file = RawFile::read(&join(root, &self.path)).map_err(|_| stale("cannot be read"))?;
+        if file.digest() == self.digest { Ok((file.identity, file.stamp)) } else { Err(stale("has changed")) }
+    }
+}
+
+/// `Path::join` would drop the root before a path that starts with a slash.
+fn join(root: &Path, path: &[u8]) -> PathBuf {
+    os::path_from_bytes(&[os::path_bytes(root), path].concat()).to_owned()
+}
+
+/// CUB alone is some 900 files, and a hit should cost well under a millisecond.
+fn in_parallel<T: Sync, R: Send>(items: &[T], check: impl Fn(&T) -> Result<R, String> + Sync) -> Result<Vec<R>, String> {
+    const SHARE: usize = 256;
+    const MOST_THREADS: usize = 4;
+    let run = |share: &[T]| share.iter().map(&check).collect::<Result<Vec<R>, String>>();
+    let mut shares = items.chunks(items.len().div_ceil((items.len() / SHARE).clamp(1, MOST_THREADS)).max(1));
+    let own = shares.next().unwrap_or_default();
+    thread::scope(|scope| {
+        let helpers: Vec<_> = shares.map(|share| (share, thread::Builder::new().spawn_scoped(scope, move || run(share)))).collect();
+        let mut results = run(own)?;
+        for (share, helper) in helpers {
+            results.extend(helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(|| run(share))?);
+        }
+        Ok(results)
+    })
+}

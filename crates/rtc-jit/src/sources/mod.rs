@@ -1,0 +1,26 @@
+//! The files behind a compile: what the compiler is shown, and the proof that it is unchanged.
+//!
+//! NVRTC cannot list the headers that it reads, and no scanner can predict them: macros name includes and
+//! `__has_include` asks about files that are never read. So the engine answers the preprocessor's requests
+//! itself. A [`Snapshot`] reads each file once and gives the compiler those bytes. What was found and what
+//! was not become the job's [`Dependencies`], stated relative to its [`Places`].
+
+mod dependencies;
+mod file;
+mod places;
+mod snapshot;
+pub(crate) mod stand_ins;
+
+pub(crate) use dependencies::{Dependencies, Verdict};
+pub(crate) use file::{FileCache, mentions_word};
+pub(crate) use places::Places;
+pub(crate) use snapshot::Snapshot;
+
+/// A BLAKE3 hash.
+pub(crate) type Digest = [u8; 32];
+
+/// Hashes a value through its stored form, which is unambiguous and the same on every machine.
+pub(crate) fn digest_of(value: &impl serde::Serialize) -> Digest {
+    let bytes = postcard::to_stdvec(value).expect("plain data always serialises");
+    blake3::hash(&bytes).into()
+}
