@@ -138,9 +138,10 @@ fn function_table(library: &Library, signatures: &[&Signature]) -> impl ToTokens
         .map(|Signature { inputs, output, .. }| quote!(unsafe extern "C" fn(#inputs) #output));
     let constructors = if library.is_archive {
         quote! {
-            /// The functions of the linked archive.
+            /// The functions of the linked archive. The first call initialises it.
             #[cfg(feature = "static")]
             pub fn linked() -> Self {
+                crate::constructors::run_once();
                 unsafe extern "C" { #(#[cfg(exports = #names)] #signatures;)* }
                 Self { #(#[cfg(exports = #names)] #fields: Some(#fields), #[cfg(not(exports = #names))] #fields: None,)* }
             }

@@ -168,9 +168,10 @@ pub struct Api {
     >,
 }
 impl Api {
-    /// The functions of the linked archive.
+    /// The functions of the linked archive. The first call initialises it.
     #[cfg(feature = "static")]
     pub fn linked() -> Self {
+        crate::constructors::run_once();
         unsafe extern "C" {
             #[cfg(exports = "nvPTXCompilerGetVersion")]
             fn nvPTXCompilerGetVersion(

@@ -8,6 +8,8 @@
 
 #[rustfmt::skip]
 mod bindings;
+#[cfg(feature = "static")]
+mod constructors;
 
 pub use bindings::*;
 

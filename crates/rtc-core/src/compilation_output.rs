@@ -256,12 +256,12 @@ impl CudaOutput {
 }
 
 impl PtxOutput {
-    /// The assembler's warnings: the first part of the log.
+    /// The assembler's error log: the first part of the log.
     pub fn error_log(&self) -> &str {
         self.contents.log.get(..self.error_log_len).unwrap_or_default()
     }
 
-    /// The assembler's statistics: the rest of the log.
+    /// The assembler's info log, with its warnings and statistics: the rest of the log.
     pub fn info_log(&self) -> &str {
         self.contents.log.get(self.error_log_len..).unwrap_or_default()
     }

@@ -96,7 +96,8 @@ impl NvvmProgram {
         self.add(name.into(), ir.as_ref(), false)
     }
 
-    /// Adds a library, of which only what the other modules use is linked.
+    /// Adds a library, of which only what the other modules use is linked. libNVVM can do that only
+    /// with bitcode, so text is linked whole.
     pub fn lazy_module(self, name: impl Into<String>, ir: impl AsRef<[u8]>) -> Self {
         self.add(name.into(), ir.as_ref(), true)
     }

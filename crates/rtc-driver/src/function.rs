@@ -52,8 +52,8 @@ impl Function {
     pub(crate) fn new(loaded: &Arc<Loaded>, symbol: &str) -> Result<Self> {
         loaded.context.bind_to_thread()?;
         let (driver, function) = (Driver::get()?, loaded.module().load_function(symbol)?);
-        // SAFETY: the function is loaded, and the pointer is valid for writes.
         let get = |attribute: Attribute| {
+            // SAFETY: the function is loaded, and the pointer is valid for writes.
             Driver::number(|value| unsafe {
                 call!(driver, cuFuncGetAttribute(value, attribute as u32, function.cu_function()))
             })

@@ -37,8 +37,10 @@ pub(crate) struct Loaded {
     functions: Mutex<HashMap<String, Weak<Function>>>,
 }
 
+type Candidates = Vec<Weak<Loaded>>;
+
 /// What is loaded, by context and image size.
-static LOADED: Mutex<BTreeMap<(usize, usize), Vec<Weak<Loaded>>>> = Mutex::new(BTreeMap::new());
+static LOADED: Mutex<BTreeMap<(usize, usize), Candidates>> = Mutex::new(BTreeMap::new());
 
 impl Loaded {
     fn find_or_add(context: &Arc<CudaContext>, image: &[u8], options: JitOptions) -> Arc<Self> {

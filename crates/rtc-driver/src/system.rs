@@ -90,8 +90,8 @@ impl Device {
         }
         let driver = Driver::get()?;
         use cudarc::driver::sys::CUdevice_attribute::*;
-        // SAFETY: the pointer is valid for writes.
         let get = |attribute| {
+            // SAFETY: the pointer is valid for writes.
             Driver::number(|value| unsafe { call!(driver, cuDeviceGetAttribute(value, attribute, device)) })
         };
         let triple = |x: u32| -> Result<_> { Ok([get(x)?, get(x + 1)?, get(x + 2)?]) };

@@ -2,16 +2,16 @@
 #define __RTC_MATH_H
 // NVRTC declares the functions itself, for float and double.
 #ifndef INFINITY
-#define INFINITY __builtin_huge_valf()
+#define INFINITY __INFINITY__
 #endif
 #ifndef NAN
-#define NAN __builtin_nanf("")
+#define NAN __NAN__
 #endif
 #ifndef HUGE_VALF
-#define HUGE_VALF __builtin_huge_valf()
+#define HUGE_VALF __INFINITY__
 #endif
 #ifndef HUGE_VAL
-#define HUGE_VAL __builtin_huge_val()
+#define HUGE_VAL ((double)__INFINITY__)
 #endif
 #ifndef MAXFLOAT
 #define MAXFLOAT 3.40282347e+38F
@@ -71,11 +71,8 @@
 #define M_2_SQRTPIf 1.12837916709551257390f
 #endif
 #ifndef FP_NAN
-#define FP_NAN 0
-#define FP_INFINITE 1
-#define FP_ZERO 2
-#define FP_SUBNORMAL 3
-#define FP_NORMAL 4
+// Not macros, because CUTLASS declares these names itself.
+enum { FP_NAN, FP_INFINITE, FP_ZERO, FP_SUBNORMAL, FP_NORMAL };
 #endif
 typedef float float_t;
 typedef double double_t;

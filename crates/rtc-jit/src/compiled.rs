@@ -2,7 +2,11 @@ use std::{path::PathBuf, sync::Arc};
 
 use rtc_core::{Artifact, compilation_output::Contents};
 
-use crate::{Job, cache::Entry, sources::{Dependencies, Places}};
+use crate::{
+    Job,
+    cache::Entry,
+    sources::{Dependencies, Places},
+};
 
 /// The result of a job, fresh or from the cache. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -25,7 +29,11 @@ rtc_core::impl_output! {
 /// An artifact that needed no compiler.
 impl From<Artifact> for Compiled {
     fn from(artifact: Artifact) -> Self {
-        let contents = Contents { program: artifact.name().to_owned(), artifacts: vec![artifact], ..Contents::default() };
+        let contents = Contents {
+            program: artifact.name().to_owned(),
+            artifacts: vec![artifact],
+            ..Contents::default()
+        };
         Self { contents: Arc::new(contents), cached: false, inputs: Vec::new() }
     }
 }

@@ -76,7 +76,8 @@ impl Engine {
         let launcher = Launcher::new(config.isolation.clone())?;
         // The heap for precompiled headers is the whole process's, and here that is the host.
         config.precompiled_headers &= !matches!(launcher, Launcher::InProcess);
-        let cache_dir = DiskCache::locate(config.cache_dir.clone(), config.cache_size)?.map(|disk| disk.dir().to_owned());
+        let cache_dir =
+            DiskCache::locate(config.cache_dir.clone(), config.cache_size)?.map(|disk| disk.dir().to_owned());
         Ok(Self(Arc::new(Owner(Arc::new(Shared {
             toolchain: Toolchain::new(toolkit, !matches!(launcher, Launcher::Program(_)), cache_dir)?,
             cache: config.cache.then(|| Cache::new(&config)).transpose()?,
@@ -134,14 +135,20 @@ impl Engine {
 
     /// Starts jobs in parallel and yields each one's index and result as it ends. Dropping the iterator
     /// cancels the rest.
-    pub fn compile_each<J: IntoIterator<Item = Job>>(&self, jobs: J) -> impl Iterator<Item = (usize, Result<Compiled>)> + use<J> {
+    pub fn compile_each<J: IntoIterator<Item = Job>>(
+        &self,
+        jobs: J,
+    ) -> impl Iterator<Item = (usize, Result<Compiled>)> + use<J> {
         let (sender, results) = mpsc::channel();
         // Equal jobs are compiled once, even with the cache off.
         let (mut groups, mut known) = (Vec::<(Job, Vec<usize>)>::new(), HashMap::new());
         for (index, job) in jobs.into_iter().enumerate() {
             let is_plain = job.cancel.is_none() && job.task.check_size().is_ok();
             let identity = is_plain.then(|| digest_of(&(&job.task, job.timeout, job.memory_limit)));
-            match identity.map(|identity| *known.entry(identity).or_insert(groups.len())).and_then(|group| groups.get_mut(group)) {
+            match identity
+                .map(|identity| *known.entry(identity).or_insert(groups.len()))
+                .and_then(|group| groups.get_mut(group))
+            {
                 Some((_, indices)) => indices.push(index),
                 None => groups.push((job, vec![index])),
             }
@@ -149,7 +156,9 @@ impl Engine {
         let batch = Batch { results, cancel: Cancel::new(), _engine: self.clone() };
         let tickets = groups.into_iter().filter_map(|(job, indices)| {
             let sender = sender.clone();
-            let done = move |result: Result<Compiled>| indices.into_iter().for_each(|index| drop(sender.send((index, result.clone()))));
+            let done = move |result: Result<Compiled>| {
+                indices.into_iter().for_each(|index| drop(sender.send((index, result.clone()))))
+            };
             self.ticket(job, &batch.cancel, done)
         });
         self.shared().pool.submit(self.shared(), tickets.collect());
@@ -158,7 +167,8 @@ impl Engine {
 
     /// Starts a job without blocking.
     pub fn submit(&self, job: Job) -> Pending {
-        let pending = Pending { outcome: Arc::<Outcome>::default(), cancel: Cancel::new(), _engine: self.clone() };
+        let pending =
+            Pending { outcome: Arc::<Outcome>::default(), cancel: Cancel::new(), _engine: self.clone() };
         let outcome = pending.outcome.clone();
         if let Some(ticket) = self.ticket(job, &pending.cancel, move |result| outcome.set(result)) {
             self.shared().pool.submit(self.shared(), vec![ticket]);
@@ -174,17 +184,26 @@ impl Engine {
     /// Checks a job and fixes the folders that its relative paths mean.
     fn admit(&self, job: &Job) -> Result<Arc<Places>> {
         if self.shared().process != std::process::id() {
-            return Err(Error::Worker("this engine was made before a fork; make a new one in this process".to_owned()));
+            return Err(Error::Worker(
+                "this engine was made before a fork; make a new one in this process".to_owned(),
+            ));
         }
         job.task.check_size()?;
         Ok(Arc::new(match &*job.task {
-            Task::Cuda { program, options } => Places::new(program, options, self.shared().toolchain.include_dirs())?,
+            Task::Cuda { program, options } => {
+                Places::new(program, options, self.shared().toolchain.include_dirs())?
+            }
             _ => Places::of_name(&job.name()),
         }))
     }
 
     /// `None` if the job was refused, which `done` has then been told.
-    fn ticket(&self, job: Job, cancel: &Cancel, done: impl FnOnce(Result<Compiled>) + Send + 'static) -> Option<Ticket> {
+    fn ticket(
+        &self,
+        job: Job,
+        cancel: &Cancel,
+        done: impl FnOnce(Result<Compiled>) + Send + 'static,
+    ) -> Option<Ticket> {
         let places = match self.admit(&job) {
             Ok(places) => places,
             Err(error) => {
@@ -192,14 +211,18 @@ impl Engine {
                 return None;
             }
         };
-        let affinity = self.shared().config.precompiled_headers.then(|| Affinity::of(&job.task, &places)).flatten();
+        let affinity =
+            self.shared().config.precompiled_headers.then(|| Affinity::of(&job.task, &places)).flatten();
         Some(Ticket { job, places, affinity, cancel: cancel.clone(), waiting: None, done: Box::new(done) })
     }
 }
 
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Engine").field("toolkit", &self.toolkit().root()).field("stats", &self.stats()).finish_non_exhaustive()
+        f.debug_struct("Engine")
+            .field("toolkit", &self.toolkit().root())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
     }
 }
 
@@ -237,8 +260,12 @@ impl Shared {
     fn resources(&self) -> (usize, u64) {
         const GIB: u64 = 1 << 30;
         *self.resources.get_or_init(|| {
-            let (free, cores) = (os::free_memory(), std::thread::available_parallelism().map_or(1, usize::from));
-            (cores.min((free / GIB).max(1).try_into().unwrap_or(usize::MAX)), (free / 4 * 3).clamp(GIB / 2, 16 * GIB))
+            let (free, cores) =
+                (os::free_memory(), std::thread::available_parallelism().map_or(1, usize::from));
+            (
+                cores.min((free / GIB).max(1).try_into().unwrap_or(usize::MAX)),
+                (free / 4 * 3).clamp(GIB / 2, 16 * GIB),
+            )
         })
     }
 
@@ -255,7 +282,10 @@ impl Shared {
     }
 
     pub(crate) fn setup(&self) -> Setup {
-        Setup { toolkit: self.toolchain.toolkit.clone(), bundled_headers: self.toolchain.bundled_headers.clone() }
+        Setup {
+            toolkit: self.toolchain.toolkit.clone(),
+            bundled_headers: self.toolchain.bundled_headers.clone(),
+        }
     }
 
     pub(crate) fn count(&self, change: impl FnOnce(&mut Stats)) {

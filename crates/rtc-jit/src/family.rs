@@ -37,7 +37,13 @@ impl<K: Hash + Eq, V, E> Family<K, V, E> {
     {
         let known = self.members.read().unwrap_or_else(PoisonError::into_inner).get(key).map(Arc::as_ptr);
         let cell = known.unwrap_or_else(|| {
-            Arc::as_ptr(self.members.write().unwrap_or_else(PoisonError::into_inner).entry(key.to_owned()).or_default())
+            Arc::as_ptr(
+                self.members
+                    .write()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .entry(key.to_owned())
+                    .or_default(),
+            )
         });
         // SAFETY: members are never removed or replaced, so the cell lives, unmoved, as long as `self`.
         unsafe { &*cell }.get_or_try_init(|| (self.build)(&key.to_owned()))

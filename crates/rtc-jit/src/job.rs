@@ -45,7 +45,11 @@ impl Job {
     pub fn nvvm(program: NvvmProgram, options: NvvmOptions) -> Self {
         let arch = options.arch();
         if arch.is_virtual() || options.is_lto() {
-            return Self::new(Task::Nvvm { program, options: options.with_arch(arch.to_virtual()), assemble: None });
+            return Self::new(Task::Nvvm {
+                program,
+                options: options.with_arch(arch.to_virtual()),
+                assemble: None,
+            });
         }
         let is_debug = options.flags().iter().any(|flag| flag.name() == "-g");
         Self::nvvm_to_cubin(program, options, PtxOptions::new(arch).debug(is_debug))
@@ -111,7 +115,9 @@ impl Task {
     /// The bytes of its own input.
     fn size(&self) -> usize {
         match self {
-            Self::Cuda { program, .. } => program.source().len() + program.headers().map(|(_, text)| text.len()).sum::<usize>(),
+            Self::Cuda { program, .. } => {
+                program.source().len() + program.headers().map(|(_, text)| text.len()).sum::<usize>()
+            }
             Self::Nvvm { program, .. } => program.modules().map(|(_, ir, _)| ir.len()).sum(),
             Self::Ptx { program, .. } => program.source().len(),
             Self::Link { inputs, .. } | Self::Fatbin { inputs, .. } => {
@@ -124,7 +130,11 @@ impl Task {
         if self.size() <= MAX_SOURCE_SIZE || matches!(self, Self::Link { .. } | Self::Fatbin { .. }) {
             return Ok(());
         }
-        Err(invalid(&self.name(), format!("the source is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20)).into())
+        Err(invalid(
+            &self.name(),
+            format!("the source is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20),
+        )
+        .into())
     }
 
     /// A guess at its running time, in bytes of plain source.
@@ -133,7 +143,9 @@ impl Task {
         let extra = match self {
             Self::Cuda { program, .. } => {
                 let start = &program.source()[..program.source().len().min(8192)];
-                let is_heavy = TEMPLATE_LIBRARIES.iter().any(|name| memchr::memmem::find(start, name.as_bytes()).is_some());
+                let is_heavy = TEMPLATE_LIBRARIES
+                    .iter()
+                    .any(|name| memchr::memmem::find(start, name.as_bytes()).is_some());
                 usize::from(is_heavy) * 10_000 + program.name_expressions().len() * 500
             }
             _ => 0,

@@ -42,7 +42,8 @@ pub use pending::Pending;
 pub use recipe::{Emit, Recipe};
 pub use rtc_core::{
     self as core, Arch, Artifact, ArtifactKind, CudaProgram, FatbinOptions, LinkOptions, Log, NvrtcOptions,
-    NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit, Version, compilation_output::Inputs,
+    NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit, Version,
+    compilation_output::Inputs,
 };
 pub use toolchain::Assembler;
 

@@ -34,7 +34,11 @@ impl Engine {
         let job = |options| Job::cuda(program.clone(), options);
         let whole = |reason: String| {
             let compiled = self.compile(job(options.clone()))?;
-            Ok(OnDemand { engine: self.clone(), module: compiled.inspect()?, form: Form::Whole { compiled, reason } })
+            Ok(OnDemand {
+                engine: self.clone(),
+                module: compiled.inspect()?,
+                form: Form::Whole { compiled, reason },
+            })
         };
         if self.toolkit().version() < Version::new(12, 9) || !self.toolkit().has(Component::NvJitLink) {
             return whole("splitting needs NVRTC and nvJitLink from CUDA 12.9 or later".to_owned());
@@ -45,26 +49,42 @@ impl Engine {
         };
         // LTO IR is opaque. Unoptimised PTX takes no longer, and shows the kernels and variables.
         let survey = options.clone().with_arch(options.arch().to_virtual()).fast_compile(FastCompile::Max);
-        let [lto_ir, survey] = self.compile_all([job(options.clone().lto(true)), job(survey)]).try_into().map_err(|_| crate::Error::cancelled())?;
+        let [lto_ir, survey] = self
+            .compile_all([job(options.clone().lto(true)), job(survey)])
+            .try_into()
+            .map_err(|_| crate::Error::cancelled())?;
         let (lto_ir, survey) = (lto_ir?, survey?);
         let (module, ptx) = (survey.inspect()?, survey.ptx()?.as_bytes());
         if let Some(variable) = module.variables.iter().find(|variable| is_state(variable)) {
             return whole(format!("its kernels share the variable `{}`", variable.name()));
         }
         if memchr::memmem::find(ptx, b".callprototype").is_some() {
-            return whole("it calls functions through pointers, which are valid in one module only".to_owned());
+            return whole(
+                "it calls functions through pointers, which are valid in one module only".to_owned(),
+            );
         }
         let sizes = rtc_core::inspect::reachable_sizes(survey.ptx()?, &module);
-        Ok(OnDemand { engine: self.clone(), module, form: Form::Split { lto_ir, options: link_options, sizes } })
+        Ok(OnDemand {
+            engine: self.clone(),
+            module,
+            form: Form::Split { lto_ir, options: link_options, sizes },
+        })
     }
 }
 
 /// Whether a copy of the variable for each kernel could behave differently from one for all.
 fn is_state(variable: &Variable) -> bool {
-    // Tables and strings that the compiler made, and the empty function objects of NVIDIA's libraries.
-    let is_compilers = ["__const", "__unnamed_", "__cudart_", "__T2", "__PRETTY_FUNCTION__", "__func__"].iter().any(|start| variable.symbol.starts_with(start));
-    let is_tag = variable.size == 1 && ["cuda::", "thrust::", "cub::", "cute::"].iter().any(|space| variable.name().contains(space));
-    !is_compilers && !is_tag
+    const MADE_BY_COMPILER: [&str; 6] =
+        ["__const", "__unnamed_", "__cudart_", "__T2", "__PRETTY_FUNCTION__", "__func__"];
+    // NVIDIA's header libraries have constants and empty function objects, and nothing that changes.
+    const LIBRARIES: [&str; 5] = ["cuda::", "thrust::", "cub::", "cute::", "__cccl_"];
+    let name = variable.name();
+    let name = name
+        .strip_prefix("_INTERNAL_")
+        .and_then(|rest| rest.split_once("::"))
+        .map_or(&*name, |(_, name)| name);
+    let is_constant = LIBRARIES.iter().any(|start| name.starts_with(start)) && variable.size <= 8;
+    !is_constant && !MADE_BY_COMPILER.iter().any(|start| variable.symbol.starts_with(start))
 }
 
 /// The options that must reach the link, or why the module cannot be split with these.
@@ -73,7 +93,8 @@ fn link_options(options: &NvrtcOptions) -> Result<LinkOptions, String> {
         return Err("only a whole program for a real architecture can be split".to_owned());
     }
     let base = if options.get("--use_fast_math").is_some() { Math::FAST } else { Math::DEFAULT };
-    let switch = |name, default| options.get(name).and_then(Flag::value).map_or(default, |value| value == "true");
+    let switch =
+        |name, default| options.get(name).and_then(Flag::value).map_or(default, |value| value == "true");
     let mut math = base;
     math.flush_to_zero = switch("--ftz", base.flush_to_zero);
     math.precise_sqrt = switch("--prec-sqrt", base.precise_sqrt);
@@ -83,9 +104,15 @@ fn link_options(options: &NvrtcOptions) -> Result<LinkOptions, String> {
         let value = flag.value().unwrap_or_default();
         Ok(match flag.name() {
             "--generate-line-info" => link.line_info(true),
-            "--ptxas-options" => value.split([' ', ',']).filter(|word| !word.is_empty()).fold(link, LinkOptions::ptxas_option),
+            "--ptxas-options" => {
+                value.split([' ', ',']).filter(|word| !word.is_empty()).fold(link, LinkOptions::ptxas_option)
+            }
             "--maxrregcount" | "--jump-table-density" => link.raw([flag.to_string().split_off(1)]),
-            "--device-debug" | "--optix-ir" | "--extensible-whole-program" | "--Ofast-compile" | "--device-stack-protector"
+            "--device-debug"
+            | "--optix-ir"
+            | "--extensible-whole-program"
+            | "--Ofast-compile"
+            | "--device-stack-protector"
             | "--fdevice-syntax-only" => return Err(format!("`{flag}` applies to whole modules")),
             name if name.contains("tile") => return Err(format!("`{flag}` applies to whole modules")),
             _ => link,
@@ -105,6 +132,11 @@ impl OnDemand {
         compiled.lowered_names()
     }
 
+    /// For each kernel of [`module`](Self::module), a guess at its share of the work. Empty for a whole module.
+    pub fn sizes(&self) -> impl Iterator<Item = u64> {
+        if let Form::Split { sizes, .. } = &self.form { sizes.as_slice() } else { &[] }.iter().copied()
+    }
+
     /// Why the module is compiled as a whole, if it is.
     pub fn whole_because(&self) -> Option<&str> {
         if let Form::Whole { reason, .. } = &self.form { Some(reason) } else { None }
@@ -117,26 +149,37 @@ impl OnDemand {
 
     /// One cubin for each kernel, in the order of [`module`](Self::module), compiled in parallel.
     pub fn each_kernel(&self) -> Vec<Result<Compiled>> {
-        let groups: Vec<_> = self.module.kernels.iter().map(|kernel| std::slice::from_ref(&kernel.symbol)).collect();
+        let groups: Vec<_> =
+            self.module.kernels.iter().map(|kernel| std::slice::from_ref(&kernel.symbol)).collect();
         self.groups(&groups)
     }
 
     /// One cubin for each group of kernels, compiled in parallel.
     pub fn groups(&self, groups: &[&[impl AsRef<str>]]) -> Vec<Result<Compiled>> {
         let symbols = |names: &[_]| -> Result<Vec<&str>> {
-            let symbol = |name| Ok(self.module.kernel(AsRef::<str>::as_ref(name), self.lowered_names())?.symbol.as_str());
-            if names.is_empty() { Err(rtc_core::Error::NotFound("no kernel was asked for".to_owned()).into()) } else { names.iter().map(symbol).collect() }
+            let symbol = |name| {
+                Ok(self.module.kernel(AsRef::<str>::as_ref(name), self.lowered_names())?.symbol.as_str())
+            };
+            if names.is_empty() {
+                Err(rtc_core::Error::NotFound("no kernel was asked for".to_owned()).into())
+            } else {
+                names.iter().map(symbol).collect()
+            }
         };
         let groups: Vec<_> = groups.iter().map(|names| symbols(names)).collect();
         let (lto_ir, options, sizes) = match &self.form {
-            Form::Whole { compiled, .. } => return groups.into_iter().map(|group| group.map(|_| compiled.clone())).collect(),
+            Form::Whole { compiled, .. } => {
+                return groups.into_iter().map(|group| group.map(|_| compiled.clone())).collect();
+            }
             Form::Split { lto_ir, options, sizes } => (lto_ir, options, sizes),
         };
         let job = |symbols: &Vec<&str>| {
             // The first option matches substrings and saves the optimiser's time; the second is exact.
             let options = symbols.iter().fold(options.clone(), |options, symbol| options.keep_kernel(symbol));
             let options = options.ptxas_option(&format!("--entry={}", symbols.join(",")));
-            let size = |symbol: &&str| sizes[self.module.kernels.partition_point(|kernel| *kernel.symbol < **symbol)];
+            let size = |symbol: &&str| {
+                sizes[self.module.kernels.partition_point(|kernel| *kernel.symbol < **symbol)]
+            };
             Job::link(Inputs::new().output(lto_ir), options).cost(symbols.iter().map(size).sum())
         };
         let mut linked = match groups.as_slice() {
@@ -144,7 +187,11 @@ impl OnDemand {
             _ => self.engine.compile_all(groups.iter().flatten().map(job)),
         }
         .into_iter();
-        let finish = |group: Result<_>| group.and_then(|_| linked.next().unwrap_or(Err(crate::Error::cancelled()))).map(|linked| linked.after([lto_ir]));
+        let finish = |group: Result<_>| {
+            group
+                .and_then(|_| linked.next().unwrap_or(Err(crate::Error::cancelled())))
+                .map(|linked| linked.after([lto_ir]))
+        };
         groups.into_iter().map(finish).collect()
     }
 }

@@ -10,8 +10,8 @@ use std::{
 };
 
 use rtc_core::{
-    Arch, Artifact, ArtifactKind, CudaProgram, FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions, NvvmProgram,
-    Output, PtxOptions, PtxProgram, compilation_output::Inputs,
+    Arch, Artifact, ArtifactKind, CudaProgram, FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions,
+    NvvmProgram, Output, PtxOptions, PtxProgram, compilation_output::Inputs,
 };
 
 use crate::{Compiled, Engine, Job, Result, error::invalid};
@@ -60,7 +60,9 @@ impl FromStr for Emit {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let found = Self::ALL.iter().find(|(_, name, _)| *name == text);
-        found.map(|(emit, ..)| *emit).ok_or_else(|| format!("choose one of {}", Self::ALL.map(|(_, name, _)| name).join(", ")))
+        found
+            .map(|(emit, ..)| *emit)
+            .ok_or_else(|| format!("choose one of {}", Self::ALL.map(|(_, name, _)| name).join(", ")))
     }
 }
 
@@ -98,12 +100,22 @@ impl Source {
             Some("ll" | "bc") => Self::Nvvm(NvvmProgram::new(name, bytes)),
             Some("ptx") => Self::Ptx(PtxProgram::new(name, bytes)),
             Some("cubin" | "ltoir") => Self::Compiled(Artifact::from_bytes(name, bytes)?),
-            _ => return Err(invalid(name, "its extension is not .cu, .ll, .bc, .ptx, .cubin or .ltoir, so its kind is unknown")),
+            _ => {
+                return Err(invalid(
+                    name,
+                    "its extension is not .cu, .ll, .bc, .ptx, .cubin or .ltoir, so its kind is unknown",
+                ));
+            }
         })
     }
 }
 
 impl Recipe {
+    /// Whether a file of this name is CUDA C++.
+    pub fn is_cuda(name: &str) -> bool {
+        matches!(Source::new(name, b""), Ok(Source::Cuda(_)))
+    }
+
     /// NVRTC's options for one target.
     pub fn nvrtc_options(&self, arch: Arch) -> NvrtcOptions {
         let options = self.include_dirs.iter().fold(NvrtcOptions::new(arch), NvrtcOptions::include_dir);
@@ -113,28 +125,46 @@ impl Recipe {
 
     /// The targets as the compilers take them: virtual wherever no cubin is wanted.
     fn targets(&self) -> impl Iterator<Item = Arch> {
-        self.archs.iter().map(|arch| if matches!(self.emit, Emit::Cubin | Emit::Fatbin) { *arch } else { arch.to_virtual() })
+        self.archs.iter().map(|arch| {
+            if matches!(self.emit, Emit::Cubin | Emit::Fatbin) { *arch } else { arch.to_virtual() }
+        })
     }
 
     /// `None` where the source is already what is wanted.
     fn job(&self, source: &Source, arch: Arch) -> rtc_core::Result<Option<Job>> {
-        let assemble = || self.kernels.iter().fold(PtxOptions::new(arch), |options, kernel| options.entry(kernel));
+        let assemble =
+            || self.kernels.iter().fold(PtxOptions::new(arch), |options, kernel| options.entry(kernel));
         let job = match (source, self.emit) {
             (Source::Cuda(program), _) => Job::cuda(program.clone(), self.nvrtc_options(arch)),
-            (Source::Nvvm(program), Emit::Cubin | Emit::Fatbin) if !self.kernels.is_empty() && !arch.is_virtual() => {
+            (Source::Nvvm(program), Emit::Cubin | Emit::Fatbin)
+                if !self.kernels.is_empty() && !arch.is_virtual() =>
+            {
                 Job::nvvm_to_cubin(program.clone(), NvvmOptions::new(arch).raw(&self.raw_options), assemble())
             }
-            (Source::Nvvm(program), emit) if emit != Emit::OptixIr => {
-                Job::nvvm(program.clone(), NvvmOptions::new(arch).lto(emit == Emit::LtoIr).raw(&self.raw_options))
-            }
+            (Source::Nvvm(program), emit) if emit != Emit::OptixIr => Job::nvvm(
+                program.clone(),
+                NvvmOptions::new(arch).lto(emit == Emit::LtoIr).raw(&self.raw_options),
+            ),
             (Source::Ptx(_), Emit::Ptx | Emit::Fatbin) if arch.is_virtual() => return Ok(None),
-            (Source::Ptx(program), Emit::Cubin | Emit::Fatbin) => Job::ptx(program.clone(), assemble().raw(&self.raw_options)),
-            (Source::Compiled(input), Emit::Fatbin) if input.kind() == ArtifactKind::Cubin => return Ok(None),
+            (Source::Ptx(program), Emit::Cubin | Emit::Fatbin) => {
+                Job::ptx(program.clone(), assemble().raw(&self.raw_options))
+            }
+            (Source::Compiled(input), Emit::Fatbin) if input.kind() == ArtifactKind::Cubin => {
+                return Ok(None);
+            }
             (Source::Compiled(input), Emit::Cubin | Emit::Ptx | Emit::Fatbin) => {
-                let options = self.kernels.iter().fold(LinkOptions::new(arch), |options, kernel| options.keep_kernel(kernel));
+                let options = self
+                    .kernels
+                    .iter()
+                    .fold(LinkOptions::new(arch), |options, kernel| options.keep_kernel(kernel));
                 Job::link(Inputs::new().artifact(input.clone()), options.raw(&self.raw_options))
             }
-            (_, emit) => return Err(rtc_core::Error::InvalidOption(format!("this kind of file cannot be compiled to {}", emit.kind()))),
+            (_, emit) => {
+                return Err(rtc_core::Error::InvalidOption(format!(
+                    "this kind of file cannot be compiled to {}",
+                    emit.kind()
+                )));
+            }
         };
         Ok(Some(job))
     }
@@ -147,10 +177,15 @@ impl Engine {
     /// target, so that the result can be inspected.
     pub fn build(&self, name: &str, bytes: &[u8], recipe: &Recipe) -> Result<Compiled> {
         if recipe.archs.is_empty() || recipe.archs.len() > 1 && recipe.emit != Emit::Fatbin {
-            return Err(rtc_core::Error::InvalidOption("give one architecture, or several for a fatbin".to_owned()).into());
+            return Err(rtc_core::Error::InvalidOption(
+                "give one architecture, or several for a fatbin".to_owned(),
+            )
+            .into());
         }
         let source = match Source::new(name, bytes)? {
-            Source::Cuda(program) => Source::Cuda(recipe.name_expressions.iter().fold(program, CudaProgram::name_expression)),
+            Source::Cuda(program) => {
+                Source::Cuda(recipe.name_expressions.iter().fold(program, CudaProgram::name_expression))
+            }
             other => other,
         };
         let one_target = |arch: Arch| match (&source, recipe.job(&source, arch)?) {
@@ -161,7 +196,9 @@ impl Engine {
             (_, None) => Ok(Compiled::from(Artifact::from_bytes(name, bytes)?)),
         };
         let targets: Vec<_> = recipe.targets().collect();
-        let mut parts = in_parallel(&targets, targets.len(), |arch| one_target(*arch)).into_iter().collect::<Result<Vec<_>>>()?;
+        let mut parts = in_parallel(&targets, targets.len(), |arch| one_target(*arch))
+            .into_iter()
+            .collect::<Result<Vec<_>>>()?;
         if recipe.emit == Emit::Fatbin {
             return self.pack(&parts);
         }
@@ -179,7 +216,9 @@ impl Engine {
             }
         }
         let mut packed = self.compile(Job::fatbin(inputs, FatbinOptions::new()))?.after(parts);
-        std::sync::Arc::make_mut(&mut packed.contents).artifacts.extend(parts.iter().take(1).flat_map(Output::artifacts).cloned());
+        std::sync::Arc::make_mut(&mut packed.contents)
+            .artifacts
+            .extend(parts.iter().take(1).flat_map(Output::artifacts).cloned());
         Ok(packed)
     }
 
@@ -190,9 +229,15 @@ impl Engine {
 
     /// Runs `work` on each file and its index, on enough threads to keep the workers busy. The largest
     /// file starts first, and the results are in the order of `files`.
-    pub fn for_each_file<T: Send>(&self, files: &[PathBuf], work: impl Fn(usize, &Path) -> T + Sync) -> Vec<T> {
+    pub fn for_each_file<T: Send>(
+        &self,
+        files: &[PathBuf],
+        work: impl Fn(usize, &Path) -> T + Sync,
+    ) -> Vec<T> {
         let mut order: Vec<_> = (0..files.len()).collect();
-        order.sort_by_cached_key(|&index| std::cmp::Reverse(files[index].metadata().map_or(0, |file| file.len())));
+        order.sort_by_cached_key(|&index| {
+            std::cmp::Reverse(files[index].metadata().map_or(0, |file| file.len()))
+        });
         // More threads than workers, so that the queue shows which headers are worth precompiling.
         let threads = if files.len() > 1 { 4 * self.workers() } else { 1 };
         let mut results = in_parallel(&order, threads, |&index| (index, work(index, &files[index])));
@@ -209,9 +254,13 @@ fn in_parallel<I: Sync, T: Send>(items: &[I], threads: usize, work: impl Fn(&I) 
         indices.map_while(|index| Some((index, work(items.get(index)?)))).collect::<Vec<_>>()
     };
     let mut results = thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads.min(items.len())).flat_map(|_| thread::Builder::new().spawn_scoped(scope, drain)).collect();
+        let helpers: Vec<_> = (1..threads.min(items.len()))
+            .flat_map(|_| thread::Builder::new().spawn_scoped(scope, drain))
+            .collect();
         let own = drain();
-        let others = helpers.into_iter().flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let others = helpers
+            .into_iter()
+            .flat_map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         own.into_iter().chain(others).collect::<Vec<_>>()
     });
     results.sort_by_key(|(index, _)| *index);

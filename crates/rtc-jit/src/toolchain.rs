@@ -34,7 +34,10 @@ impl fmt::Display for Assembler {
 /// The release and build of the linked nvPTXCompiler.
 fn linked_assembler() -> Option<(Version, &'static str)> {
     #[cfg(feature = "nvptx")]
-    return rtc_core::PtxCompiler::linked().ok().map(rtc_core::Compiler::cuda_version).zip(rtc_core::PtxCompiler::BUILD_ID);
+    return rtc_core::PtxCompiler::linked()
+        .ok()
+        .map(rtc_core::Compiler::cuda_version)
+        .zip(rtc_core::PtxCompiler::BUILD_ID);
     #[cfg(not(feature = "nvptx"))]
     None
 }
@@ -56,10 +59,16 @@ pub(crate) struct Toolchain {
 }
 
 impl Toolchain {
-    pub(crate) fn new(toolkit: Toolkit, may_use_linked: bool, cache_dir: Option<PathBuf>) -> rtc_core::Result<Self> {
+    pub(crate) fn new(
+        toolkit: Toolkit,
+        may_use_linked: bool,
+        cache_dir: Option<PathBuf>,
+    ) -> rtc_core::Result<Self> {
         let mut toolchain = Self { toolkit, may_use_linked, bundled_headers: None, builds: Mutex::default() };
         let lacks = |name| toolchain.toolkit.header(name).is_none();
-        if toolchain.toolkit.version() >= Version::new(13, 3) && ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"].into_iter().any(lacks) {
+        if toolchain.toolkit.version() >= Version::new(13, 3)
+            && ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"].into_iter().any(lacks)
+        {
             let folder = format!("headers-{}", toolchain.build(Component::Nvrtc)?);
             toolchain.bundled_headers = cache_dir.map(|dir| dir.join(folder));
         }
@@ -78,7 +87,9 @@ impl Toolchain {
         let linked = linked_assembler().filter(|_| self.may_use_linked);
         if linked.is_some_and(|(linked, _)| linked.major == version.major && linked >= version) {
             Assembler::PtxCompiler
-        } else if self.toolkit.has(Component::Ptxas) && (is_relocatable || !self.toolkit.has(Component::NvJitLink)) {
+        } else if self.toolkit.has(Component::Ptxas)
+            && (is_relocatable || !self.toolkit.has(Component::NvJitLink))
+        {
             Assembler::Ptxas
         } else {
             Assembler::NvJitLink

@@ -5,10 +5,7 @@ use std::{fs::File, io, path::Path};
 use object::{
     Endianness, ReadCache,
     elf::{ELF_NOTE_GNU, FileHeader64, NT_GNU_BUILD_ID},
-    read::{
-        archive::ArchiveFile,
-        elf::{FileHeader, ProgramHeader},
-    },
+    read::elf::{FileHeader, ProgramHeader},
 };
 
 use crate::Error;
@@ -38,14 +35,4 @@ fn linker_build_id(data: &ReadCache<File>) -> Option<&[u8]> {
         .flat_map(|notes| notes.map_while(Result::ok))
         .find(|note| note.name() == ELF_NOTE_GNU && note.n_type(endian) == NT_GNU_BUILD_ID)
         .map(|note| note.desc())
-}
-
-/// The symbols that a static archive defines.
-pub fn archive_symbols(path: &Path) -> Result<Vec<String>, Error> {
-    let data = ReadCache::new(File::open(path).map_err(Error::io(path))?);
-    let read = || -> object::Result<_> {
-        let symbols = ArchiveFile::parse(&data)?.symbols()?.into_iter().flatten();
-        symbols.map(|symbol| Ok(String::from_utf8_lossy(symbol?.name()).into_owned())).collect()
-    };
-    read().map_err(io::Error::other).map_err(Error::io(path))
 }

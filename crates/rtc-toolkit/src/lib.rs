@@ -19,7 +19,7 @@ mod version;
 
 pub use component::Component;
 pub use error::{Error, Tried};
-pub use identity::{archive_symbols, build_id};
+pub use identity::build_id;
 pub use install::{Installer, LICENCE_NOTICE};
 pub use search::Search;
 pub use toolkit::{Toolkit, header_version};

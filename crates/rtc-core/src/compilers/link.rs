@@ -167,7 +167,7 @@ fn link(handle: Handle<Linker>, inputs: &Inputs, options: &LinkOptions) -> Resul
         Error::from(Failure { program: inputs.name(), library: Library::NvJitLink, code, log, hints })
     };
 
-    let add = ffi::function!(linker, nvJitLinkAddData)?;
+    let (add, mut printed) = (ffi::function!(linker, nvJitLinkAddData)?, String::new());
     for (input, (kind, name)) in inputs.artifacts.iter().zip(&prepared) {
         // nvJitLink reads PTX up to a NUL, whatever size it is given.
         let data = match input.kind {
@@ -178,13 +178,15 @@ fn link(handle: Handle<Linker>, inputs: &Inputs, options: &LinkOptions) -> Resul
         };
         // SAFETY: the handle is live; the data has that size and a checked structure; the name outlives the handle.
         let status = unsafe { add(handle.as_raw(), *kind, data.as_ptr().cast(), data.len(), name.as_ptr()) };
-        if let Err(code) = status.check() {
-            return Err(fail(logs(&handle)?, Some(code), Some(input)));
+        // After an error that it only printed, the linker can crash on the next call.
+        printed = ffi::join_logs(printed, &ffi::full_log(Vec::new()));
+        if status.check().is_err() || diagnostics::has_errors(&printed) {
+            return Err(fail(ffi::join_logs(logs(&handle)?, &printed), status.check().err(), Some(input)));
         }
     }
     // SAFETY: the handle is live, and nothing is added after this.
     let status = unsafe { ffi::function!(linker, nvJitLinkComplete)?(handle.as_raw()) }.check();
-    let log = logs(&handle)?;
+    let log = ffi::join_logs(logs(&handle)?, &printed);
     if status.is_err() || diagnostics::has_errors(&log) {
         return Err(fail(log, status.err(), None));
     }

@@ -182,7 +182,10 @@ impl Nvrtc {
 /// NVRTC takes a name that begins with a dash for an option, and copies a quote into PTX unescaped.
 fn acceptable_name(name: &str) -> String {
     let (folder, file) = name.split_at(name.rfind('/').map_or(0, |slash| slash + 1));
-    let file = if file.is_empty() { "program.cu".to_owned() } else { file.replace(['"', '\n'], "_") };
+    let plain = |text: &str| text.replace(['"', '\n'], "_");
+    // A real folder must keep its name, for the headers in it.
+    let folder = if Path::new(folder).is_dir() { folder.to_owned() } else { plain(folder) };
+    let file = if file.is_empty() { "program.cu".to_owned() } else { plain(file) };
     format!("{}{folder}{file}", if name.starts_with('-') { "./" } else { "" })
 }
 
@@ -218,6 +221,11 @@ fn compile(
     let log = ffi::full_log(fetch!(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog)?);
     if let Err(code) = status.check() {
         let mut hints = hints::for_name_expressions(&log, program.name_expressions());
+        if log.contains("Parsing error") && program.name().contains('"') {
+            hints.push(
+                "line information cannot name a folder with a `\"` in its name; rename the folder".to_owned(),
+            );
+        }
         if log.contains("invalid value for --gpu-architecture") {
             let supported = nvrtc.supported_archs().unwrap_or_default();
             hints.push(hints::unsupported_arch(

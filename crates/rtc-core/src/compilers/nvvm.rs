@@ -141,7 +141,12 @@ impl Nvvm {
         let handle =
             unsafe { call!(self, nvvmCreateProgram(&mut raw)).map(|()| Handle::from_raw(self, raw)) }?;
         for IrModule { name, bytes, is_lazy } in &program.modules {
-            add_module(&handle, name, bytes, *is_lazy)?;
+            add_module(
+                &handle,
+                name,
+                bytes,
+                *is_lazy && inspect::is_binary_ir(bytes) && !inspect::is_lto_ir(bytes),
+            )?;
         }
         // Parsing libdevice costs more than compiling a small module.
         let may_call = |module: &IrModule| {
@@ -211,6 +216,17 @@ fn run(handle: &Handle<Nvvm>, name: &str, options: &NvvmOptions, step: Step) -> 
     let mut advice = Vec::new();
     if status == nvvmResult::NVVM_ERROR_IR_VERSION_MISMATCH {
         advice.push(hints::ir_version(&nvvm.ir_versions()?.metadata(100)));
+    } else if log.trim().is_empty() && matches!(step, Step::Verify) {
+        // LLVM 7's verifier keeps some reasons to itself, and the newer one for compute_100 gives them.
+        let newer = NvvmOptions::new(Arch::compute(100));
+        let has_newer = options.arch().number() < 100 && nvvm.cuda_version() >= Version::new(12, 8);
+        match has_newer.then(|| run(handle, name, &newer, Step::Verify)) {
+            Some(Err(Error::Compile(failure))) => return Err(Error::Compile(failure)),
+            _ => advice.push(
+                "libNVVM gives no reason; check that each intrinsic is declared with its exact type"
+                    .to_owned(),
+            ),
+        }
     } else if log.contains(&format!("-arch={}", options.arch())) {
         advice.push(hints::unsupported_arch(options.arch(), Library::Nvvm, nvvm.cuda_version(), &[]));
     }

@@ -79,7 +79,11 @@ pub(crate) fn pointers(strings: &[CString]) -> Vec<*const c_char> {
 
 /// A log, followed by what the library has printed.
 pub(crate) fn full_log(log: Vec<u8>) -> String {
-    join_logs(crate::text::log(log), &crate::text::log(os::take_printed()))
+    // The linker marks what it prints with its severity, for a driver program to strip.
+    let printed = ["@E@", "@W@", "@I@", "@O@"]
+        .iter()
+        .fold(crate::text::log(os::take_printed()), |text, mark| text.replace(mark, ""));
+    join_logs(crate::text::log(log), &printed)
 }
 
 pub(crate) fn join_logs(mut first: String, second: &str) -> String {

@@ -27,6 +27,8 @@ impl<T: Sync> Registry<T> {
         if let Some(found) = loaded.get(&path) {
             return Ok(found);
         }
+        // An exit in the middle of the library's initialisers would crash too.
+        let _running = os::Running::start()?;
         let library = os::SharedLibrary::open(&path)?;
         // A wrong file is refused before anything in it is changed.
         let described = describe(&library, &path)?;

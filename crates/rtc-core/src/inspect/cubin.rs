@@ -131,13 +131,7 @@ fn parse(bytes: &[u8]) -> object::Result<Module> {
     for (tag, payload) in attributes(sections.data(".nv.info")) {
         by_function.extend(words(payload).map(|[symbol, value]| ((tag, symbol), value)));
     }
-    let reserved = match header.e_type(LE) != elf::ET_REL
-        && arch.number() >= 90
-        && sections.by_name.contains_key(&b".nv.shared.reserved.0"[..])
-    {
-        true => RESERVED_SHARED,
-        false => 0,
-    };
+    let reserved = if header.e_type(LE) != elf::ET_REL && arch.number() >= 90 { RESERVED_SHARED } else { 0 };
 
     let symbols = table.symbols(LE, bytes, elf::SHT_SYMTAB)?;
     for (SymbolIndex(index), symbol) in symbols.enumerate() {
@@ -154,9 +148,10 @@ fn parse(bytes: &[u8]) -> object::Result<Module> {
             // A stack of unknown depth, from recursion, is recorded as all ones.
             let value =
                 |tag| by_function.get(&(tag, index as u32)).copied().filter(|&value| value != u32::MAX);
+            let shared_bytes = sections.size(&format!(".nv.shared.{name}"));
             let resources = Resources {
                 registers: value(attribute::REGISTERS).unwrap_or(0),
-                shared_bytes: sections.size(&format!(".nv.shared.{name}")).saturating_sub(reserved),
+                shared_bytes: shared_bytes.checked_sub(reserved).unwrap_or(shared_bytes),
                 local_bytes: value(attribute::STACK_SIZE)
                     .max(value(attribute::FRAME_SIZE))
                     .unwrap_or(0)

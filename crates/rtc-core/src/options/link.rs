@@ -59,8 +59,6 @@ options! {
     split_compile_extended(u32) = "-split-compile-extended" since (12, 4);
     /// Sets when a `switch` becomes a jump table.
     jump_table_density(JumpTableDensity) = "-jump-table-density" since (12, 4);
-    /// Adds stack canaries.
-    stack_protector = "-device-stack-protector" since (12, 8);
     /// Makes a cubin that can be linked again.
     relocatable = "-r" since (13, 1);
 }
@@ -77,6 +75,13 @@ impl LinkOptions {
         math.switches()
             .into_iter()
             .fold(self, |options, (name, on)| options.add(Flag::with(name, u8::from(on))))
+    }
+
+    /// Adds stack canaries. It goes to the assembler, because nvJitLink refuses the option that its header lists.
+    pub fn stack_protector(mut self, on: bool) -> Self {
+        let flag = Flag::with("-Xptxas", "--device-stack-protector=true").since(12, 8);
+        self.flags.list.retain(|other| *other != flag);
+        if on { self.add(flag) } else { self }
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {

@@ -12,6 +12,7 @@ use crate::{Arch, Error, Library, Result, Version, names::is_word_char};
 ///
 /// Two options are always set, because they concern the calling process and not the code:
 /// `--no-cache`, without which NVRTC starts the GPU driver, and `--modify-stack-limit=false`.
+/// `--utf-8` has no method: on Linux it is the default, and NVRTC refuses it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct NvrtcOptions {
     arch: Arch,
@@ -151,8 +152,6 @@ options! {
     int128 = "--device-int128";
     /// Allows `__float128`.
     float128 = "--device-float128" since (12, 8);
-    /// Reads and writes characters as UTF-8.
-    utf8 = "--utf-8" since (13, 1);
 
     /// Logs why an automatic precompiled header was not used.
     pch_verbose(bool) = "--pch-verbose" since (12, 8);

@@ -14,4 +14,4 @@ mod thread;
 
 pub(crate) use files::Disk;
 pub(crate) use library::SharedLibrary;
-pub(crate) use thread::{at_exit, is_exiting, run_shielded, take_printed, wait_first_at_exit};
+pub(crate) use thread::{Running, at_exit, is_exiting, run_shielded, take_printed, wait_first_at_exit};

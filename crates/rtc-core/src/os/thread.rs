@@ -97,10 +97,11 @@ pub(crate) fn is_exiting() -> bool {
     EXITING.load(Ordering::Relaxed)
 }
 
-struct Running;
+/// Makes `exit` wait while it lives.
+pub(crate) struct Running;
 
 impl Running {
-    fn start() -> Result<Self> {
+    pub(crate) fn start() -> Result<Self> {
         static REGISTERED: Once = Once::new();
         REGISTERED.call_once(wait_first_at_exit);
         let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);

@@ -10,7 +10,10 @@ use super::{DiskCache, Entry, Key, Usage, upkeep::ignore_absent};
 const MAGIC: &[u8; 8] = b"RTCBUNDL";
 const VERSION: u32 = 1;
 
-pub(super) fn write(mut output: impl Write, entries: impl Iterator<Item = io::Result<(Key, Entry)>>) -> io::Result<Usage> {
+pub(super) fn write(
+    mut output: impl Write,
+    entries: impl Iterator<Item = io::Result<(Key, Entry)>>,
+) -> io::Result<Usage> {
     let mut written = Usage::default();
     output.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
     for item in entries {
@@ -25,7 +28,10 @@ pub(super) fn write(mut output: impl Write, entries: impl Iterator<Item = io::Re
 }
 
 /// Hands each entry and its size to `take`. Those before a damaged one have been handed over by then.
-pub(super) fn read(mut input: impl Read, mut take: impl FnMut(Key, Entry, u64) -> io::Result<()>) -> io::Result<()> {
+pub(super) fn read(
+    mut input: impl Read,
+    mut take: impl FnMut(Key, Entry, u64) -> io::Result<()>,
+) -> io::Result<()> {
     let invalid = |reason: String| io::Error::new(io::ErrorKind::InvalidData, reason);
     let mut next = |length: u64| {
         let mut bytes = Vec::new();

@@ -39,7 +39,8 @@ pub struct DiskCache {
 impl DiskCache {
     /// The cache that engines use by default: `RTC_CACHE_DIR` or `~/.cache/rtc`, limited by `RTC_CACHE_SIZE`.
     pub fn from_env() -> Result<Self> {
-        Self::locate(None, None)?.ok_or_else(|| Error::Config("there is no home folder; set RTC_CACHE_DIR".to_owned()))
+        Self::locate(None, None)?
+            .ok_or_else(|| Error::Config("there is no home folder; set RTC_CACHE_DIR".to_owned()))
     }
 
     /// The cache in `dir`, limited to `limit` bytes. The folder is made when it is first written to.
@@ -49,11 +50,15 @@ impl DiskCache {
     }
 
     pub(crate) fn locate(dir: Option<PathBuf>, limit: Option<u64>) -> Result<Option<Self>> {
-        let from_env = || variable("RTC_CACHE_SIZE").map_or(Ok(DEFAULT_LIMIT), |size| parse_size(&size.to_string_lossy()));
+        let from_env = || {
+            variable("RTC_CACHE_SIZE").map_or(Ok(DEFAULT_LIMIT), |size| parse_size(&size.to_string_lossy()))
+        };
         let limit = limit.map_or_else(from_env, Ok)?;
         Ok(match dir.or_else(|| variable("RTC_CACHE_DIR").map(PathBuf::from)) {
             Some(dir) => Some(Self::at(dir, limit)),
-            None => etcetera::choose_base_strategy().ok().map(|base| Self { is_private: true, ..Self::at(base.cache_dir().join("rtc"), limit) }),
+            None => etcetera::choose_base_strategy()
+                .ok()
+                .map(|base| Self { is_private: true, ..Self::at(base.cache_dir().join("rtc"), limit) }),
         })
     }
 
@@ -80,7 +85,9 @@ impl DiskCache {
     /// Runs `act`, and once more after making `dir` if that was what it lacked.
     pub(super) fn in_dir<T>(&self, dir: &Path, mut act: impl FnMut() -> io::Result<T>) -> io::Result<T> {
         match act() {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => os::create_dir(dir, self.is_private).and_then(|()| act()),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                os::create_dir(dir, self.is_private).and_then(|()| act())
+            }
             done => done,
         }
     }
@@ -97,7 +104,11 @@ impl DiskCache {
     fn read(key: &Key, path: &Path) -> io::Result<(File, Entry)> {
         let (mut file, mut bytes) = (os::open_regular(path)?, Vec::new());
         file.read_to_end(&mut bytes)?;
-        Ok((file, Entry::decode_for(key, &bytes).map_err(|damage| io::Error::new(io::ErrorKind::InvalidData, damage))?))
+        Ok((
+            file,
+            Entry::decode_for(key, &bytes)
+                .map_err(|damage| io::Error::new(io::ErrorKind::InvalidData, damage))?,
+        ))
     }
 
     /// The entry for `key` that holds here, if there is one. Else `why` says what was wrong with the last.
@@ -106,7 +117,11 @@ impl DiskCache {
             Ok((file, entry)) => {
                 let (entry, restamped) = validate(entry, places, why)?;
                 // Neither matters enough to fail a hit in a read-only folder.
-                let _ = if restamped { self.write(key, &entry, &path) } else { file.set_modified(SystemTime::now()) };
+                let _ = if restamped {
+                    self.write(key, &entry, &path)
+                } else {
+                    file.set_modified(SystemTime::now())
+                };
                 Some(entry)
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -138,7 +153,8 @@ impl DiskCache {
         let replaced = fs::metadata(path).map_or(0, |file| file.len());
         // Counted first, so that a writer who is killed leaves the count too high and not too low.
         let size = self.count(|size| (size + bytes.len() as u64).saturating_sub(replaced))?;
-        let mut temporary = self.in_dir(&temporary_dir, || os::temporary_file(&temporary_dir, TEMPORARY_PREFIX))?;
+        let mut temporary =
+            self.in_dir(&temporary_dir, || os::temporary_file(&temporary_dir, TEMPORARY_PREFIX))?;
         temporary.write_all(&bytes)?;
         // The kernel's own time would be coarser than that of a hit, and could make this entry seem the older.
         temporary.as_file().set_modified(SystemTime::now())?;
@@ -155,7 +171,15 @@ impl DiskCache {
 fn parse_size(text: &str) -> Result<u64> {
     let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
     let unit = unit.trim().to_ascii_uppercase();
-    let power = ["", "K", "M", "G", "T"].iter().position(|known| *known == unit.trim_end_matches('B').trim_end_matches('I'));
-    let size = digits.parse::<u64>().ok().zip(power).and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
-    size.ok_or_else(|| Error::Config(format!("RTC_CACHE_SIZE is `{text}`, which is not a size such as 500M or 4G")))
+    let power = ["", "K", "M", "G", "T"]
+        .iter()
+        .position(|known| *known == unit.trim_end_matches('B').trim_end_matches('I'));
+    let size = digits
+        .parse::<u64>()
+        .ok()
+        .zip(power)
+        .and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
+    size.ok_or_else(|| {
+        Error::Config(format!("RTC_CACHE_SIZE is `{text}`, which is not a size such as 500M or 4G"))
+    })
 }

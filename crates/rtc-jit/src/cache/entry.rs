@@ -21,13 +21,18 @@ pub(crate) struct Entry {
 impl Entry {
     pub(super) fn encode(&self, key: &Key) -> Vec<u8> {
         let body = postcard::to_stdvec(self).expect("plain data always serialises");
-        [&MAGIC[..], &VERSION.to_le_bytes(), &key.0, blake3::keyed_hash(&key.0, &body).as_bytes(), &body].concat()
+        [&MAGIC[..], &VERSION.to_le_bytes(), &key.0, blake3::keyed_hash(&key.0, &body).as_bytes(), &body]
+            .concat()
     }
 
     /// The entry and the key that it was stored under.
     pub(super) fn decode(bytes: &[u8]) -> Result<(Key, Self), &'static str> {
         const CUT_SHORT: &str = "it is cut short";
-        let (version, rest) = bytes.strip_prefix(MAGIC).ok_or("it is not a cache entry")?.split_first_chunk().ok_or(CUT_SHORT)?;
+        let (version, rest) = bytes
+            .strip_prefix(MAGIC)
+            .ok_or("it is not a cache entry")?
+            .split_first_chunk()
+            .ok_or(CUT_SHORT)?;
         if u32::from_le_bytes(*version) != VERSION {
             return Err("it is of an unknown version");
         }

@@ -21,18 +21,37 @@ impl Key {
         let task = match task {
             Task::Cuda { program, options } => {
                 // An include folder counts by its place in the order. Its content is among the dependencies.
-                let is_folder = |flag: &Flag| flag.name() == "--include-path" && flag.value().is_some_and(|dir| !dir.is_empty());
+                let is_folder = |flag: &Flag| {
+                    flag.name() == "--include-path" && flag.value().is_some_and(|dir| !dir.is_empty())
+                };
                 let folders: Vec<_> = options.flags().iter().map(is_folder).collect();
                 let options = (options.clone().retain(|flag| !is_folder(flag)), folders);
-                let headers: Vec<_> = program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect();
+                let headers: Vec<_> =
+                    program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect();
                 let source = serde_bytes::Bytes::new(program.source());
-                digest_of(&("cuda", file_name(program.name()), source, headers, program.name_expressions(), options, stand_ins::digest()))
+                digest_of(&(
+                    "cuda",
+                    file_name(program.name()),
+                    source,
+                    headers,
+                    program.name_expressions(),
+                    options,
+                    stand_ins::digest(),
+                ))
             }
             Task::Nvvm { program, options, assemble } => {
-                let modules: Vec<_> = program.modules().map(|(name, ir, is_lazy)| (file_name(name), serde_bytes::Bytes::new(ir), is_lazy)).collect();
+                let modules: Vec<_> = program
+                    .modules()
+                    .map(|(name, ir, is_lazy)| (file_name(name), serde_bytes::Bytes::new(ir), is_lazy))
+                    .collect();
                 digest_of(&("nvvm", modules, options, assemble))
             }
-            Task::Ptx { program, options } => digest_of(&("ptx", file_name(program.name()), serde_bytes::Bytes::new(program.source()), options)),
+            Task::Ptx { program, options } => digest_of(&(
+                "ptx",
+                file_name(program.name()),
+                serde_bytes::Bytes::new(program.source()),
+                options,
+            )),
             Task::Link { inputs, options } => digest_of(&("link", inputs.without_folders(), options)),
             Task::Fatbin { inputs, options } => digest_of(&("fatbin", inputs.without_folders(), options)),
         };

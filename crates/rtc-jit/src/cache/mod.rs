@@ -11,6 +11,8 @@ mod memory;
 #[cfg(feature = "shared-cache")]
 mod shared;
 mod shared_config;
+#[cfg(feature = "shared-cache")]
+mod store;
 mod upkeep;
 
 use std::sync::Arc;
@@ -53,7 +55,9 @@ pub(crate) struct Cache {
 fn validate(entry: Entry, places: &Places, why: &mut Option<String>) -> Option<(Entry, bool)> {
     match entry.dependencies.check(places) {
         Verdict::Current => Some((entry, false)),
-        Verdict::Restamped(dependencies) => Some((Entry { dependencies: Arc::new(dependencies), ..entry }, true)),
+        Verdict::Restamped(dependencies) => {
+            Some((Entry { dependencies: Arc::new(dependencies), ..entry }, true))
+        }
         Verdict::Stale(reason) => why.replace(reason).and(None),
     }
 }
@@ -62,14 +66,21 @@ impl Cache {
     pub(crate) fn new(config: &Config) -> Result<Self> {
         let disk = DiskCache::locate(config.cache_dir.clone(), config.cache_size)?;
         if disk.is_none() {
-            tracing::warn!("there is no home folder and no RTC_CACHE_DIR, so results are cached in memory only");
+            tracing::warn!(
+                "there is no home folder and no RTC_CACHE_DIR, so results are cached in memory only"
+            );
         }
-        let shared = config.shared_cache.clone().map_or_else(SharedConfig::from_env, |shared| Ok(Some(shared)))?;
+        let shared =
+            config.shared_cache.clone().map_or_else(SharedConfig::from_env, |shared| Ok(Some(shared)))?;
         #[cfg(not(feature = "shared-cache"))]
         if shared.is_some() && config.shared_cache.is_some() {
-            return Err(crate::Error::Config("a shared cache needs rtc-jit's `shared-cache` feature".to_owned()));
+            return Err(crate::Error::Config(
+                "a shared cache needs rtc-jit's `shared-cache` feature".to_owned(),
+            ));
         } else if shared.is_some() {
-            tracing::warn!("RTC_SHARED_CACHE is ignored: this program was built without the `shared-cache` feature");
+            tracing::warn!(
+                "RTC_SHARED_CACHE is ignored: this program was built without the `shared-cache` feature"
+            );
         }
         Ok(Self {
             memory: MemoryCache::default(),
@@ -82,14 +93,18 @@ impl Cache {
     /// Looks in memory and on disk. The error says why the job missed.
     pub(crate) fn find(&self, key: &Key, places: &Places) -> Result<(Entry, Tier), String> {
         let mut why = None;
-        if let Some((entry, restamped)) = self.memory.get(key).and_then(|entry| validate(entry, places, &mut why)) {
+        if let Some((entry, restamped)) =
+            self.memory.get(key).and_then(|entry| validate(entry, places, &mut why))
+        {
             if restamped {
                 self.memory.put(key, &entry);
             }
             return Ok((entry, Tier::Memory));
         }
         let found = self.disk.as_ref().and_then(|disk| disk.find(key, places, &mut why));
-        let entry = found.ok_or_else(|| why.unwrap_or_else(|| "this source, with these options and this toolkit, is new".to_owned()))?;
+        let entry = found.ok_or_else(|| {
+            why.unwrap_or_else(|| "this source, with these options and this toolkit, is new".to_owned())
+        })?;
         self.memory.put(key, &entry);
         Ok((entry, Tier::Disk))
     }
@@ -98,7 +113,9 @@ impl Cache {
     #[cfg_attr(not(feature = "shared-cache"), allow(unused_variables))]
     pub(crate) fn find_shared(&self, key: &Key, places: &Places) -> Option<(Entry, Tier)> {
         #[cfg(feature = "shared-cache")]
-        if let Some((entry, _)) = self.shared.as_ref()?.get(key).into_iter().find_map(|entry| validate(entry, places, &mut None)) {
+        if let Some((entry, _)) =
+            self.shared.as_ref()?.get(key).into_iter().find_map(|entry| validate(entry, places, &mut None))
+        {
             self.put_local(key, &entry);
             return Some((entry, Tier::Shared));
         }

@@ -14,7 +14,8 @@ pub struct SharedConfig {
 
 impl SharedConfig {
     /// `redis://[user:password@]host[:port][/database]`, the same with `rediss://`, or
-    /// `s3://bucket[/prefix][?endpoint=URL&region=NAME]` with credentials from the usual `AWS_*` variables.
+    /// `s3://bucket[/prefix][?endpoint=URL&region=NAME]` with credentials from the usual `AWS_*` variables and
+    /// files. `&instance_credentials=true` also asks EC2's metadata service for them.
     pub fn new(url: impl Into<String>) -> Self {
         Self { url: url.into(), read_only: false, expiry: None, timeout: Duration::from_secs(1) }
     }
@@ -38,9 +39,12 @@ impl SharedConfig {
     pub(super) fn from_env() -> Result<Option<Self>> {
         let text = |name| variable(name).map(|value| value.to_string_lossy().into_owned());
         let Some(url) = text("RTC_SHARED_CACHE") else { return Ok(None) };
-        let read_only = text("RTC_SHARED_CACHE_READ_ONLY").is_some_and(|value| !matches!(&*value, "0" | "false"));
-        let not_seconds = |_| Error::Config("RTC_SHARED_CACHE_EXPIRY is not a whole number of seconds".to_owned());
-        let expiry = text("RTC_SHARED_CACHE_EXPIRY").map(|seconds| seconds.parse().map(Duration::from_secs).map_err(not_seconds));
+        let read_only =
+            text("RTC_SHARED_CACHE_READ_ONLY").is_some_and(|value| !matches!(&*value, "0" | "false"));
+        let not_seconds =
+            |_| Error::Config("RTC_SHARED_CACHE_EXPIRY is not a whole number of seconds".to_owned());
+        let expiry = text("RTC_SHARED_CACHE_EXPIRY")
+            .map(|seconds| seconds.parse().map(Duration::from_secs).map_err(not_seconds));
         Ok(Some(Self { expiry: expiry.transpose()?, ..Self::new(url).read_only(read_only) }))
     }
 }
@@ -48,6 +52,9 @@ impl SharedConfig {
 /// Leaves the URL out, since it can hold a password.
 impl fmt::Debug for SharedConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SharedConfig").field("read_only", &self.read_only).field("expiry", &self.expiry).finish_non_exhaustive()
+        f.debug_struct("SharedConfig")
+            .field("read_only", &self.read_only)
+            .field("expiry", &self.expiry)
+            .finish_non_exhaustive()
     }
 }

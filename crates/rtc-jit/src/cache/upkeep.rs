@@ -56,7 +56,11 @@ pub(super) struct Stored {
 fn files_in(dir: &Path) -> io::Result<impl Iterator<Item = (String, PathBuf, fs::Metadata)> + use<>> {
     let entries = ignore_absent(fs::read_dir(dir))?.into_iter().flatten().flatten();
     Ok(entries.filter_map(|entry| {
-        Some((entry.file_name().into_string().ok()?, entry.path(), entry.metadata().ok().filter(fs::Metadata::is_file)?))
+        Some((
+            entry.file_name().into_string().ok()?,
+            entry.path(),
+            entry.metadata().ok().filter(fs::Metadata::is_file)?,
+        ))
     }))
 }
 
@@ -92,7 +96,12 @@ impl DiskCache {
         for shard in 0..=u8::MAX {
             stored.extend(files_in(&self.path(&format!("{shard:02x}")))?.filter_map(|(name, path, file)| {
                 let (key, _) = name.split_once('.').filter(|(_, slot)| slot.parse::<u8>().is_ok())?;
-                Some(Stored { path, key: Key::from_hex(key)?, size: file.len(), last_use: file.modified().ok()? })
+                Some(Stored {
+                    path,
+                    key: Key::from_hex(key)?,
+                    size: file.len(),
+                    last_use: file.modified().ok()?,
+                })
             }));
         }
         Ok(stored)
@@ -146,7 +155,9 @@ impl DiskCache {
             return Ok(removed);
         }
         for (name, path, file) in files_in(&self.path("tmp"))? {
-            if name.starts_with(TEMPORARY_PREFIX) && file.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) {
+            if name.starts_with(TEMPORARY_PREFIX)
+                && file.modified()?.elapsed().is_ok_and(|age| age > ABANDONED_AFTER)
+            {
                 ignore_absent(fs::remove_file(path))?;
             }
         }

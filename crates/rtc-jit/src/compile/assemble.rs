@@ -20,14 +20,14 @@ impl Compiler {
     ) -> rtc_core::Result<Contents> {
         let toolkit = &self.setup.toolkit;
         let lent = LentThreads::for_ptx(program, options, toolkit.version(), request.threads);
-        let options = &lent.map_or_else(|| options.clone(), |lent| options.clone().split_compile(lent.count()));
+        let options =
+            &lent.map_or_else(|| options.clone(), |lent| options.clone().split_compile(lent.count()));
         let mut contents = match request.route.assembler {
             Some(Assembler::PtxCompiler) => {
-                if self.is_worker {
-                    crate::os::finish_start_up();
-                }
                 #[cfg(not(feature = "nvptx"))]
-                return Err(rtc_core::Error::System("this worker was built without nvPTXCompiler".to_owned()));
+                return Err(rtc_core::Error::System(
+                    "this worker was built without nvPTXCompiler".to_owned(),
+                ));
                 #[cfg(feature = "nvptx")]
                 rtc_core::PtxCompiler::linked()?.compile_with(program, options, cancel)?.into_contents()
             }

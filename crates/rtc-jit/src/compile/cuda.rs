@@ -10,24 +10,35 @@ use rtc_core::{
 };
 
 use super::{Compiler, Product, Request, explain, repair::Repairs, threads::LentThreads};
-use crate::sources::{Snapshot, stand_ins};
+use crate::sources::{Places, Snapshot, stand_ins};
 
 /// One job's way to call NVRTC. All its attempts see the same files.
 pub(super) struct Session<'a> {
     pub(super) nvrtc: Nvrtc,
     pub(super) snapshot: &'a Snapshot<'a>,
+    pub(super) places: &'a Places,
     cancel: Option<&'a Cancel>,
 }
 
 impl Session<'_> {
     /// `files` must be the snapshot, or pass headers on to it.
-    pub(super) fn compile(&self, program: &CudaProgram, options: &NvrtcOptions, files: &dyn Files) -> rtc_core::Result<CudaOutput> {
-        let result = self.nvrtc.compile_with(program, options, Hooks { cancel: self.cancel, files: Some(files) });
+    pub(super) fn compile(
+        &self,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        files: &dyn Files,
+    ) -> rtc_core::Result<CudaOutput> {
+        let result =
+            self.nvrtc.compile_with(program, options, Hooks { cancel: self.cancel, files: Some(files) });
         self.snapshot.check().and(result)
     }
 
     /// Compiles the program as it is. Only if that fails does it get what nvcc would have given it.
-    fn compile_repairing(&self, program: &CudaProgram, options: &NvrtcOptions) -> rtc_core::Result<(CudaOutput, bool)> {
+    fn compile_repairing(
+        &self,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+    ) -> rtc_core::Result<(CudaOutput, bool)> {
         let mut repairs = Repairs::default();
         let mut result = self.compile(program, options, self.snapshot);
         while let Some(failure) = result.as_ref().err().and_then(rtc_core::Error::failure) {
@@ -64,13 +75,20 @@ impl Compiler {
         }
 
         let snapshot = Snapshot::new(places, program, toolkit, &self.files);
-        let session = Session { nvrtc, snapshot: &snapshot, cancel: cancel.filter(|_| nvrtc.has_pch()) };
-        let lent_option = |lent: LentThreads| options.clone().ptxas_option(&format!("--split-compile={}", lent.count()));
+        let session =
+            Session { nvrtc, snapshot: &snapshot, places, cancel: cancel.filter(|_| nvrtc.has_pch()) };
+        let lent_option =
+            |lent: LentThreads| options.clone().ptxas_option(&format!("--split-compile={}", lent.count()));
         let with_threads = lent.map_or_else(|| options.clone(), lent_option);
         let precompiled = match lent {
             // A precompiled header is tied to every option, so the count could not follow the load.
             Some(_) if request.reuse.is_rare() && !self.precompiled.holds(&request.reuse) => None,
-            _ => self.precompiled.compile(&session, program, &lent.map_or_else(|| options.clone(), |lent| lent_option(lent.alone())), &request.reuse),
+            _ => self.precompiled.compile(
+                &session,
+                program,
+                &lent.map_or_else(|| options.clone(), |lent| lent_option(lent.alone())),
+                &request.reuse,
+            ),
         };
         let used_pch = precompiled.as_ref().is_some_and(|(_, is_reused)| *is_reused);
         let output = match precompiled {
@@ -78,17 +96,24 @@ impl Compiler {
             None => {
                 let started = Instant::now();
                 let compiled = session.compile_repairing(program, &with_threads);
-                let (output, is_unrepaired) = compiled.map_err(|error| explain::add_hints(error, toolkit, places))?;
-                self.precompiled.note_plain_compile(&request.reuse, is_unrepaired, started.elapsed(), snapshot.size());
+                let (output, is_unrepaired) =
+                    compiled.map_err(|error| explain::add_hints(error, toolkit, places))?;
+                self.precompiled.note_plain_compile(
+                    &request.reuse,
+                    is_unrepaired,
+                    started.elapsed(),
+                    snapshot.size(),
+                );
                 output
             }
         };
 
         let mut contents = output.into_contents();
-        contents.log = explain::without_own_warnings(&contents.log);
+        contents.log = explain::without_system_warnings(&contents.log, places);
         lent.iter().for_each(|lent| lent.erase_from(&mut contents));
         let (dependencies, is_cacheable) = snapshot.dependencies(user_options, &contents);
-        let has_side_effects = ["--time", "--fdevice-time-trace"].iter().any(|name| user_options.get(name).is_some());
+        let has_side_effects =
+            ["--time", "--fdevice-time-trace"].iter().any(|name| user_options.get(name).is_some());
         Ok(Product { contents, dependencies, is_cacheable: is_cacheable && !has_side_effects, used_pch })
     }
 }
@@ -97,7 +122,11 @@ impl Compiler {
 fn with_defaults(options: &NvrtcOptions) -> NvrtcOptions {
     // The engine keeps its own precompiled headers and its own copy of the bundled ones.
     let is_engines = |name: &str| name.contains("pch") || name.contains("use-bundled-headers");
-    let options = options.clone().retain(|flag| !is_engines(flag.name())).default_device(true).include_dir(stand_ins::FOLDER);
+    let options = options
+        .clone()
+        .retain(|flag| !is_engines(flag.name()))
+        .default_device(true)
+        .include_dir(stand_ins::FOLDER);
     // NVRTC 11 would take C++03.
     if options.get("--std").is_none() { options.standard(Standard::Cpp17) } else { options }
 }

@@ -11,8 +11,9 @@ const HOST_CODE: &str = "this is host code, and run-time compilation takes devic
 
 pub(super) fn add_hints(error: Error, toolkit: &Toolkit, places: &Places) -> Error {
     let Error::Compile(mut failure) = error else { return error };
-    failure.log = places.concrete_log(&places.abstract_log(&without_own_warnings(&failure.log)));
-    let hints = [missing_package(&failure, toolkit), foreign_headers(&failure, toolkit, places), host_code(&failure)];
+    failure.log = places.concrete_log(&places.abstract_log(&without_system_warnings(&failure.log, places)));
+    let hints =
+        [missing_package(&failure, toolkit), foreign_headers(&failure, toolkit, places), host_code(&failure)];
     failure.hints.extend(hints.into_iter().flatten());
     Error::Compile(failure)
 }
@@ -48,29 +49,62 @@ fn foreign_headers(failure: &Failure, toolkit: &Toolkit, places: &Places) -> Opt
 
 fn host_code(failure: &Failure) -> Option<String> {
     const HOST_ONLY: &[&str] = &[
-        "vector", "string", "cout", "cerr", "endl", "ostream", "stringstream", "ostringstream", "map", "unordered_map", "set",
-        "runtime_error", "invalid_argument", "shared_ptr", "unique_ptr", "mutex", "thread", "function", "to_string",
+        "vector",
+        "string",
+        "cout",
+        "cerr",
+        "endl",
+        "ostream",
+        "stringstream",
+        "ostringstream",
+        "map",
+        "unordered_map",
+        "set",
+        "runtime_error",
+        "invalid_argument",
+        "shared_ptr",
+        "unique_ptr",
+        "mutex",
+        "thread",
+        "function",
+        "to_string",
     ];
-    let is_runtime_call = |name: &str| name.strip_prefix("cuda").or(name.strip_prefix("cu")).is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let is_runtime_call = |name: &str| {
+        name.strip_prefix("cuda")
+            .or(name.strip_prefix("cu"))
+            .is_some_and(|rest| rest.starts_with(char::is_uppercase))
+    };
     let diagnostics = failure.diagnostics();
-    let is_host_code = diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).any(|error| {
-        let name = error.message.rsplit('"').nth(1).unwrap_or_default();
-        error.message.starts_with("namespace \"std\" has no member") && HOST_ONLY.contains(&name)
-            || error.message.starts_with("identifier") && is_runtime_call(name)
-            || error.message.contains("Unresolved extern function 'cuda") || error.message.contains("Unresolved extern function '__cuda")
-            || error.message.contains("exception handling")
-            || error.excerpt.as_deref().is_some_and(|line| line.contains("<<<"))
-    });
-    let is_said = diagnostics.iter().flat_map(|diagnostic| &diagnostic.help).any(|help| help.contains("host code"));
+    let is_host_code =
+        diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).any(|error| {
+            let name = error.message.rsplit('"').nth(1).unwrap_or_default();
+            error.message.starts_with("namespace \"std\" has no member") && HOST_ONLY.contains(&name)
+                || error.message.starts_with("identifier") && is_runtime_call(name)
+                || error.message.contains("Unresolved extern function 'cuda")
+                || error.message.contains("Unresolved extern function '__cuda")
+                || error.file.as_deref().is_some_and(|file| {
+                    ["/cub/device/", "/thrust/system/"].iter().any(|dir| file.contains(dir))
+                })
+                || error.message.contains("exception handling")
+                || error.message.contains("device-side kernel launch")
+                || error.excerpt.as_deref().is_some_and(|line| line.contains("<<<"))
+        });
+    let is_said =
+        diagnostics.iter().flat_map(|diagnostic| &diagnostic.help).any(|help| help.contains("host code"));
     (is_host_code && !is_said).then(|| HOST_CODE.to_owned())
 }
 
-/// Drops the warnings that a stand-in's macro was defined again, as libcu++ and programs written for NVRTC do.
-pub(super) fn without_own_warnings(log: &str) -> String {
-    if !log.contains(stand_ins::FOLDER) {
-        return log.to_owned();
-    }
-    let is_own = |message: &&str| message.contains("warning #47-D") && message.contains(stand_ins::FOLDER);
-    let kept: String = log.split_inclusive("\n\n").filter(|message| !is_own(message)).collect();
-    if kept.trim_start().starts_with("Remark:") && kept.trim().lines().count() == 1 { String::new() } else { kept }
+/// Drops the warnings that the user can do nothing about, as nvcc does for system headers: those in the
+/// toolkit's headers, and those that a stand-in's macro was defined again.
+pub(super) fn without_system_warnings(log: &str, places: &Places) -> String {
+    let is_system = |message: &&str| {
+        let first_line = message.trim_start().lines().next().unwrap_or_default();
+        let is_in_toolkit =
+            places.roots.iter().any(|root| root.is_toolkit && first_line.starts_with(&root.absolute));
+        is_in_toolkit && first_line.contains("): warning #")
+            || first_line.contains("warning #47-D") && message.contains(stand_ins::FOLDER)
+    };
+    let kept: Vec<_> = log.split_inclusive("\n\n").filter(|message| !is_system(message)).collect();
+    let has_warnings = kept.iter().any(|message| message.contains("warning #"));
+    kept.into_iter().filter(|message| has_warnings || !message.starts_with("Remark: The warnings")).collect()
 }

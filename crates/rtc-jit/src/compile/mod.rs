@@ -12,7 +12,8 @@ use std::{path::PathBuf, sync::Arc};
 
 pub(crate) use pch::{Affinity, Reuse};
 use rtc_core::{
-    FatbinPacker, Linker, Nvvm, PtxProgram, Toolkit, compilation_output::Contents, hooks::Cancel, toolkit::Component,
+    FatbinPacker, Linker, Nvvm, PtxProgram, Toolkit, compilation_output::Contents, hooks::Cancel,
+    toolkit::Component,
 };
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +54,6 @@ pub(crate) struct Setup {
 /// The state that is kept from one task to the next.
 pub(crate) struct Compiler {
     setup: Setup,
-    is_worker: bool,
     /// The builds that were loaded. A library is never unloaded, so these stay true.
     loaded: Vec<(Component, String)>,
     files: FileCache,
@@ -61,8 +61,9 @@ pub(crate) struct Compiler {
 }
 
 impl Compiler {
-    pub(crate) fn new(setup: Setup, is_worker: bool) -> Self {
-        Self { setup, is_worker, loaded: Vec::new(), files: FileCache::default(), precompiled: pch::Store::default() }
+    pub(crate) fn new(setup: Setup) -> Self {
+        let files = FileCache::new(setup.toolkit.version());
+        Self { setup, loaded: Vec::new(), files, precompiled: pch::Store::default() }
     }
 
     pub(crate) fn run(&mut self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Product> {
@@ -70,11 +71,14 @@ impl Compiler {
         let toolkit = &self.setup.toolkit;
         let contents = match &*request.task {
             Task::Cuda { program, options } => return self.compile_cuda(program, options, request, cancel),
-            Task::Nvvm { program, options, assemble: None } => Nvvm::load(toolkit)?.compile(program, options)?.into_contents(),
+            Task::Nvvm { program, options, assemble: None } => {
+                Nvvm::load(toolkit)?.compile(program, options)?.into_contents()
+            }
             Task::Nvvm { program, options, assemble: Some(assemble) } => {
                 let compiled = Nvvm::load(toolkit)?.compile(program, options)?;
                 let ptx = PtxProgram::new(format!("{} (as PTX)", program.name()), compiled.ptx()?);
-                let (mut contents, assembled) = (compiled.into_contents(), self.assemble(&ptx, assemble, request, cancel)?);
+                let (mut contents, assembled) =
+                    (compiled.into_contents(), self.assemble(&ptx, assemble, request, cancel)?);
                 contents.artifacts.splice(..0, assembled.artifacts);
                 contents.log += &assembled.log;
                 contents.rename(program.name());
@@ -87,7 +91,9 @@ impl Compiler {
                 contents
             }
             Task::Link { inputs, options } => Linker::load(toolkit)?.link(inputs, options)?.into_contents(),
-            Task::Fatbin { inputs, options } => FatbinPacker::load(toolkit)?.pack(inputs, options)?.into_contents(),
+            Task::Fatbin { inputs, options } => {
+                FatbinPacker::load(toolkit)?.pack(inputs, options)?.into_contents()
+            }
         };
         let dependencies = Dependencies::without_files(&contents.log, &request.places);
         Ok(Product { contents, dependencies, is_cacheable: true, used_pch: false })
@@ -95,7 +101,9 @@ impl Compiler {
 
     /// The key names the builds that the engine saw. Code from any other must not be stored under it.
     fn check_builds(&mut self, route: &Route) -> rtc_core::Result<()> {
-        for build @ (component, expected) in route.builds.iter().filter(|(component, _)| *component != Component::PtxCompiler) {
+        for build @ (component, expected) in
+            route.builds.iter().filter(|(component, _)| *component != Component::PtxCompiler)
+        {
             if self.loaded.contains(build) {
                 continue;
             }

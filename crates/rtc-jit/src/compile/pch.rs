@@ -8,7 +8,7 @@
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::{Arc, OnceLock},
     time::Duration,
 };
 
@@ -23,7 +23,6 @@ use serde::{Deserialize, Serialize};
 use super::{cuda::Session, explain, prefix::Prefix};
 use crate::{
     job::Task,
-    lock,
     os::MemoryFile,
     sources::{Digest, Places, Snapshot, digest_of, mentions_word},
 };
@@ -44,7 +43,8 @@ impl Affinity {
     pub(crate) fn of(task: &Task, places: &Places) -> Option<Self> {
         let Task::Cuda { program, options } = task else { return None };
         let options = options.clone().retain(|flag| definition(flag).is_none());
-        let headers: Vec<_> = program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect();
+        let headers: Vec<_> =
+            program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect();
         Some(Self(digest_of(&(Prefix::of(program.source()).directives, options, headers, places))))
     }
 }
@@ -115,23 +115,39 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(program: &CudaProgram, options: &NvrtcOptions, early: &BTreeSet<String>, prefix_only: bool) -> Self {
+    fn new(
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        early: &BTreeSet<String>,
+        prefix_only: bool,
+    ) -> Self {
         let prefix = Prefix::of(program.source());
         let (head, body) = program.source().split_at(prefix.length);
         let can_be_late = |(name, value): &(&str, &str)| {
             let names_it = |text: &[u8]| mentions_word(text, name);
             let is_plain = name.starts_with(|c: char| c.is_ascii_alphabetic())
                 && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
-                && !value.contains(['\\', '\n', '\r']) && !value.contains("/*");
+                && !value.contains(['\\', '\n', '\r'])
+                && !value.contains("/*");
             // NVRTC's own header tests some macros, and cannot be searched.
             let is_nvidias = ["CUDA", "NV", "NDEBUG"].iter().any(|start| name.starts_with(start));
-            let mentions = options.flags().iter().filter_map(Flag::value).filter(|text| names_it(text.as_bytes())).count();
-            is_plain && !is_nvidias && mentions == 1 && !early.contains(*name) && !names_it(&prefix.directives)
+            let mentions = options
+                .flags()
+                .iter()
+                .filter_map(Flag::value)
+                .filter(|text| names_it(text.as_bytes()))
+                .count();
+            is_plain
+                && !is_nvidias
+                && mentions == 1
+                && !early.contains(*name)
+                && !names_it(&prefix.directives)
                 && !program.headers().any(|(_, text)| names_it(text))
         };
         let late: Vec<_> = options.flags().iter().filter_map(definition).filter(can_be_late).collect();
 
-        let mut options = options.clone().retain(|flag| definition(flag).is_none_or(|found| !late.contains(&found)));
+        let mut options =
+            options.clone().retain(|flag| definition(flag).is_none_or(|found| !late.contains(&found)));
         let mut source = [head, b"#pragma nv_hdrstop\n"].concat();
         for (name, value) in &late {
             // Should a header reach the macro by pasting tokens, this is an error and not a wrong value.
@@ -141,11 +157,19 @@ impl Plan {
         let prefix_lines = memchr::memchr_iter(b'\n', head).count() as u32;
         source.extend_from_slice(format!("#line {}\n", prefix_lines + 1).as_bytes());
         let program = match prefix_only {
-            true => program.headers().fold(CudaProgram::new(program.name(), [&source, &b";"[..]].concat()), |new, (name, text)| new.header(name, text)),
+            true => program.headers().fold(
+                CudaProgram::new(program.name(), [&source, &b";"[..]].concat()),
+                |new, (name, text)| new.header(name, text),
+            ),
             false => program.with_source([&source, body].concat()),
         };
         let options = options.pch_messages(false).suppress_diagnostic(LINE_DIRECTIVE_WARNING);
-        Self { program, options, late: late.into_iter().map(|(name, _)| name.to_owned()).collect(), prefix_lines }
+        Self {
+            program,
+            options,
+            late: late.into_iter().map(|(name, _)| name.to_owned()).collect(),
+            prefix_lines,
+        }
     }
 }
 
@@ -155,14 +179,14 @@ struct WithPch<'a> {
     name: PathBuf,
     file: &'a MemoryFile,
     /// The headers that had been read when NVRTC began to write it.
-    contained: Mutex<Vec<Arc<[u8]>>>,
+    contained: OnceLock<Vec<Arc<[u8]>>>,
 }
 
 impl<'a> WithPch<'a> {
     fn new(snapshot: &'a Snapshot<'a>, file: &'a MemoryFile) -> Self {
         // NVRTC deletes a file before it writes it, which a descriptor's own path does not allow.
         let name = Path::new("/__rtc__/pch").join(file.path().file_name().unwrap_or_default());
-        Self { snapshot, name, file, contained: Mutex::default() }
+        Self { snapshot, name, file, contained: OnceLock::new() }
     }
 }
 
@@ -172,9 +196,13 @@ impl Files for WithPch<'_> {
             return self.snapshot.lookup(path, access);
         }
         if access == Access::Write {
-            *lock(&self.contained) = self.snapshot.texts();
+            self.contained.get_or_init(|| self.snapshot.texts());
         }
-        if access == Access::Write || self.file.size() > 0 { Lookup::Disk(self.file.path()) } else { Lookup::Missing }
+        if self.contained.get().is_some() || self.file.size() > 0 {
+            Lookup::Disk(self.file.path())
+        } else {
+            Lookup::Missing
+        }
     }
 }
 
@@ -184,11 +212,20 @@ impl Store {
     }
 
     pub(super) fn report(&self) -> Report {
-        Report { held: self.headers.iter().map(|header| header.affinity).collect(), wants_warm_up: self.wants_warm_up }
+        Report {
+            held: self.headers.iter().map(|header| header.affinity).collect(),
+            wants_warm_up: self.wants_warm_up,
+        }
     }
 
     /// Compiles with a precompiled header, if one is at hand or worth making, and says whether it was reused.
-    pub(super) fn compile(&mut self, session: &Session, program: &CudaProgram, options: &NvrtcOptions, reuse: &Reuse) -> Option<(CudaOutput, bool)> {
+    pub(super) fn compile(
+        &mut self,
+        session: &Session,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        reuse: &Reuse,
+    ) -> Option<(CudaOutput, bool)> {
         self.wants_warm_up = false;
         let affinity = reuse.affinity.filter(|_| session.nvrtc.has_pch())?;
         if self.history.len() > 4096 {
@@ -200,18 +237,25 @@ impl Store {
         }
         let plan = Plan::new(program, options, &history.early, reuse.is_warm_up);
         let digest = digest_of(&plan.options);
-        if let Some(index) = self.headers.iter().position(|header| header.affinity == affinity && header.options == digest) {
+        if let Some(index) =
+            self.headers.iter().position(|header| header.affinity == affinity && header.options == digest)
+        {
             let header = self.headers.remove(index)?;
             let files = WithPch::new(session.snapshot, &header.file);
             let result = session.compile(&plan.program, &plan.options.clone().use_pch(&files.name), &files);
             // NVRTC says so in the log when it passes over a precompiled header.
-            let is_unused = |output: &CudaOutput| output.pch() == PchOutcome::Stale || output.log().contains("precompiled header");
+            let is_unused = |output: &CudaOutput| {
+                output.pch() == PchOutcome::Stale || output.log().contains("precompiled header")
+            };
             if !result.as_ref().is_ok_and(is_unused) {
                 history.wasted = 0;
                 self.headers.push_front(header);
                 return result.ok().map(|output| (output, true));
             }
-            return result.ok().filter(|output| output.pch() == PchOutcome::Stale).map(|output| (output, false));
+            return result
+                .ok()
+                .filter(|output| output.pch() == PchOutcome::Stale)
+                .map(|output| (output, false));
         }
         // Making one costs a quarter of a compile with large headers, and two reuses of NVRTC's own header.
         let has_includes = plan.prefix_lines > 0;
@@ -220,7 +264,13 @@ impl Store {
         pays.then(|| self.create(session, &plan, affinity, digest))?.map(|output| (output, false))
     }
 
-    fn create(&mut self, session: &Session, plan: &Plan, affinity: Affinity, options: Digest) -> Option<CudaOutput> {
+    fn create(
+        &mut self,
+        session: &Session,
+        plan: &Plan,
+        affinity: Affinity,
+        options: Digest,
+    ) -> Option<CudaOutput> {
         if self.heap_size == 0 {
             self.resize_heap(session, HEAP_SIZE);
         }
@@ -230,10 +280,12 @@ impl Store {
         let history = self.history.entry(affinity).or_default();
         history.wasted += 1;
 
-        let contained = Some(std::mem::take(&mut *lock(&files.contained))).filter(|texts| !texts.is_empty());
-        let texts = contained.unwrap_or_else(|| if plan.prefix_lines > 0 { session.snapshot.texts() } else { Vec::new() });
+        // A compile that failed within the prefix never began to write.
+        let texts = files.contained.into_inner().unwrap_or_else(|| session.snapshot.texts());
         let stand_ins = crate::sources::stand_ins::texts();
-        let is_mentioned = |name: &&String| texts.iter().map(|text| &**text).chain(stand_ins.clone()).any(|text| mentions_word(text, name));
+        let is_mentioned = |name: &&String| {
+            texts.iter().map(|text| &**text).chain(stand_ins.clone()).any(|text| mentions_word(text, name))
+        };
         let known = history.early.len();
         history.early.extend(plan.late.iter().filter(is_mentioned).cloned());
         if history.early.len() > known {
@@ -242,9 +294,11 @@ impl Store {
         let output = result.ok()?;
         // A header's warnings would be missing from each compile that reuses it.
         let is_from_prefix = |message: &rtc_core::diagnostics::Diagnostic| {
-            message.file.as_deref().is_some_and(|file| !file.ends_with(plan.program.name()) || message.line <= Some(plan.prefix_lines))
+            message.file.as_deref().is_some_and(|file| {
+                !file.ends_with(plan.program.name()) || message.line <= Some(plan.prefix_lines)
+            })
         };
-        let log = explain::without_own_warnings(output.log());
+        let log = explain::without_system_warnings(output.log(), session.places);
         match output.pch() {
             PchOutcome::Created if log.diagnostics().iter().any(is_from_prefix) => {
                 history.is_unfit = true;
@@ -266,7 +320,9 @@ impl Store {
     fn keep(&mut self, header: Precompiled) {
         self.headers.push_front(header);
         self.headers.truncate(MOST_HEADERS);
-        while self.headers.len() > 1 && self.headers.iter().map(|header| header.file.size()).sum::<u64>() > MOST_BYTES {
+        while self.headers.len() > 1
+            && self.headers.iter().map(|header| header.file.size()).sum::<u64>() > MOST_BYTES
+        {
             self.headers.pop_back();
         }
     }
@@ -279,10 +335,21 @@ impl Store {
     }
 
     /// Learns from a successful compile without a precompiled header.
-    pub(super) fn note_plain_compile(&mut self, reuse: &Reuse, is_unrepaired: bool, took: Duration, header_bytes: usize) {
-        let Some(history) = reuse.affinity.map(|affinity| self.history.entry(affinity).or_default()) else { return };
+    pub(super) fn note_plain_compile(
+        &mut self,
+        reuse: &Reuse,
+        is_unrepaired: bool,
+        took: Duration,
+        header_bytes: usize,
+    ) {
+        let Some(history) = reuse.affinity.map(|affinity| self.history.entry(affinity).or_default()) else {
+            return;
+        };
         history.plain_compiles += 1;
         history.is_unfit |= !is_unrepaired;
-        self.wants_warm_up = !history.is_unfit && history.wasted < 3 && header_bytes > 1 << 20 && took > Duration::from_millis(100);
+        self.wants_warm_up = !history.is_unfit
+            && history.wasted < 3
+            && header_bytes > 1 << 20
+            && took > Duration::from_millis(100);
     }
 }

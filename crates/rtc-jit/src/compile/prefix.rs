@@ -85,12 +85,21 @@ mod tests {
     #[test]
     fn ends_after_the_last_include_outside_conditionals() {
         let source = "/* a\n#include <no> */\n#define A \\\r\n1 // c\n#if A\n#include <a//b>\n#endif\n#define B\nint x;\n#include <c>\n";
-        assert_eq!(prefix(source), ("#define A 1\n#if A\n#include <a//b>\n#endif\n".to_owned(), "#define B\nint x;\n#include <c>\n"));
+        assert_eq!(
+            prefix(source),
+            ("#define A 1\n#if A\n#include <a//b>\n#endif\n".to_owned(), "#define B\nint x;\n#include <c>\n")
+        );
     }
 
     #[test]
     fn is_empty_where_nothing_is_certain() {
-        for source in ["", "#include <a>", "#if A\n#include <a>\nint x;\n#endif\n", "// c \\\n#include <a>\n", "#pragma pack(1)\n#include <a>\n"] {
+        for source in [
+            "",
+            "#include <a>",
+            "#if A\n#include <a>\nint x;\n#endif\n",
+            "// c \\\n#include <a>\n",
+            "#pragma pack(1)\n#include <a>\n",
+        ] {
             assert_eq!(prefix(source), (String::new(), source));
         }
     }

@@ -4,7 +4,6 @@ use std::{
     ffi::{CStr, c_char, c_int, c_void},
     os::fd::AsFd,
     path::PathBuf,
-    sync::Once,
 };
 
 use rustix::process::{self, Resource, Rlimit, Signal};
@@ -60,23 +59,6 @@ fn serve(parent: &str) -> std::io::Result<()> {
     crate::pool::serve(channel)
 }
 
-/// Runs the initialisers that come after [`ENTRY`], once. The linked nvPTXCompiler has some.
-pub(crate) fn finish_start_up() {
-    unsafe extern "C" {
-        static __init_array_end: Initialiser;
-        static environ: *const *const c_char;
-    }
-    static FINISHED: Once = Once::new();
-    FINISHED.call_once(|| {
-        let (start, end) = (&raw const ENTRY as usize, &raw const __init_array_end as usize);
-        for address in (start..end).step_by(size_of::<Initialiser>()).skip(1) {
-            let arguments = [c"rtc-worker".as_ptr(), std::ptr::null()];
-            // SAFETY: this is the rest of the array that the C runtime was working through when it called `enter`.
-            unsafe { std::ptr::with_exposed_provenance::<Initialiser>(address).read_volatile()(1, Box::leak(Box::new(arguments)).as_ptr(), environ) };
-        }
-    });
-}
-
 /// The path that starts this very executable again, even after its file was replaced, or why that would
 /// not give a worker.
 pub(crate) fn own_executable() -> Result<PathBuf, &'static str> {
@@ -89,7 +71,8 @@ pub(crate) fn own_executable() -> Result<PathBuf, &'static str> {
         }
     };
     // SAFETY: `getauxval` has no precondition.
-    let (program_headers, loader) = unsafe { (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_BASE)) };
+    let (program_headers, loader) =
+        unsafe { (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_BASE)) };
     if is_privileged() {
         Err("this program runs with raised privileges")
     } else if object_at((&raw const ENTRY).cast()) != object_at(program_headers as *const c_void) {

@@ -39,16 +39,22 @@ pub(crate) struct Stamp {
 impl Stamp {
     /// `None` if there is no regular file at `path`. Links are followed.
     pub(crate) fn of(path: &Path) -> Option<Self> {
-        Self::at(CWD, path_bytes(path), AtFlags::empty()).filter(|(_, kind)| kind.is_file()).map(|(stamp, _)| stamp)
+        Self::at(CWD, path_bytes(path), AtFlags::empty())
+            .filter(|(_, kind)| kind.is_file())
+            .map(|(stamp, _)| stamp)
     }
 
     pub(crate) fn of_open(file: &File) -> Option<Self> {
-        Self::at(file.as_fd(), b"", AtFlags::EMPTY_PATH).filter(|(_, kind)| kind.is_file()).map(|(stamp, _)| stamp)
+        Self::at(file.as_fd(), b"", AtFlags::EMPTY_PATH)
+            .filter(|(_, kind)| kind.is_file())
+            .map(|(stamp, _)| stamp)
     }
 
     fn at(folder: BorrowedFd<'_>, path: &[u8], flags: AtFlags) -> Option<(Self, FileType)> {
         // A network file system would otherwise answer from what it saw up to a minute ago.
-        let file = rustix::fs::statx(folder, path, flags | AtFlags::STATX_FORCE_SYNC, StatxFlags::BASIC_STATS).ok()?;
+        let file =
+            rustix::fs::statx(folder, path, flags | AtFlags::STATX_FORCE_SYNC, StatxFlags::BASIC_STATS)
+                .ok()?;
         let stamp = Self {
             identity: (rustix::fs::makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino),
             size: file.stx_size,
@@ -161,7 +167,13 @@ impl RangeLock {
     }
 
     fn set(&self, kind: i32, start: i64, length: i64) -> io::Result<()> {
-        let range = libc::flock { l_type: kind as i16, l_whence: libc::SEEK_SET as i16, l_start: start, l_len: length, l_pid: 0 };
+        let range = libc::flock {
+            l_type: kind as i16,
+            l_whence: libc::SEEK_SET as i16,
+            l_start: start,
+            l_len: length,
+            l_pid: 0,
+        };
         // SAFETY: the descriptor is open, and this command reads one `flock`.
         let failed = unsafe { libc::fcntl(self.0.as_raw_fd(), libc::F_OFD_SETLK, &range) } != 0;
         if failed { Err(io::Error::last_os_error()) } else { Ok(()) }

@@ -5,7 +5,10 @@ mod files;
 mod process;
 mod resources;
 
-pub(crate) use entry::{finish_start_up, is_privileged, own_executable};
-pub(crate) use files::{Folder, MemoryFile, RangeLock, Stamp, create_dir, open_regular, path_bytes, path_from_bytes, temporary_file};
+pub(crate) use entry::{is_privileged, own_executable};
+pub(crate) use files::{
+    Folder, MemoryFile, RangeLock, Stamp, create_dir, open_regular, path_bytes, path_from_bytes,
+    temporary_file,
+};
 pub(crate) use process::{Channel, Process};
 pub(crate) use resources::free_memory;

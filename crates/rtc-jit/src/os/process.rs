@@ -70,7 +70,9 @@ impl Process {
         let printed = MemoryFile::new()?;
         // NVIDIA's libraries read variables that would change the code without changing the key.
         let is_harmless = |name: &str| {
-            name.starts_with("LD_") || name.ends_with("SAN_OPTIONS") || ["PATH", "TMPDIR", "TZ", "LLVM_PROFILE_FILE"].contains(&name)
+            name.starts_with("LD_")
+                || name.ends_with("SAN_OPTIONS")
+                || ["PATH", "TMPDIR", "TZ", "LLVM_PROFILE_FILE"].contains(&name)
         };
         let child = Command::new(program)
             .arg0(WORKER_NAME)

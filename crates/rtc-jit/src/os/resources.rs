@@ -20,14 +20,22 @@ fn free_in_groups(mount: &Path, groups: &str) -> u64 {
         let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
         let (root, [limit, usage, cache]) = match controllers {
             "" => (mount.to_owned(), ["memory.max", "memory.current", "inactive_file "]),
-            "memory" => (mount.join("memory"), ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "]),
+            "memory" => (
+                mount.join("memory"),
+                ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "],
+            ),
             _ => return None,
         };
         let room = |dir: &Path| {
-            let used = number_in(dir.join(usage), "")?.saturating_sub(number_in(dir.join("memory.stat"), cache).unwrap_or(0));
+            let used = number_in(dir.join(usage), "")?
+                .saturating_sub(number_in(dir.join("memory.stat"), cache).unwrap_or(0));
             Some(number_in(dir.join(limit), "")?.saturating_sub(used))
         };
-        root.join(group.trim_start_matches('/')).ancestors().take_while(|dir| dir.starts_with(&root)).filter_map(room).min()
+        root.join(group.trim_start_matches('/'))
+            .ancestors()
+            .take_while(|dir| dir.starts_with(&root))
+            .filter_map(room)
+            .min()
     };
     groups.lines().filter_map(free_in).min().unwrap_or(u64::MAX)
 }
@@ -35,7 +43,8 @@ fn free_in_groups(mount: &Path, groups: &str) -> u64 {
 /// The bytes that a process holds in memory, or 0 if it is gone.
 pub(super) fn resident_memory(process: u32) -> u64 {
     let pages = fs::read_to_string(format!("/proc/{process}/statm")).ok();
-    pages.and_then(|text| text.split(' ').nth(1)?.parse::<u64>().ok()).unwrap_or(0) * rustix::param::page_size() as u64
+    pages.and_then(|text| text.split(' ').nth(1)?.parse::<u64>().ok()).unwrap_or(0)
+        * rustix::param::page_size() as u64
 }
 
 #[cfg(test)]

@@ -35,11 +35,12 @@ pub(super) fn receive<T: DeserializeOwned>(channel: &mut Channel) -> io::Result<
 /// Compiles until the supervisor goes away.
 pub(crate) fn serve(mut channel: Channel) -> io::Result<()> {
     channel.send(&greeting())?;
-    let mut compiler = Compiler::new(receive::<Setup>(&mut channel)?, true);
+    let mut compiler = Compiler::new(receive::<Setup>(&mut channel)?);
     loop {
         let request: Request = receive(&mut channel)?;
         // NVRTC makes relative paths absolute by itself. If the folder is gone, so are the headers in it.
-        let _ = std::env::set_current_dir(&request.places.working_dir).or_else(|_| std::env::set_current_dir("/"));
+        let _ = std::env::set_current_dir(&request.places.working_dir)
+            .or_else(|_| std::env::set_current_dir("/"));
         let result = compiler.run(&request, None);
         send(&mut channel, &Response { result, precompiled: compiler.precompiled() })?;
     }

@@ -14,7 +14,9 @@ use std::{
 use rtc_core::hooks::Cancel;
 
 use super::slot::Slot;
-use crate::{Compiled, Error, Job, Result, cache::Key, compile::Affinity, engine::Shared, lock, sources::Places};
+use crate::{
+    Compiled, Error, Job, Result, cache::Key, compile::Affinity, engine::Shared, lock, sources::Places,
+};
 
 /// How far down the queue a slot looks for a job whose headers it has precompiled.
 const AFFINITY_WINDOW: usize = 64;
@@ -80,13 +82,18 @@ impl Waiter {
     }
 
     fn holds(&self, affinity: Option<Affinity>) -> bool {
-        affinity.is_some_and(|affinity| lock(&self.held).contains(&affinity) || *lock(&self.warming) == Some(affinity))
+        affinity.is_some_and(|affinity| {
+            lock(&self.held).contains(&affinity) || *lock(&self.warming) == Some(affinity)
+        })
     }
 }
 
 impl State {
     fn push(&mut self, rank: Rank, ticket: Ticket) {
-        ticket.affinity.iter().for_each(|affinity| *self.ready_by_affinity.entry(*affinity).or_default() += 1);
+        ticket
+            .affinity
+            .iter()
+            .for_each(|affinity| *self.ready_by_affinity.entry(*affinity).or_default() += 1);
         self.ready.insert(rank, ticket);
     }
 
@@ -123,7 +130,6 @@ impl State {
     }
 }
 
-
 impl Pool {
     pub(crate) fn new() -> Self {
         Self { state: Mutex::default(), is_closed: AtomicBool::new(false) }
@@ -134,22 +140,34 @@ impl Pool {
     }
 
     pub(crate) fn submit(&self, shared: &Arc<Shared>, tickets: Vec<Ticket>) {
-        let cost = |ticket: &Ticket| Reverse(ticket.job.cost.unwrap_or_else(|| ticket.job.task.estimated_cost()));
+        let cost =
+            |ticket: &Ticket| Reverse(ticket.job.cost.unwrap_or_else(|| ticket.job.task.estimated_cost()));
         let tickets: Vec<_> = tickets.into_iter().map(|ticket| (cost(&ticket), ticket)).collect();
         let mut state = self.state();
         state.batches += 1;
         let batch = state.batches;
-        self.enqueue(state, shared, tickets.into_iter().enumerate().map(|(index, (cost, ticket))| ((batch, cost, index), ticket)).collect());
+        self.enqueue(
+            state,
+            shared,
+            tickets
+                .into_iter()
+                .enumerate()
+                .map(|(index, (cost, ticket))| ((batch, cost, index), ticket))
+                .collect(),
+        );
     }
 
     fn enqueue(&self, mut state: MutexGuard<'_, State>, shared: &Arc<Shared>, tickets: Vec<(Rank, Ticket)>) {
-        let affinities: Vec<_> = tickets.iter().take(shared.workers()).map(|(_, ticket)| ticket.affinity).collect();
+        let affinities: Vec<_> =
+            tickets.iter().take(shared.workers()).map(|(_, ticket)| ticket.affinity).collect();
         tickets.into_iter().for_each(|(rank, ticket)| state.push(rank, ticket));
         let woken = affinities.into_iter().try_for_each(|affinity| state.wake_slot(shared, affinity));
         if let (Err(error), 0) = (woken, state.slots) {
             let stranded = std::mem::take(&mut state.ready);
             drop(state);
-            stranded.into_values().for_each(|ticket| (ticket.done)(Err(Error::Worker(format!("cannot start a thread: {error}")))));
+            stranded.into_values().for_each(|ticket| {
+                (ticket.done)(Err(Error::Worker(format!("cannot start a thread: {error}"))))
+            });
         }
     }
 
@@ -159,7 +177,9 @@ impl Pool {
         loop {
             state.idle.retain(|idle| !Arc::ptr_eq(idle, waiter));
             waiter.is_woken.store(false, Ordering::Relaxed);
-            if !self.is_closed() && let Some((rank, ticket)) = state.pop(waiter) {
+            if !self.is_closed()
+                && let Some((rank, ticket)) = state.pop(waiter)
+            {
                 state.busy += 1;
                 return Some((rank, ticket));
             }
@@ -189,9 +209,13 @@ impl Pool {
     /// How many more jobs like this one a slot can expect, and how many idle cores it may borrow.
     pub(super) fn prospects(&self, affinity: Option<Affinity>, workers: usize) -> (usize, usize) {
         let state = self.state();
-        let queued = affinity.and_then(|affinity| state.ready_by_affinity.get(&affinity)).copied().unwrap_or(0);
+        let queued =
+            affinity.and_then(|affinity| state.ready_by_affinity.get(&affinity)).copied().unwrap_or(0);
         let spare = workers.saturating_sub(state.busy);
-        (queued.saturating_sub(spare).div_ceil(workers), spare.saturating_sub(state.ready.len()) / state.busy.max(1))
+        (
+            queued.saturating_sub(spare).div_ceil(workers),
+            spare.saturating_sub(state.ready.len()) / state.busy.max(1),
+        )
     }
 
     /// Claims a key among this engine's slots. If another has it, the job is queued again when that one is done.
@@ -222,7 +246,9 @@ impl Pool {
     /// Lists a slot as idle while it precompiles, unless there is work or another slot has these headers.
     pub(super) fn begin_warm_up(&self, waiter: &Arc<Waiter>, affinity: Affinity) -> bool {
         let mut state = self.state();
-        let begins = !self.is_closed() && state.ready.is_empty() && !state.idle.iter().any(|idle| idle.holds(Some(affinity)));
+        let begins = !self.is_closed()
+            && state.ready.is_empty()
+            && !state.idle.iter().any(|idle| idle.holds(Some(affinity)));
         if begins {
             *lock(&waiter.warming) = Some(affinity);
             state.idle.push(waiter.clone());

@@ -7,8 +7,9 @@ use std::{
 };
 
 use super::{
+    protocol::Response,
     queue::{Rank, Ticket, Waiter},
-    protocol::Response, worker::{Limits, Worker},
+    worker::{Limits, Worker},
 };
 use crate::{
     Compiled, Error, Result,
@@ -67,17 +68,29 @@ impl Slot {
     }
 
     /// `None` if the job has to wait for another compile of its key.
-    fn through_cache(&mut self, cache: &Cache, route: Route, rank: Rank, ticket: Ticket) -> Option<(Ticket, Result<Compiled>)> {
+    fn through_cache(
+        &mut self,
+        cache: &Cache,
+        route: Route,
+        rank: Rank,
+        ticket: Ticket,
+    ) -> Option<(Ticket, Result<Compiled>)> {
         let shared = self.shared.clone();
         let key = ticket.waiting.map_or_else(|| Key::new(&ticket.job.task, &route), |(key, _)| key);
-        let find = |ticket: &Ticket| cache.find(&key, &ticket.places).map(|found| shared.hit(found, &ticket.job, &ticket.places));
-        if ticket.waiting.is_none() && let Ok(compiled) = find(&ticket) {
+        let find = |ticket: &Ticket| {
+            cache.find(&key, &ticket.places).map(|found| shared.hit(found, &ticket.job, &ticket.places))
+        };
+        if ticket.waiting.is_none()
+            && let Ok(compiled) = find(&ticket)
+        {
             return Some((ticket, Ok(compiled)));
         }
         let mut ticket = shared.pool.claim(key, rank, ticket)?;
         let claim = cache.claim(&key);
         // The holder may have been stopped, so nobody waits for longer than a compile may take.
-        if claim.is_none() && ticket.waiting.get_or_insert((key, Instant::now())).1.elapsed() < shared.timeout(&ticket.job) {
+        if claim.is_none()
+            && ticket.waiting.get_or_insert((key, Instant::now())).1.elapsed() < shared.timeout(&ticket.job)
+        {
             shared.pool.defer(rank, ticket);
             shared.pool.release(&shared, &key);
             return None;
@@ -119,7 +132,8 @@ impl Slot {
         let mut product = result?;
         shared.count(|stats| stats.precompiled_header_uses += u64::from(product.used_pch));
         product.contents.log = ticket.places.abstract_log(&product.contents.log);
-        let entry = Entry { dependencies: Arc::new(product.dependencies), contents: Arc::new(product.contents) };
+        let entry =
+            Entry { dependencies: Arc::new(product.dependencies), contents: Arc::new(product.contents) };
         if let Some((cache, key)) = store.filter(|_| product.is_cacheable) {
             cache.put(key, &entry);
         }
@@ -148,7 +162,12 @@ impl Slot {
         if shared.pool.begin_warm_up(&waiter, affinity) {
             request.reuse.is_warm_up = true;
             let is_cancelled = &|| shared.pool.interrupts_warm_up(&waiter, affinity);
-            let limits = Limits { timeout: shared.config.timeout, memory: shared.memory_limit(), is_cancelled, cancel: None };
+            let limits = Limits {
+                timeout: shared.config.timeout,
+                memory: shared.memory_limit(),
+                is_cancelled,
+                cancel: None,
+            };
             // Without it the next job is merely as slow as the last.
             let _ = self.ask_worker(&request, &limits);
             shared.pool.end_warm_up(&waiter);

@@ -45,15 +45,22 @@ impl Launcher {
 
     pub(super) fn start(&self, setup: Setup) -> Result<Worker> {
         let (Self::OwnExecutable(program) | Self::Program(program)) = self else {
-            return Ok(Worker::InProcess(Box::new(Compiler::new(setup, false))));
+            return Ok(Worker::InProcess(Box::new(Compiler::new(setup))));
         };
-        let failed = |why: String| Error::Worker(format!("cannot start {} as a compile worker: {why}", program.display()));
+        let failed = |why: String| {
+            Error::Worker(format!("cannot start {} as a compile worker: {why}", program.display()))
+        };
         let mut process = Process::spawn(program).map_err(|error| failed(error.to_string()))?;
-        let greeting = process.channel.is_ready(GREETING_TIMEOUT).then(|| process.channel.receive().ok()).flatten();
+        let greeting =
+            process.channel.is_ready(GREETING_TIMEOUT).then(|| process.channel.receive().ok()).flatten();
         if greeting != Some(protocol::greeting()) || protocol::send(&mut process.channel, &setup).is_err() {
             let (status, printed) = (process.end(), process.take_printed());
             let version = env!("CARGO_PKG_VERSION");
-            return Err(failed(format!("it did not answer as rtc {version} does ({status})\n{printed}").trim_end().to_owned()));
+            return Err(failed(
+                format!("it did not answer as rtc {version} does ({status})\n{printed}")
+                    .trim_end()
+                    .to_owned(),
+            ));
         }
         Ok(Worker::Process(process))
     }
@@ -73,12 +80,16 @@ pub(super) enum Worker {
     InProcess(Box<Compiler>),
 }
 
-
 impl Worker {
     /// After an error the worker is unusable.
     pub(super) fn run(&mut self, request: &Request, limits: &Limits) -> Result<Response> {
         let process = match self {
-            Self::InProcess(compiler) => return Ok(Response { result: compiler.run(request, limits.cancel), precompiled: PchReport::default() }),
+            Self::InProcess(compiler) => {
+                return Ok(Response {
+                    result: compiler.run(request, limits.cancel),
+                    precompiled: PchReport::default(),
+                });
+            }
             Self::Process(process) => process,
         };
         let (program, started) = (|| request.task.name(), Instant::now());
@@ -102,14 +113,21 @@ impl Worker {
                 }
                 Ok(Response { result, precompiled })
             }
-            Err(_) => Err(Error::Crashed { program: program(), status: process.end(), printed: process.take_printed() }),
+            Err(_) => Err(Error::Crashed {
+                program: program(),
+                status: process.end(),
+                printed: process.take_printed(),
+            }),
         }
     }
 
     /// Whether it can take a job that may use `memory` bytes. An idle worker has nothing to say unless it has died.
     pub(super) fn is_fit(&self, memory: u64) -> bool {
         match self {
-            Self::Process(process) => !process.channel.is_ready(Duration::ZERO) && process.resident_memory() <= RETIRE_ABOVE.min(memory / 2),
+            Self::Process(process) => {
+                !process.channel.is_ready(Duration::ZERO)
+                    && process.resident_memory() <= RETIRE_ABOVE.min(memory / 2)
+            }
             Self::InProcess(_) => true,
         }
     }

@@ -66,7 +66,10 @@ pub(crate) enum Verdict {
 impl Dependencies {
     /// For a result that read no file, and has this log.
     pub(crate) fn without_files(log: &str, places: &Places) -> Self {
-        Self { pin: if log.is_empty() { Pin::None } else { Pin::Spelling(places.spelling()) }, ..Self::default() }
+        Self {
+            pin: if log.is_empty() { Pin::None } else { Pin::Spelling(places.spelling()) },
+            ..Self::default()
+        }
     }
 
     pub(crate) fn check(&self, places: &Places) -> Verdict {
@@ -83,15 +86,24 @@ impl Dependencies {
     /// The files' present stamps, if nothing has changed.
     fn restamp(&self, places: &Places) -> Result<Vec<Option<Stamp>>, String> {
         match self.pin {
-            Pin::Location(location) if location != places.location() => return Err("a path can reach the code, and the folders differ".into()),
-            Pin::Spelling(spelling) if spelling != places.spelling() => return Err("the warnings show other relative paths".into()),
+            Pin::Location(location) if location != places.location() => {
+                return Err("a path can reach the code, and the folders differ".into());
+            }
+            Pin::Spelling(spelling) if spelling != places.spelling() => {
+                return Err("the warnings show other relative paths".into());
+            }
             _ => {}
         }
         let mut folders = HashMap::new();
-        for root in self.files.iter().map(|file| file.root).chain(self.absent.iter().map(|absent| absent.root)) {
+        for root in
+            self.files.iter().map(|file| file.root).chain(self.absent.iter().map(|absent| absent.root))
+        {
             if let std::collections::hash_map::Entry::Vacant(entry) = folders.entry(root) {
                 let path = places.folder(root).ok_or("the include folders differ")?;
-                entry.insert((path, Folder::open(path).map_err(|error| format!("{}: {error}", path.display()))?));
+                entry.insert((
+                    path,
+                    Folder::open(path).map_err(|error| format!("{}: {error}", path.display()))?,
+                ));
             }
         }
         for Absent { root, folder: absent_folder, paths } in &self.absent {
@@ -103,12 +115,16 @@ impl Dependencies {
             }
         }
 
-        let found = in_parallel(&self.files, |file| file.check(folders[&file.root].0, &folders[&file.root].1))?;
+        let found =
+            in_parallel(&self.files, |file| file.check(folders[&file.root].0, &folders[&file.root].1))?;
         let mut first_path_of = HashMap::new();
         if self.files.iter().zip(&found).any(|(file, (_, stamp))| stamp.is_none() || *stamp != file.stamp) {
             for (index, (file, (identity, _))) in self.files.iter().zip(&found).enumerate() {
                 if *first_path_of.entry(identity).or_insert(index) != file.same_as as usize {
-                    return Err(format!("{} is now another file", join(folders[&file.root].0, &file.path).display()));
+                    return Err(format!(
+                        "{} is now another file",
+                        join(folders[&file.root].0, &file.path).display()
+                    ));
                 }
             }
         }
@@ -117,7 +133,9 @@ impl Dependencies {
 
     /// The files that were read.
     pub(crate) fn paths(&self, places: &Places) -> impl Iterator<Item = PathBuf> {
-        self.files.iter().filter_map(|file| Some(join(places.folder(file.root)?, &file.path).components().collect()))
+        self.files
+            .iter()
+            .filter_map(|file| Some(join(places.folder(file.root)?, &file.path).components().collect()))
     }
 
     /// Roughly the bytes that it holds in memory.
@@ -153,14 +171,19 @@ fn join(root: &Path, path: &[u8]) -> PathBuf {
 }
 
 /// CUB alone is some 900 files, and a hit should cost well under a millisecond.
-fn in_parallel<T: Sync, R: Send>(items: &[T], check: impl Fn(&T) -> Result<R, String> + Sync) -> Result<Vec<R>, String> {
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    check: impl Fn(&T) -> Result<R, String> + Sync,
+) -> Result<Vec<R>, String> {
     const SHARE: usize = 256;
     const MOST_THREADS: usize = 4;
     let run = |share: &[T]| share.iter().map(&check).collect::<Result<Vec<R>, String>>();
     let mut shares = items.chunks(items.len().div_ceil((items.len() / SHARE).clamp(1, MOST_THREADS)).max(1));
     let own = shares.next().unwrap_or_default();
     thread::scope(|scope| {
-        let helpers: Vec<_> = shares.map(|share| (share, thread::Builder::new().spawn_scoped(scope, move || run(share)))).collect();
+        let helpers: Vec<_> = shares
+            .map(|share| (share, thread::Builder::new().spawn_scoped(scope, move || run(share))))
+            .collect();
         let mut results = run(own)?;
         for (share, helper) in helpers {
             results.extend(helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(|| run(share))?);

@@ -6,8 +6,9 @@ use std::{
 };
 
 use memchr::memmem;
+use rtc_core::Version;
 
-use super::Digest;
+use super::{Digest, adapt::adapt};
 use crate::{MAX_SOURCE_SIZE, lock, os, os::Stamp};
 
 /// A header as it was at one moment.
@@ -31,7 +32,8 @@ pub(super) struct RawFile {
 
 impl RawFile {
     pub(super) fn read(path: &Path) -> io::Result<Self> {
-        let too_large = || io::Error::other(format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20));
+        let too_large =
+            || io::Error::other(format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20));
         let file = os::open_regular(path)?;
         let before = Stamp::of_open(&file).ok_or(io::ErrorKind::NotFound)?;
         let is_settled = before.is_settled();
@@ -53,7 +55,9 @@ impl RawFile {
 
 /// Whether text can put the time of the compile into the code.
 pub(super) fn uses_clock(text: &[u8]) -> bool {
-    memmem::find(text, b"__DATE__").is_some() || memmem::find_iter(text, b"__TIME").any(|at| text[at + 6..].starts_with(b"__") || text[at + 6..].starts_with(b"STAMP__"))
+    memmem::find(text, b"__DATE__").is_some()
+        || memmem::find_iter(text, b"__TIME")
+            .any(|at| text[at + 6..].starts_with(b"__") || text[at + 6..].starts_with(b"STAMP__"))
 }
 
 /// Whether `word` stands in `text` as a whole identifier, outside the comments that are easy to tell.
@@ -69,26 +73,39 @@ pub(crate) fn mentions_word(text: &[u8], word: &str) -> bool {
 }
 
 /// The headers that earlier compiles read, so that each is decoded and hashed once.
-#[derive(Default)]
-pub(crate) struct FileCache(Mutex<(HashMap<PathBuf, Arc<SourceFile>>, usize)>);
+pub(crate) struct FileCache {
+    /// The files, and the sum of their sizes.
+    known: Mutex<(HashMap<PathBuf, Arc<SourceFile>>, usize)>,
+    toolkit: Version,
+}
 
 impl FileCache {
     const CAPACITY: usize = 128 << 20;
 
+    pub(crate) fn new(toolkit: Version) -> Self {
+        Self { known: Mutex::default(), toolkit }
+    }
+
     /// The file as it is now, or `None` where there is no regular file.
     pub(super) fn read(&self, path: &Path) -> io::Result<Option<Arc<SourceFile>>> {
         let Some(stamp) = Stamp::of(path) else { return Ok(None) };
-        if let Some(known) = lock(&self.0).0.get(path).filter(|known| known.stamp == Some(stamp)) {
+        if let Some(known) = lock(&self.known).0.get(path).filter(|known| known.stamp == Some(stamp)) {
             return Ok(Some(known.clone()));
         }
         let raw = match RawFile::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read?,
         };
-        let text: Arc<[u8]> = rtc_core::decode_text(&raw.bytes).into();
+        let text = adapt(rtc_core::decode_text(&raw.bytes), self.toolkit);
         let (digest, uses_clock) = (raw.digest(), uses_clock(&text));
-        let file = Arc::new(SourceFile { text, digest, identity: raw.identity, stamp: raw.stamp, uses_clock });
-        let (files, size) = &mut *lock(&self.0);
+        let file = Arc::new(SourceFile {
+            text: text.into(),
+            digest,
+            identity: raw.identity,
+            stamp: raw.stamp,
+            uses_clock,
+        });
+        let (files, size) = &mut *lock(&self.known);
         *size += file.text.len();
         if *size > Self::CAPACITY {
             (*files, *size) = Default::default();

@@ -5,6 +5,7 @@
 //! itself. A [`Snapshot`] reads each file once and gives the compiler those bytes. What was found and what
 //! was not become the job's [`Dependencies`], stated relative to its [`Places`].
 
+mod adapt;
 mod dependencies;
 mod file;
 mod places;

@@ -33,8 +33,12 @@ impl Places {
     /// The folder of a program, alone.
     pub(crate) fn of_name(name: &str) -> Self {
         // A deleted working directory holds no header, and neither does the stand-in for it.
-        let working_dir = std::env::current_dir().ok().and_then(|dir| dir.into_os_string().into_string().ok());
-        let mut places = Self { working_dir: working_dir.unwrap_or_else(|| "/proc/self/fdinfo".into()), roots: Vec::new() };
+        let working_dir =
+            std::env::current_dir().ok().and_then(|dir| dir.into_os_string().into_string().ok());
+        let mut places = Self {
+            working_dir: working_dir.unwrap_or_else(|| "/proc/self/fdinfo".into()),
+            roots: Vec::new(),
+        };
         places.add(name.rfind('/').map_or("", |slash| &name[..slash.max(1)]), false);
         places
     }
@@ -45,10 +49,13 @@ impl Places {
         toolkit_dirs: impl Iterator<Item = PathBuf>,
     ) -> rtc_core::Result<Self> {
         let text = |path: PathBuf| {
-            path.into_os_string().into_string().map_err(|path| invalid(&path.to_string_lossy(), "the path is not UTF-8"))
+            path.into_os_string()
+                .into_string()
+                .map_err(|path| invalid(&path.to_string_lossy(), "the path is not UTF-8"))
         };
         let mut places = Self::of_name(program.name());
-        let include_dirs = options.flags().iter().filter(|flag| flag.name() == "--include-path").filter_map(Flag::value);
+        let include_dirs =
+            options.flags().iter().filter(|flag| flag.name() == "--include-path").filter_map(Flag::value);
         include_dirs.for_each(|dir| places.add(dir, false));
         if options.get("--pre-include").is_some() || program.headers().next().is_some() {
             places.add("", false);
@@ -63,15 +70,20 @@ impl Places {
     }
 
     fn add(&mut self, spelled: &str, is_toolkit: bool) {
-        let absolute = String::from_utf8_lossy(&self.absolute(spelled.as_bytes())).trim_end_matches('/').to_owned() + "/";
+        let absolute =
+            String::from_utf8_lossy(&self.absolute(spelled.as_bytes())).trim_end_matches('/').to_owned()
+                + "/";
         self.roots.push(Root { spelled: spelled.to_owned(), absolute, is_toolkit });
     }
 
     /// Joins a path to the working directory and drops its `.` parts, as some releases of NVRTC do.
     /// `..` stays, because it need not undo a link.
     pub(crate) fn absolute(&self, path: &[u8]) -> Vec<u8> {
-        let mut absolute = if path.starts_with(b"/") { Vec::new() } else { self.working_dir.trim_end_matches('/').into() };
-        for part in path.strip_prefix(b"/").unwrap_or(path).split(|&byte| byte == b'/').filter(|part| *part != b".") {
+        let mut absolute =
+            if path.starts_with(b"/") { Vec::new() } else { self.working_dir.trim_end_matches('/').into() };
+        for part in
+            path.strip_prefix(b"/").unwrap_or(path).split(|&byte| byte == b'/').filter(|part| *part != b".")
+        {
             absolute.push(b'/');
             absolute.extend_from_slice(part);
         }
@@ -82,7 +94,9 @@ impl Places {
     pub(crate) fn locate<'a>(&self, absolute: &'a [u8]) -> Vec<(usize, &'a [u8])> {
         let matching = |is_toolkit| {
             let roots = self.roots.iter().enumerate().filter(|(_, root)| root.is_toolkit == is_toolkit);
-            roots.filter_map(|(index, root)| Some((index, absolute.strip_prefix(root.absolute.as_bytes())?))).collect::<Vec<_>>()
+            roots
+                .filter_map(|(index, root)| Some((index, absolute.strip_prefix(root.absolute.as_bytes())?)))
+                .collect::<Vec<_>>()
         };
         let mut in_toolkit = matching(true);
         in_toolkit.truncate(1);
@@ -102,18 +116,22 @@ impl Places {
 
     /// Identifies the roots that a log shows as relative paths, which cannot be told from other words.
     pub(crate) fn spelling(&self) -> Digest {
-        let relative = self.roots.iter().map(|root| Some(&root.spelled).filter(|spelled| !spelled.starts_with('/')));
+        let relative =
+            self.roots.iter().map(|root| Some(&root.spelled).filter(|spelled| !spelled.starts_with('/')));
         digest_of(&relative.collect::<Vec<_>>())
     }
 
     /// Replaces the roots in a log with their numbers.
     pub(crate) fn abstract_log(&self, log: &str) -> String {
-        let mut roots: Vec<_> = self.roots.iter().enumerate().filter(|(_, root)| root.absolute != "/").collect();
+        let mut roots: Vec<_> =
+            self.roots.iter().enumerate().filter(|(_, root)| root.absolute != "/").collect();
         roots.sort_by_key(|(_, root)| Reverse(root.absolute.len()));
         // A quoted source line is indented, and a path in it is the user's own text.
         let abstract_line = |line: &str| match line.starts_with("  ") && !line.starts_with("        ") {
             true => line.to_owned(),
-            false => roots.iter().fold(line.to_owned(), |line, (index, root)| line.replace(&root.absolute, &format!("{PLACEHOLDER}{index}{PLACEHOLDER}"))),
+            false => roots.iter().fold(line.to_owned(), |line, (index, root)| {
+                line.replace(&root.absolute, &format!("{PLACEHOLDER}{index}{PLACEHOLDER}"))
+            }),
         };
         log.replace(PLACEHOLDER, "?").split_inclusive('\n').map(abstract_line).collect()
     }

@@ -48,7 +48,12 @@ struct State {
 }
 
 impl<'a> Snapshot<'a> {
-    pub(crate) fn new(places: &'a Places, program: &'a CudaProgram, toolkit: &'a Toolkit, cache: &'a FileCache) -> Self {
+    pub(crate) fn new(
+        places: &'a Places,
+        program: &'a CudaProgram,
+        toolkit: &'a Toolkit,
+        cache: &'a FileCache,
+    ) -> Self {
         Self { places, program, toolkit, cache, state: Mutex::default() }
     }
 
@@ -69,16 +74,23 @@ impl<'a> Snapshot<'a> {
 
     fn read(&self, state: &mut State, absolute: &[u8]) -> Option<Arc<SourceFile>> {
         let path = os::path_from_bytes(absolute);
-        let mut withhold = |reason: String| state.fault.get_or_insert(invalid(&path.to_string_lossy(), reason)).failure().and(None);
+        let mut withhold = |reason: String| {
+            state.fault.get_or_insert(invalid(&path.to_string_lossy(), reason)).failure().and(None)
+        };
         let file = match self.cache.read(path) {
             Ok(Some(file)) if memchr::memchr(0, &file.text).is_some() => {
-                return withhold("it holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark".to_owned());
+                return withhold(
+                    "it holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark"
+                        .to_owned(),
+                );
             }
             Ok(file) => file?,
             Err(error) => return withhold(format!("cannot read this header: {error}")),
         };
         if state.size + file.text.len() > MAX_TREE_SIZE || state.files == MAX_TREE_FILES {
-            return withhold(format!("the job includes more than the limit of 1 GiB or {MAX_TREE_FILES} files"));
+            return withhold(format!(
+                "the job includes more than the limit of 1 GiB or {MAX_TREE_FILES} files"
+            ));
         }
         (state.size, state.files) = (state.size + file.text.len(), state.files + 1);
         Some(file)
@@ -97,9 +109,11 @@ impl<'a> Snapshot<'a> {
         let mut user_texts: Vec<&[u8]> = self.program.headers().map(|(_, text)| text).collect();
         user_texts.push(self.program.source());
         user_texts.extend(self.program.name_expressions().iter().map(String::as_bytes));
-        let values = options.flags().iter().filter(|flag| flag.name() != "--include-path").filter_map(Flag::value);
+        let values =
+            options.flags().iter().filter(|flag| flag.name() != "--include-path").filter_map(Flag::value);
         user_texts.extend(values.map(str::as_bytes));
-        let uses_clock = user_texts.iter().any(|text| uses_clock(text)) || state.seen.values().flatten().any(|file| file.uses_clock);
+        let uses_clock = user_texts.iter().any(|text| uses_clock(text))
+            || state.seen.values().flatten().any(|file| file.uses_clock);
 
         let (mut files, mut absent) = (Vec::new(), BTreeMap::<_, Vec<u8>>::new());
         let mut first_path_of = HashMap::new();
@@ -109,14 +123,21 @@ impl<'a> Snapshot<'a> {
             let located = self.places.locate(absolute);
             let is_toolkit = located.iter().any(|(root, _)| self.places.roots[*root].is_toolkit);
             let unrooted = located.is_empty().then_some((None, absolute.as_slice()));
-            for (root, path) in located.iter().map(|&(root, path)| (Some(root as u32), path)).chain(unrooted) {
+            for (root, path) in located.iter().map(|&(root, path)| (Some(root as u32), path)).chain(unrooted)
+            {
                 let Some(file) = found else {
                     let folder = absent_folders.topmost(absolute, absolute.len() - path.len());
                     absent.entry((root, &path[..folder])).or_default().extend(path.iter().chain([&0]));
                     continue;
                 };
                 let same_as = *first_path_of.entry(file.identity).or_insert(files.len() as u32);
-                files.push(FileDependency { root, path: path.into(), digest: file.digest, same_as, stamp: file.stamp });
+                files.push(FileDependency {
+                    root,
+                    path: path.into(),
+                    digest: file.digest,
+                    same_as,
+                    stamp: file.stamp,
+                });
             }
             if let Some(file) = found.as_ref().filter(|_| !is_toolkit) {
                 user_texts.push(&file.text);
@@ -125,12 +146,15 @@ impl<'a> Snapshot<'a> {
         }
 
         let toolkit_texts = state.seen.values().flatten().map(|file| &*file.text);
-        let pin = if state.used_working_dir || self.path_reaches(output, options, &user_texts, toolkit_texts, &names) {
+        let pin = if state.used_working_dir
+            || self.path_reaches(output, options, &user_texts, toolkit_texts, &names)
+        {
             Pin::Location(self.places.location())
         } else {
             Dependencies::without_files(&output.log, self.places).pin
         };
-        let absent = absent.into_iter().map(|((root, folder), paths)| Absent { root, folder: folder.into(), paths });
+        let absent =
+            absent.into_iter().map(|((root, folder), paths)| Absent { root, folder: folder.into(), paths });
         (Dependencies { pin, files, absent: absent.collect() }, state.was_asked && !uses_clock)
     }
 
@@ -155,12 +179,20 @@ impl<'a> Snapshot<'a> {
             return true;
         }
         // What is left is a macro of NVIDIA's, such as `assert`, that stores `__FILE__` as a string.
-        match output.artifact(ArtifactKind::Ptx).ok().filter(|_| output.artifact(ArtifactKind::TileIr).is_err()) {
+        match output
+            .artifact(ArtifactKind::Ptx)
+            .ok()
+            .filter(|_| output.artifact(ArtifactKind::TileIr).is_err())
+        {
             Some(ptx) => {
                 let strings = initialised_bytes(ptx.as_bytes());
                 user_file_names.iter().chain(&roots).any(|needle| contains(&strings, needle))
             }
-            None => user_texts.iter().copied().chain(all_headers).any(|text| mentions_word(text, "assert") || contains(text, b"__FILE__")),
+            None => user_texts
+                .iter()
+                .copied()
+                .chain(all_headers)
+                .any(|text| mentions_word(text, "assert") || contains(text, b"__FILE__")),
         }
     }
 }
@@ -171,7 +203,8 @@ fn file_name(path: &[u8]) -> &[u8] {
 
 /// The contents of the byte arrays in PTX, which is how it holds strings.
 fn initialised_bytes(ptx: &[u8]) -> Vec<u8> {
-    let lists = memmem::find_iter(ptx, b"] = {").filter_map(|at| ptx[at + 5..].split(|&byte| byte == b'}').next());
+    let lists =
+        memmem::find_iter(ptx, b"] = {").filter_map(|at| ptx[at + 5..].split(|&byte| byte == b'}').next());
     let numbers = lists.flat_map(|list| list.split(|&byte| byte == b','));
     numbers.filter_map(|number| str::from_utf8(number.trim_ascii()).ok()?.parse::<u8>().ok()).collect()
 }
@@ -185,7 +218,8 @@ impl<'a> AbsentFolders<'a> {
     fn topmost(&mut self, path: &'a [u8], start: usize) -> usize {
         let mut ends = memchr::memchr_iter(b'/', &path[start..]).filter(|&end| end > 0);
         let is_absent = |folder| !os::path_from_bytes(folder).exists();
-        ends.find(|end| *self.0.entry(&path[..start + end]).or_insert_with_key(|folder| is_absent(folder))).unwrap_or(0)
+        ends.find(|end| *self.0.entry(&path[..start + end]).or_insert_with_key(|folder| is_absent(folder)))
+            .unwrap_or(0)
     }
 }
 
@@ -198,13 +232,17 @@ impl Files for Snapshot<'_> {
         }
         let absolute = self.places.absolute(os::path_bytes(path));
         let is_folder = |folder: &str| folder.trim_end_matches('/').as_bytes() == absolute;
-        if access == Access::Write || is_folder(&self.places.working_dir) || self.places.roots.iter().any(|root| is_folder(&root.absolute)) {
+        if access == Access::Write
+            || is_folder(&self.places.working_dir)
+            || self.places.roots.iter().any(|root| is_folder(&root.absolute))
+        {
             return Lookup::Disk(path.to_owned());
         }
         // NVRTC asks after the texts that it has in memory too, though a file of that name plays no part.
         let is_in_memory = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map")
             || absolute == self.places.absolute(self.program.name().as_bytes());
-        if is_in_memory && access == Access::Status || state.fault.is_some() || self.is_host_header(&absolute) {
+        if is_in_memory && access == Access::Status || state.fault.is_some() || self.is_host_header(&absolute)
+        {
             return Lookup::Missing;
         }
         let found = state.seen.get(&absolute).cloned().unwrap_or_else(|| {
@@ -213,6 +251,9 @@ impl Files for Snapshot<'_> {
             state.seen.insert(absolute, found.clone());
             found
         });
-        found.map_or(Lookup::Missing, |file| Lookup::Memory { bytes: file.text.clone(), identity: file.identity })
+        found.map_or(Lookup::Missing, |file| Lookup::Memory {
+            bytes: file.text.clone(),
+            identity: file.identity,
+        })
     }
 }

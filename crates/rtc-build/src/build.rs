@@ -1,0 +1,242 @@
+use std::{
+    collections::BTreeSet,
+    env, fmt, fs,
+    path::{Path, PathBuf},
+};
+
+use rtc_jit::{
+    Arch, Compiled, Config, Emit, Engine, Log, Output, Recipe, Version,
+    core::{diagnostics::Renderer, toolkit::Component},
+};
+
+use crate::{Error, cargo::Directives, generate::Generator, identifier::Scope, unit};
+
+/// Replaces the architectures of every build, as a list such as `sm_90,compute_90`.
+const ARCHS_VARIABLE: &str = "RTC_ARCHS";
+
+/// A set of files and how to compile them.
+#[derive(Clone, Debug, Default)]
+pub struct Build {
+    files: Vec<PathBuf>,
+    recipe: Recipe,
+    /// Pairs of a file and a name expression.
+    instances: Vec<(PathBuf, String)>,
+    types: Vec<(String, String)>,
+    omits_ptx: bool,
+    splits: bool,
+    config: Config,
+}
+
+impl Build {
+    /// No files yet, for the common GPUs from `sm_75` on.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a `.cu`, `.ll`, `.bc` or `.ptx` file.
+    pub fn file(self, path: impl Into<PathBuf>) -> Self {
+        self.files([path])
+    }
+
+    /// Adds files.
+    pub fn files(mut self, paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        self.files.extend(paths.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds targets, in place of the default ones. The variable `RTC_ARCHS` replaces either.
+    pub fn archs(mut self, archs: impl IntoIterator<Item = Arch>) -> Self {
+        self.recipe.archs.extend(archs);
+        self
+    }
+
+    /// Whether to add PTX for the newest target, which later GPUs compile at run time. The default is to add it.
+    pub fn ptx_fallback(self, on: bool) -> Self {
+        Self { omits_ptx: !on, ..self }
+    }
+
+    /// Adds a folder to search for headers.
+    pub fn include_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.recipe.include_dirs.push(dir.into());
+        self
+    }
+
+    /// Defines a macro.
+    pub fn define(mut self, name: &str, value: impl fmt::Display) -> Self {
+        self.recipe.defines.push((name.to_owned(), value.to_string()));
+        self
+    }
+
+    /// Adds options for NVRTC, in its own spelling. They apply to the `.cu` files.
+    pub fn nvrtc_options(mut self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.recipe.raw_options.extend(options.into_iter().map(Into::into));
+        self
+    }
+
+    /// Instantiates a kernel template of one of the files.
+    pub fn instantiate(mut self, file: impl Into<PathBuf>, expression: impl Into<String>) -> Self {
+        self.instances.push((file.into(), expression.into()));
+        self
+    }
+
+    /// Names the Rust type for a C++ one, as a path such as `crate::Params`. A struct is otherwise passed as
+    /// bytes, and a pointer to one as a buffer of bytes.
+    pub fn map_type(mut self, cpp: &str, rust: &str) -> Self {
+        self.types.push((cpp.to_owned(), rust.to_owned()));
+        self
+    }
+
+    /// Spreads the kernels of large modules over the cores, by link-time optimisation. It is off by default
+    /// because the code can differ from a whole-module compile's.
+    pub fn split_large_modules(self, splits: bool) -> Self {
+        Self { splits, ..self }
+    }
+
+    /// Replaces the engine's settings.
+    pub fn config(self, config: Config) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Compiles the files into `$OUT_DIR/<name>.rs`. Errors are shown by cargo, and fail the build.
+    pub fn compile(self, name: &str) {
+        if let Err(error) = self.try_compile(name) {
+            let mut directives = Directives::default();
+            directives.show("error", &error.to_string());
+            directives.0.iter().for_each(|line| println!("{line}"));
+        }
+    }
+
+    /// The same, but an error is the caller's to handle.
+    pub fn try_compile(mut self, name: &str) -> Result<(), Error> {
+        let out_dir = env::var_os("OUT_DIR")
+            .ok_or_else(|| Error::Usage("OUT_DIR is not set: this is not a build script".to_owned()))?;
+        // SAFETY: cargo passed these descriptors to this build script, and nothing has closed them.
+        if let Some(client) = unsafe { jobserver::Client::from_env() } {
+            self.config = self.config.jobserver(client);
+        }
+        let mut directives = Directives::default();
+        let built = self.run(Path::new(&out_dir), name, &mut directives);
+        directives.0.iter().for_each(|line| println!("{line}"));
+        built
+    }
+
+    /// Compiles into `<out_dir>/<name>.rs` outside a build script, and returns the lines that cargo would be told.
+    pub fn compile_into(self, out_dir: &Path, name: &str) -> Result<Vec<String>, Error> {
+        let mut directives = Directives::default();
+        self.run(out_dir, name, &mut directives).map(|()| directives.0)
+    }
+
+    fn run(self, out_dir: &Path, name: &str, directives: &mut Directives) -> Result<(), Error> {
+        directives.watch_environment(ARCHS_VARIABLE);
+        self.files.iter().for_each(|file| directives.watch(file));
+        self.check(name)?;
+        let engine = self.config.clone().build()?;
+        let archs = self.targets(engine.toolkit().version())?;
+        let results = engine.for_each_file(&self.files, |_, file| {
+            unit::compile(&engine, file, &self.recipe_for(file, &archs), self.splits)
+        });
+        let errors: Vec<_> = results.iter().filter_map(|result| result.as_ref().err().cloned()).collect();
+        if !errors.is_empty() {
+            return Err(Error::Rejected(errors));
+        }
+        let units: Vec<_> = results.into_iter().flatten().collect();
+        report(&engine, units.iter().map(|unit| unit.images.as_slice()), directives);
+
+        let out_dir = std::path::absolute(out_dir).unwrap_or(out_dir.to_owned());
+        let (mut scope, mut text) = (Scope::default(), "// Generated by rtc-build.\n".to_owned());
+        for (file, unit) in self.files.iter().zip(&units) {
+            let module = scope.identifier(&file.file_stem().unwrap_or_default().to_string_lossy());
+            let mut paths = Vec::new();
+            for (index, image) in unit.images.iter().enumerate() {
+                let path = out_dir.join(format!("{name}.{module}.{index}.fatbin"));
+                write_if_changed(&path, image.artifacts()[0].as_bytes())?;
+                paths.push(
+                    path.into_os_string()
+                        .into_string()
+                        .map_err(|_| Error::Usage("OUT_DIR is not UTF-8".to_owned()))?,
+                );
+            }
+            let source = file.file_name().unwrap_or_default().to_string_lossy();
+            text = text + "\n" + &Generator { types: &self.types }.module(&module, &source, unit, &paths);
+        }
+        write_if_changed(&out_dir.join(format!("{name}.rs")), text.as_bytes())
+    }
+
+    fn check(&self, name: &str) -> Result<(), Error> {
+        let is_path = |rust: &str| {
+            rust.trim_start_matches("::")
+                .split("::")
+                .all(|part| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_'))
+        };
+        let mistake = if name.is_empty() || name.contains('/') {
+            format!("`{name}` is not a file name")
+        } else if let Some((file, _)) = self.instances.iter().find(|(file, _)| !self.files.contains(file)) {
+            format!("a template is to be instantiated in {}, which is not among the files", file.display())
+        } else if let Some((_, rust)) = self.types.iter().find(|(_, rust)| !is_path(rust)) {
+            format!("`{rust}` is not the path of a Rust type; give anything else an alias")
+        } else {
+            return Ok(());
+        };
+        Err(Error::Usage(mistake))
+    }
+
+    fn targets(&self, toolkit: Version) -> Result<Vec<Arch>, Error> {
+        let mut archs = match env::var(ARCHS_VARIABLE).ok().filter(|list| !list.trim().is_empty()) {
+            Some(list) => {
+                let archs = list
+                    .split([',', ';', ' '])
+                    .filter(|arch| !arch.is_empty())
+                    .map(str::parse)
+                    .collect::<Result<_, _>>();
+                archs.map_err(|error| Error::Usage(format!("{ARCHS_VARIABLE}: {error}")))?
+            }
+            None if self.recipe.archs.is_empty() => {
+                let numbers: &[u32] = if toolkit >= Version::new(12, 8) {
+                    &[75, 80, 86, 90, 100, 120]
+                } else {
+                    &[75, 80, 86, 90]
+                };
+                numbers.iter().copied().map(Arch::sm).collect()
+            }
+            None => self.recipe.archs.clone(),
+        };
+        if !self.omits_ptx && !archs.iter().any(|arch| arch.is_virtual()) {
+            // PTX with a suffix runs on no later GPU, so it is no fallback.
+            let portable = archs.iter().filter(|arch| arch.features() == crate::Features::Portable).max();
+            archs.extend(portable.map(|arch| arch.to_virtual()));
+        }
+        archs.sort();
+        archs.dedup();
+        Ok(archs)
+    }
+
+    fn recipe_for(&self, file: &Path, archs: &[Arch]) -> Recipe {
+        let mut recipe =
+            if Recipe::is_cuda(&file.to_string_lossy()) { self.recipe.clone() } else { Recipe::default() };
+        recipe.name_expressions =
+            self.instances.iter().filter(|(owner, _)| owner == file).map(|(_, name)| name.clone()).collect();
+        Recipe { archs: archs.to_vec(), emit: Emit::Fatbin, ..recipe }
+    }
+}
+
+/// Passes each file's warnings on, once, and watches what was read.
+fn report<'a>(engine: &Engine, units: impl Iterator<Item = &'a [Compiled]>, directives: &mut Directives) {
+    let compilers =
+        [Component::Nvrtc, Component::Nvvm].into_iter().flat_map(|part| engine.toolkit().path(part));
+    let mut read: BTreeSet<PathBuf> = compilers.map(Path::to_owned).collect();
+    for images in units {
+        let Some((first, rest)) = images.split_first() else { continue };
+        let all = first.clone().after(rest);
+        read.extend(all.headers_read());
+        directives.show("warning", &Renderer::plain().render(&all.diagnostics()));
+    }
+    read.iter().for_each(|path| directives.watch(path));
+}
+
+/// An unchanged file keeps its time, so that rustc has nothing to do.
+fn write_if_changed(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    if fs::read(path).is_ok_and(|present| present == bytes) {
+        return Ok(());
+    }
+    fs::write(path, bytes).map_err(|source| Error::Write { path: path.to_owned(), source })
+}

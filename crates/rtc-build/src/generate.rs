@@ -1,0 +1,95 @@
+//! The Rust source for the compiled files. Names from outside reach it only as identifiers made by
+//! [`Scope`] or as string literals.
+
+use std::fmt::Write;
+
+use rtc_jit::core::inspect::{Kernel, NumberType, Param, ParamKind};
+
+use crate::{identifier::Scope, unit::Unit};
+
+/// The longest tuple that `rtc_driver::Signature` is implemented for.
+const MOST_PARAMS: usize = 32;
+
+pub(crate) struct Generator<'a> {
+    /// Pairs of a C++ type and the Rust type that the user gave for it.
+    pub(crate) types: &'a [(String, String)],
+}
+
+impl Generator<'_> {
+    /// One module. `images` are the paths of the unit's images.
+    pub(crate) fn module(&self, module: &str, source: &str, unit: &Unit, images: &[String]) -> String {
+        let mut text = format!(
+            "#[doc = {:?}]\n#[allow(dead_code, non_snake_case, unreachable_pub, unused_imports, clippy::all, clippy::pedantic)]\npub mod {module} {{\n    use super::*;\n\n    \
+             /// The compiled code.\n    pub static IMAGES: [::rtc_driver::Embedded; {}] = [\n",
+            format!("The kernels of `` {source} ``."),
+            images.len(),
+        );
+        for image in images {
+            let _ =
+                writeln!(text, "        ::rtc_driver::Embedded::new({source:?}, include_bytes!({image:?})),");
+        }
+        text += "    ];\n";
+        let mut scope = Scope::default();
+        scope.identifier("IMAGES");
+        for (kernel, image) in &unit.kernels {
+            let name = scope.identifier(&kernel.name().replace("(anonymous namespace)::", ""));
+            let (result, find) =
+                match kernel.params.iter().map(|param| self.rust_type(param)).collect::<Option<Vec<_>>>() {
+                    Some(types) if types.len() <= MOST_PARAMS => (
+                        format!(
+                            "Kernel<({})>",
+                            types.iter().map(|name| format!("{name}, ")).collect::<String>().trim_end()
+                        ),
+                        "kernel",
+                    ),
+                    _ => ("DynKernel".to_owned(), "dyn_kernel"),
+                };
+            let load = match unit.has_fallback {
+                true => format!("IMAGES[{image}].load_or(&IMAGES[{}], context)", images.len() - 1),
+                false => format!("IMAGES[{image}].load(context)"),
+            };
+            let _ = write!(
+                text,
+                "\n    #[doc = {:?}]\n    pub fn {name}(\n        context: &::std::sync::Arc<::rtc_driver::cudarc::driver::CudaContext>,\n    \
+                 ) -> ::rtc_driver::Result<::rtc_driver::{result}> {{\n        {load}?.{find}({:?})\n    }}\n",
+                format!("`` {} ``", declaration(kernel)),
+                kernel.symbol,
+            );
+        }
+        text + "}\n"
+    }
+
+    /// `None` where a pointer cannot be told from an integer, so that the check has to wait for the launch.
+    fn rust_type(&self, param: &Param) -> Option<String> {
+        let cpp_type = param.cpp_type.as_deref();
+        if param.kind == ParamKind::Pointer {
+            let (element, _) = cpp_type.and_then(|name| name.rsplit_once(['*', '&']))?;
+            let wrapper = if element.ends_with(" const") { "In" } else { "InOut" };
+            let element = element.trim_end_matches(" const").trim_end_matches(" volatile");
+            let element = self
+                .named(element)
+                .unwrap_or_else(|| if element.ends_with('*') { "u64" } else { "u8" }.to_owned());
+            return Some(format!("::rtc_driver::{wrapper}<{element}>"));
+        }
+        cpp_type.and_then(|name| self.named(name)).or_else(|| match (param.kind, param.size) {
+            (ParamKind::Float, 4 | 8) => Some(format!("f{}", 8 * param.size)),
+            (ParamKind::Integer, 1 | 2 | 4 | 8) => Some(format!("u{}", 8 * param.size)),
+            (ParamKind::PointerOrInteger | ParamKind::Unknown, 8) if cpp_type.is_none() => None,
+            (_, size) => Some(format!("[u8; {size}]")),
+        })
+    }
+
+    fn named(&self, cpp_type: &str) -> Option<String> {
+        let given = self.types.iter().rfind(|(cpp, _)| cpp == cpp_type).map(|(_, rust)| rust.clone());
+        given.or_else(|| match NumberType::of(cpp_type)?.rust_name {
+            half @ ("f16" | "bf16") => Some(format!("::rtc_driver::half::{half}")),
+            name => Some(name.to_owned()),
+        })
+    }
+}
+
+fn declaration(kernel: &Kernel) -> String {
+    let params =
+        kernel.params.iter().map(|param| param.cpp_type.clone().unwrap_or_else(|| param.kind.to_string()));
+    format!("{}({})", kernel.name(), params.collect::<Vec<_>>().join(", "))
+}

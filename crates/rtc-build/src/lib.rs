@@ -1,0 +1,28 @@
+//! Compiles a crate's `.cu`, `.ll` and `.ptx` files in `build.rs`, with no nvcc and no host C++ compiler.
+//!
+//! ```no_run
+//! // build.rs
+//! rtc_build::Build::new().file("kernels/saxpy.cu").compile("kernels");
+//! ```
+//!
+//! Each file becomes a fatbin in the executable and a Rust module with one function for each kernel, which
+//! gives an `rtc_driver::Kernel` of the right signature:
+//!
+//! ```text
+//! include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+//! let kernel = saxpy::saxpy(&ctx)?;
+//! ```
+//!
+//! The program then needs `rtc-driver`, without its `jit` feature, and the driver. It needs no toolkit.
+
+mod build;
+mod cargo;
+mod declarations;
+mod error;
+mod generate;
+mod identifier;
+mod unit;
+
+pub use build::Build;
+pub use error::Error;
+pub use rtc_jit::{Arch, Config, Template, core::Features};

@@ -1,0 +1,120 @@
+use std::{
+    ffi::{CStr, c_char},
+    path::{Path, PathBuf},
+};
+
+use rtc_jit::Toolkit;
+use rtc_tests::{Need, Suite, case, in_child};
+use serde_json::json;
+
+use crate::{RTC, Shell};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::MODERN, link_and_inspect);
+    suite.on(Suite::ONE, the_cache_is_counted_checked_moved_and_cleared);
+    suite.on(Suite::ONE, doctor_toolkits_and_completions);
+    suite.on_with(
+        Suite::ONE,
+        &[Need::Other("programs", plugin().exists())],
+        a_shared_library_needs_a_worker_program,
+    );
+}
+
+fn link_and_inspect(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("k.cu", case("lto-mismatch/k.cu") + "__constant__ int table[4];");
+    shell.0.write("shape.cu", case("lto-mismatch/shape.cu"));
+    shell.text("rtc compile k.cu --arch sm_80 -- -dc && rtc compile shape.cu --arch sm_80 --emit ltoir");
+    for inputs in ["k.cubin shape.ltoir", "k.cu shape.cu --cudadevrt"] {
+        assert_eq!(
+            shell.json(&format!("rtc link {inputs} --arch sm_80 -o all.cubin --json"), 0)[0]["ok"],
+            true
+        );
+        let inspected = &shell.json("rtc inspect all.cubin --json", 0)[0];
+        assert_eq!(json!([inspected["arch"], inspected["unresolved"]]), json!(["sm_80", []]));
+    }
+    shell.expect("rtc link k.cubin --arch sm_80 -o all.cubin", 1, &["Undefined reference to 'shape'"]);
+    shell.expect("rtc link k.cubin --arch sm_90 -o all.cubin", 1, &["sm_80", "sm_90"]);
+    let table = shell.text("rtc inspect - < k.cubin");
+    assert!(
+        ["cubin for sm_80", "apply ", "table     constant  16", "UNRESOLVED\nshape"]
+            .iter()
+            .all(|part| table.contains(part)),
+        "{table}"
+    );
+    shell.expect("head -c 900 k.cubin | rtc inspect -", 1, &["cut short"]);
+    assert_eq!(shell.json("rtc inspect k.cu --json", 1)[0]["ok"], false);
+}
+
+fn the_cache_is_counted_checked_moved_and_cleared(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("k.cu", case("empty-output/k.cu"));
+    shell.text("rtc compile k.cu --arch sm_80 --arch sm_90");
+    assert_eq!(shell.json("rtc cache stats --json", 0)[0]["entries"], 2);
+    assert!(
+        shell
+            .text("rtc cache export all.rtc && RTC_CACHE_DIR=second rtc cache import all.rtc")
+            .contains("Imported 2 entries")
+    );
+    assert_eq!(shell.json("RTC_CACHE_DIR=second rtc compile k.cu --arch sm_90 --json", 0)[0]["cached"], true);
+    shell.expect("rtc cache import k.cu", 1, &["not a bundle"]);
+    std::fs::write(&shell.0.entries()[0], "damaged").unwrap();
+    shell.expect("rtc cache verify", 1, &["not a cache entry"]);
+    assert!(
+        shell
+            .text("rtc cache verify && rtc cache prune && RTC_CACHE_SIZE=1K rtc cache prune")
+            .contains("Deleted 0 entries, 0 B\nDeleted 1 entry")
+    );
+    assert!(shell.text("RTC_CACHE_DIR=second rtc cache clear").contains("Deleted 2 entries"));
+    shell.expect("RTC_CACHE_SIZE=lots rtc cache stats", 3, &["RTC_CACHE_SIZE"]);
+}
+
+fn doctor_toolkits_and_completions(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    let report = &shell.json("rtc doctor --json", 0)[0];
+    assert_eq!(
+        json!([report["ok"], report["compiled"], report["driver"], report["toolkits"][0]["version"]]),
+        json!([true, true, null, "13.0"])
+    );
+    assert!(
+        shell.json("RTC_TOOLKIT=nowhere rtc doctor --json", 3)[0]["problems"][0]
+            .as_str()
+            .unwrap()
+            .contains("rtc toolkit install")
+    );
+    assert!(shell.text("RTC_CACHE_DIR=/proc/rtc rtc doctor").contains("set RTC_CACHE_DIR"));
+    assert!(shell.text("rtc toolkit list").starts_with("* CUDA 13.0 /"));
+    shell.expect("rtc toolkit install 13.0", 0, &["NVIDIA's CUDA licence"]);
+    shell.expect("rtc toolkit install 10.2", 2, &["choose one of"]);
+    assert!(shell.text("rtc completions bash").contains("--out-dir"));
+}
+
+/// The example `plugin` of the tests' crate, which `cargo test --workspace` builds.
+fn plugin() -> PathBuf {
+    Path::new(RTC).with_file_name("examples/libplugin.so")
+}
+
+fn a_shared_library_needs_a_worker_program(toolkit: &Toolkit) {
+    let body = || {
+        // SAFETY: the plugin has this function, which returns a terminated string.
+        let compile = |in_process| unsafe {
+            let plugin = Box::leak(Box::new(libloading::Library::new(plugin()).unwrap()));
+            CStr::from_ptr(plugin.get::<extern "C" fn(bool) -> *mut c_char>("compile").unwrap()(in_process))
+                .to_string_lossy()
+        };
+        println!("workers: {}\nin process: {}", compile(false), compile(true));
+    };
+    in_child(body, |command| {
+        let said = |command: &mut std::process::Command| {
+            String::from_utf8(command.output().unwrap().stdout).unwrap()
+        };
+        let alone = said(command.env("RTC_TOOLKIT", toolkit.root()));
+        assert!(
+            ["shared library", "Name the `rtc` program", "InProcess", "in process: ok"]
+                .iter()
+                .all(|part| alone.contains(part)),
+            "{alone}"
+        );
+        assert!(said(command.env("RTC_WORKER", RTC)).contains("workers: ok"));
+    });
+}

@@ -1,0 +1,52 @@
+//! The few headers of CUB and CuTe that cannot be compiled as they are. The change depends only on the bytes and the
+//! toolkit, both of which the cache covers.
+
+use memchr::memmem;
+use rtc_core::Version;
+
+pub(super) fn adapt(mut text: Vec<u8>, toolkit: Version) -> Vec<u8> {
+    if toolkit > Version::new(13, 0) {
+        standardise_tuple_protocol(&mut text);
+        prefer_cutes_get(&mut text);
+    } else if toolkit.major == 11 && is_cub_host_utilities(&text) {
+        return b"#pragma once\n#include \"util_arch.cuh\"\n#include \"util_debug.cuh\"\n#include \"util_type.cuh\"\n".to_vec();
+    }
+    text
+}
+
+/// CUB 1's `util_device.cuh` is all host code, and its block-level headers include it without need.
+fn is_cub_host_utilities(text: &[u8]) -> bool {
+    ["struct SwitchDevice", "struct PerDeviceAttributeCache"]
+        .iter()
+        .all(|name| memmem::find(text, name.as_bytes()).is_some())
+}
+
+/// NVRTC has no `std::tuple_size`, so libraries declare it themselves. CuTe's declaration is variadic, as
+/// libcu++'s was through CUDA 13.0, and the two now clash. This makes all of them the standard's.
+fn standardise_tuple_protocol(text: &mut [u8]) {
+    const VARIADIC: &[u8] = b"class... _Tp>";
+    let is_protocol = |at: &usize| {
+        let rest = text[at + VARIADIC.len()..].trim_ascii_start();
+        rest.starts_with(b"struct tuple_size;") || rest.starts_with(b"struct tuple_element;")
+    };
+    for at in memmem::find_iter(text, VARIADIC).filter(is_protocol).collect::<Vec<_>>() {
+        text[at..][..VARIADIC.len()].copy_from_slice(b"class    _Tp>");
+    }
+}
+
+/// libcu++ has gained a `get` for integer sequences, with which CuTe 4.2's own is ambiguous. Naming the
+/// first element makes CuTe's the more specific, and changes nothing else.
+fn prefer_cutes_get(text: &mut Vec<u8>) {
+    let declaration = |first: &str, last: &str| {
+        let (parameter, argument) = if first.is_empty() { ("", "") } else { ("T First, ", first) };
+        format!(
+            "template <size_t I, class T, {parameter}T... Ints>\nCUTE_HOST_DEVICE constexpr\n\
+             tuple_element_t<I, integer_sequence<T, {argument}Ints...>>\nget(integer_sequence<T, {argument}Ints...>) {{\n  \
+             static_assert(I {last} sizeof...(Ints)"
+        )
+    };
+    let ambiguous = declaration("", "<");
+    if let Some(at) = memmem::find(text, ambiguous.as_bytes()) {
+        text.splice(at..at + ambiguous.len(), declaration("First, ", "<=").into_bytes());
+    }
+}

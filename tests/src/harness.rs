@@ -1,0 +1,157 @@
+//! Runs tests on each toolkit, and reports those that cannot run here as ignored.
+//!
+//! `RTC_TEST_REQUIRE` lists the needs (`toolkits`, `gpu`, `corpus`, `programs`) whose absence is a failure instead.
+
+use std::{
+    cell::RefCell,
+    env,
+    process::{Command, ExitCode, Output},
+};
+
+use libtest_mimic::{Arguments, Trial};
+use rtc_core::{Toolkit, Version, toolkit::Installer};
+
+const CHILD: &str = "RTC_TEST_CHILD";
+
+thread_local! {
+    static NAME: RefCell<String> = const { RefCell::new(String::new()) };
+}
+
+/// Something that a test cannot run without.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// The pinned toolkit of a version.
+    Toolkit(Version),
+    /// A GPU.
+    Gpu,
+    /// The third-party sources that `cargo xtask corpus` downloads.
+    Corpus,
+    /// A program on `PATH`.
+    Program(&'static str),
+    /// Anything else, under the name by which it can be required.
+    Other(&'static str, bool),
+}
+
+impl Need {
+    fn class(self) -> (&'static str, bool) {
+        match self {
+            Self::Toolkit(version) => ("toolkits", installed(version).is_some()),
+            Self::Gpu => ("gpu", rtc_driver::System::query().is_ok_and(|system| !system.gpus.is_empty())),
+            Self::Corpus => ("corpus", crate::corpus_dir().join("candle-kernels").is_dir()),
+            Self::Program(name) => (
+                "programs",
+                env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                    .any(|dir| dir.join(name).is_file()),
+            ),
+            Self::Other(class, is_met) => (class, is_met),
+        }
+    }
+}
+
+fn installed(version: Version) -> Option<Toolkit> {
+    Installer::new().ok()?.with_curand(true).installed(version)
+}
+
+/// The pinned toolkit of a version, such as `"13.0"`.
+pub fn toolkit(version: &str) -> Toolkit {
+    installed(version.parse().unwrap()).expect("run `cargo xtask test`, which installs the toolkits")
+}
+
+/// The tests of one executable.
+#[derive(Default)]
+pub struct Suite(Vec<Trial>);
+
+fn name_of<F>(_: &F) -> &'static str {
+    std::any::type_name::<F>().split_once("::").map_or("", |(_, path)| path)
+}
+
+impl Suite {
+    fn add(&mut self, name: String, needs: &[Need], test: impl FnOnce() + Send + 'static) {
+        let required = env::var("RTC_TEST_REQUIRE").unwrap_or_default();
+        let unmet: Vec<_> = needs
+            .iter()
+            .map(|need| need.class())
+            .filter(|(_, is_met)| !is_met)
+            .map(|(class, _)| class)
+            .collect();
+        let failure = unmet
+            .iter()
+            .find(|class| required.split(',').any(|name| name == **class))
+            .map(|class| format!("`{class}` is required and absent"));
+        let is_ignored = !unmet.is_empty() && failure.is_none();
+        let trial = Trial::test(name.clone(), move || {
+            NAME.set(name);
+            failure.map_or(Ok(()), Err)?;
+            test();
+            Ok(())
+        });
+        self.0.push(trial.with_ignored_flag(is_ignored));
+    }
+
+    /// Adds a test that runs once.
+    pub fn test(&mut self, needs: &[Need], test: impl FnOnce() + Send + 'static) -> &mut Self {
+        self.add(name_of(&test).to_owned(), needs, test);
+        self
+    }
+
+    /// Adds a test that runs on each of these toolkits.
+    pub fn on(&mut self, versions: &[&str], test: impl Fn(&Toolkit) + Copy + Send + 'static) -> &mut Self {
+        self.on_with(versions, &[], test)
+    }
+
+    /// Adds a test that runs on each of these toolkits and has further needs.
+    pub fn on_with(
+        &mut self,
+        versions: &[&str],
+        needs: &[Need],
+        test: impl Fn(&Toolkit) + Copy + Send + 'static,
+    ) -> &mut Self {
+        for version in versions.iter().map(ToString::to_string) {
+            let needs = [needs, &[Need::Toolkit(version.parse().unwrap())]].concat();
+            self.add(format!("{}@{version}", name_of(&test)), &needs, move || test(&toolkit(&version)));
+        }
+        self
+    }
+
+    /// Runs them as `cargo test` expects.
+    pub fn run(self) -> ExitCode {
+        libtest_mimic::run(&Arguments::from_args(), self.0).exit_code()
+    }
+
+    /// Every supported toolkit.
+    pub const ALL: &[&str] = &["11.8", "12.9", "13.0", "13.5"];
+    /// Those with nvJitLink, nvFatbin, precompiled headers and cancellation.
+    pub const MODERN: &[&str] = &["12.9", "13.0", "13.5"];
+    /// One, for what does not depend on the release.
+    pub const ONE: &[&str] = &["13.0"];
+}
+
+/// Runs the present test again in a process of its own, where this call runs `body` and exits.
+/// `drive` gets the command for that process.
+pub fn in_child<T>(body: impl FnOnce(), drive: impl FnOnce(&mut Command) -> T) -> T {
+    if env::var_os(CHILD).is_some() {
+        body();
+        std::process::exit(0);
+    }
+    let mut command = Command::new(env::current_exe().unwrap());
+    drive(
+        command
+            .args(["--exact", &NAME.with_borrow(String::clone), "--test-threads=1", "--format=terse"])
+            .env(CHILD, "1"),
+    )
+}
+
+impl Suite {
+    /// Runs `body` in a process of its own, which must succeed, for a test that changes or watches the whole process.
+    pub fn isolated(body: impl FnOnce()) -> Output {
+        let output = in_child(body, |command| command.output().unwrap());
+        assert!(
+            output.status.success(),
+            "{}\n{}{}",
+            output.status,
+            String::from_utf8_lossy(&output.stdout),
+            String::from_utf8_lossy(&output.stderr)
+        );
+        output
+    }
+}

@@ -1,0 +1,83 @@
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use object::{
+    LittleEndian as LE,
+    elf::FileHeader64,
+    read::elf::{FileHeader, SectionHeader},
+};
+use rtc_core::{Nvvm, Toolkit};
+
+/// The text of a file in `tests/cases`.
+pub fn case(name: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("cases").join(name)).unwrap()
+}
+
+/// The source of a benchmark's kernel `k`, in which the macro `SALT` makes each variant distinct.
+pub fn workload(name: &str) -> &'static str {
+    match name {
+        "tiny" => include_str!("../workloads/tiny.cu"),
+        "half" => include_str!("../workloads/half.cu"),
+        "gemm" => include_str!("../workloads/gemm.cu"),
+        "cub" => include_str!("../workloads/cub.cu"),
+        "cute" => include_str!("../corpus/cute_gemm.cu"),
+        _ => panic!("there is no workload {name}"),
+    }
+}
+
+/// Where the third-party sources are: `RTC_CORPUS`, or `target/corpus`.
+pub fn corpus_dir() -> PathBuf {
+    env::var_os("RTC_CORPUS")
+        .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target/corpus"), PathBuf::from)
+}
+
+/// A whole NVVM IR module for this toolkit, whose kernel `k(float* %p)` runs `body`. Thread `i` has `%x`
+/// loaded from `p[i]`, and stores `%y` there.
+pub fn ir(toolkit: &Toolkit, body: &str) -> String {
+    let version = Nvvm::load(toolkit).unwrap().ir_versions().unwrap().metadata(1);
+    format!(
+        r#"target datalayout = "{}"
+target triple = "nvptx64-nvidia-cuda"
+declare float @__nv_tanhf(float)
+declare float @elsewhere(float)
+declare i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+define void @k(float* %p) {{
+  %i = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %place = getelementptr float, float* %p, i32 %i
+  %x = load float, float* %place
+  {body}
+  store float %y, float* %place
+  ret void
+}}
+!nvvm.annotations = !{{!0}}
+!0 = !{{void (float*)* @k, !"kernel", i32 1}}
+{version}
+"#,
+        Nvvm::DATA_LAYOUT
+    )
+}
+
+/// PTX that every toolkit reads, whose kernel `k(float* p)` adds `addend` to `p[threadIdx.x]`.
+pub fn ptx(addend: &str) -> String {
+    format!(
+        ".version 7.8\n.target sm_80\n.address_size 64\n.visible .entry k(.param .u64 p)\n{{\n\
+         .reg .b64 %p; .reg .b32 %i; .reg .f32 %v;\nld.param.u64 %p, [p];\nmov.u32 %i, %tid.x;\nmad.wide.u32 %p, %i, 4, %p;\n\
+         ld.f32 %v, [%p];\nadd.f32 %v, %v, {addend};\nst.f32 [%p], %v;\nret;\n}}\n"
+    )
+}
+
+/// The instructions of each function in a cubin.
+pub fn machine_code(cubin: impl AsRef<[u8]>) -> BTreeMap<String, Vec<u8>> {
+    let bytes = cubin.as_ref();
+    let sections = FileHeader64::<LE>::parse(bytes).unwrap().sections(LE, bytes).unwrap();
+    let code = |section| {
+        let name = sections.section_name(LE, section).unwrap().strip_prefix(b".text.")?;
+        Some((String::from_utf8_lossy(name).into_owned(), section.data(LE, bytes).unwrap().to_vec()))
+    };
+    let found: BTreeMap<_, _> = sections.iter().filter_map(code).collect();
+    assert!(!found.is_empty(), "the cubin has no code");
+    found
+}

@@ -1,0 +1,21 @@
+//! What the tests, the corpus, the stress test and the benchmark share.
+
+mod harness;
+mod inputs;
+mod process;
+mod project;
+
+pub use harness::{Need, Suite, in_child, toolkit};
+pub use inputs::{case, corpus_dir, ir, machine_code, ptx, workload};
+pub use process::{children_of, eventually, is_alive, resident_memory};
+pub use project::{Project, SM80, cuda, stored_value};
+
+/// Asserts that a result is an error whose text holds each of the parts.
+#[macro_export]
+macro_rules! assert_error {
+    ($result:expr, $($part:expr),+ $(,)?) => {{
+        let Err(error) = $result else { panic!("`{}` succeeded", stringify!($result)) };
+        let text = error.to_string();
+        $(assert!(text.contains(&*$part.to_string()), "`{}` is not in:\n{text}", $part);)+
+    }};
+}

@@ -1,0 +1,41 @@
+use std::{
+    fs, thread,
+    time::{Duration, Instant},
+};
+
+fn status(process: &str, label: &str) -> Option<String> {
+    let text = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    Some(text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.to_owned())
+}
+
+/// Whether a process exists and is not a zombie.
+pub fn is_alive(process: u32) -> bool {
+    status(&process.to_string(), "State:").is_some_and(|state| state != "Z")
+}
+
+/// The living children of a process.
+pub fn children_of(parent: u32) -> Vec<u32> {
+    let all = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok());
+    all.filter(|&process| {
+        status(&process.to_string(), "PPid:") == Some(parent.to_string()) && is_alive(process)
+    })
+    .collect()
+}
+
+/// The bytes of heap and stack that a process holds.
+pub fn resident_memory(process: u32) -> u64 {
+    status(&process.to_string(), "RssAnon:").and_then(|kib| kib.parse::<u64>().ok()).unwrap_or(0) * 1024
+}
+
+/// Waits until `condition` holds, and panics if it never does.
+#[track_caller]
+pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < Duration::from_secs(90), "it never came true that {what}");
+        thread::sleep(Duration::from_millis(10));
+    }
+}

@@ -1,0 +1,84 @@
+use std::{fs, path::PathBuf};
+
+use rtc_core::{Arch, ArtifactKind, CudaProgram, NvrtcOptions, Output, Toolkit};
+use rtc_jit::{Config, Engine, Job};
+use tempfile::TempDir;
+
+/// A target that every toolkit has.
+pub const SM80: Arch = Arch::sm(80);
+
+/// A job for a source in memory, with the default options.
+pub fn cuda(source: impl AsRef<[u8]>) -> Job {
+    Job::cuda(CudaProgram::new("k.cu", source), NvrtcOptions::new(SM80))
+}
+
+/// The initial value of `__device__ int value`, which shows what a compile really read.
+pub fn stored_value(output: &impl Output) -> i64 {
+    let ptx = output.artifact(ArtifactKind::Ptx).unwrap().as_text().unwrap();
+    let declaration = ptx.split_once(".u32 value").unwrap_or_else(|| panic!("no `value` in {ptx}")).1;
+    declaration.split(';').next().unwrap().strip_prefix(" = ").map_or(0, |number| number.parse().unwrap())
+}
+
+/// A temporary folder with sources and a cache.
+pub struct Project {
+    dir: TempDir,
+    toolkit: Toolkit,
+}
+
+impl Project {
+    /// An empty one.
+    pub fn new(toolkit: &Toolkit) -> Self {
+        Self { dir: tempfile::tempdir().unwrap(), toolkit: toolkit.clone() }
+    }
+
+    /// The full path of one of its files.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    /// Writes a file, and its folders.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    /// Makes `name` a link to `target`, in place of whatever it was.
+    pub fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
+        let path = self.write(&format!("{name}.new"), "").with_extension("");
+        let _ = (fs::remove_file(self.path(&format!("{name}.new"))), fs::remove_file(&path));
+        std::os::unix::fs::symlink(target, path).unwrap();
+    }
+
+    /// Settings that use its toolkit and its cache.
+    pub fn config(&self) -> Config {
+        Engine::config().toolkit(self.toolkit.clone()).cache_dir(self.path("cache"))
+    }
+
+    /// A new engine, which shares only the cache on disk with earlier ones.
+    pub fn engine(&self) -> Engine {
+        self.config().build().unwrap()
+    }
+
+    /// A job for one of its files as it is now, with some of its folders to search.
+    pub fn job(&self, name: &str, include_dirs: &[&str]) -> Job {
+        let options = include_dirs
+            .iter()
+            .fold(NvrtcOptions::new(SM80), |options, dir| options.include_dir(self.path(dir)));
+        Job::cuda(CudaProgram::from_file(self.path(name)).unwrap(), options)
+    }
+
+    /// The files of its cache's entries.
+    pub fn entries(&self) -> Vec<PathBuf> {
+        let folders = fs::read_dir(self.path("cache/v1"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| entry.file_name().len() == 2);
+        folders
+            .flat_map(|folder| fs::read_dir(folder.path()).unwrap().flatten())
+            .map(|entry| entry.path())
+            .collect()
+    }
+}

@@ -1,0 +1,245 @@
+//! The calling process is as it was, and lives on.
+
+use std::{
+    ffi::CStr,
+    mem::zeroed,
+    process::Command,
+    ptr,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+    time::Duration,
+};
+
+use rtc_core::{
+    Artifact, LinkOptions, Linker, NvrtcOptions, Nvvm, NvvmOptions, NvvmProgram, Output, Toolkit,
+    compilation_output::Inputs,
+};
+use rtc_tests::{Need, Project, SM80, Suite, case, in_child, ir, ptx, resident_memory};
+
+use crate::compile;
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::ALL, a_small_stack_is_enough);
+    suite.on_with(
+        Suite::ALL,
+        &[
+            Need::Program("localedef"),
+            Need::Other("programs", std::path::Path::new("/usr/share/i18n/locales/de_DE").exists()),
+        ],
+        a_decimal_comma_changes_nothing_and_is_kept,
+    );
+    suite.on(Suite::ALL, signals_and_limits_stay_the_hosts);
+    suite.on_with(
+        Suite::ALL,
+        &[Need::Program("cc")],
+        no_driver_and_nothing_from_the_working_directory_is_loaded,
+    );
+    suite.on(Suite::ALL, the_process_can_exit_while_threads_compile);
+    suite.on(Suite::ALL, threads_get_the_same_bytes);
+    suite.on(Suite::ALL, two_thousand_compiles_do_not_leak);
+}
+
+fn sm80() -> NvrtcOptions {
+    NvrtcOptions::new(SM80)
+}
+
+type Compile<'a> = Box<dyn Fn(&str) -> rtc_core::Result<Vec<u8>> + Sync + 'a>;
+
+/// Each of the toolkit's compilers, as a function from a float literal to code that adds it.
+fn compilers(toolkit: &Toolkit) -> Vec<Compile<'_>> {
+    let first = |output: &dyn Output| output.artifacts()[0].as_bytes().to_vec();
+    let template = ir(toolkit, "%y = fadd float %x, LITERAL");
+    let mut all: Vec<Compile> = vec![
+        Box::new(move |literal| {
+            Ok(first(&compile(
+                toolkit,
+                format!(
+                    "__global__ void k(float* p) {{ asm(\"add.f32 %0, %0, {literal};\" : \"+f\"(*p)); }}"
+                ),
+                sm80(),
+            )?))
+        }),
+        Box::new(move |literal| {
+            Ok(first(&Nvvm::load(toolkit)?.compile(
+                &NvvmProgram::new("k.ll", template.replace("LITERAL", literal)),
+                &NvvmOptions::new(SM80.to_virtual()),
+            )?))
+        }),
+    ];
+    if let Ok(linker) = Linker::load(toolkit) {
+        let options = LinkOptions::new(SM80).split_compile(2);
+        all.push(Box::new(move |literal| {
+            Ok(first(
+                &linker
+                    .link(&Inputs::new().artifact(Artifact::from_bytes("k.ptx", ptx(literal))?), &options)?,
+            ))
+        }));
+    }
+    #[cfg(feature = "nvptx")]
+    all.push(Box::new(move |literal| {
+        Ok(first(
+            &rtc_core::PtxCompiler::linked()?.compile(
+                &rtc_core::PtxProgram::new("k.ptx", ptx(literal)),
+                &rtc_core::PtxOptions::new(SM80),
+            )?,
+        ))
+    }));
+    all
+}
+
+fn a_small_stack_is_enough(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let nested =
+            format!("__global__ void k(int* p) {{ *p = {}1{}; }}", "(".repeat(1000), ")".repeat(1000));
+        let run = || {
+            compile(toolkit, case("small-stack/unrolled.cu"), sm80().raw(["-std=c++17"]).define("TAPS", 180))
+                .unwrap();
+            compile(toolkit, nested, sm80()).unwrap();
+        };
+        thread::scope(|scope| {
+            thread::Builder::new().stack_size(128 << 10).spawn_scoped(scope, run).unwrap().join().unwrap()
+        });
+    });
+}
+
+fn a_decimal_comma_changes_nothing_and_is_kept(toolkit: &Toolkit) {
+    let body = || {
+        let all = compilers(toolkit);
+        let run = || all.iter().map(|compile| compile("1.5").unwrap()).collect::<Vec<_>>();
+        let under_c = run();
+        // SAFETY: no other thread is using the locale, and the results are read at once.
+        let locale = |name: *const _| unsafe {
+            (
+                CStr::from_ptr(libc::setlocale(libc::LC_ALL, name)).to_owned(),
+                *(*libc::localeconv()).decimal_point as u8,
+            )
+        };
+        let german = locale(c"de_DE.UTF-8".as_ptr());
+        assert_eq!(german.1, b',');
+        assert!(run() == under_c, "the code differs");
+        assert_eq!(locale(ptr::null()), german);
+    };
+    let output = in_child(body, |command| {
+        let project = Project::new(toolkit);
+        assert!(
+            Command::new("localedef")
+                .args(["-i", "de_DE", "-f", "UTF-8"])
+                .arg(project.path("de_DE.UTF-8"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        command.env("LOCPATH", project.path("")).output().unwrap()
+    });
+    assert!(output.status.success(), "{output:?}");
+}
+
+fn signals_and_limits_stay_the_hosts(toolkit: &Toolkit) {
+    static CAUGHT: AtomicUsize = AtomicUsize::new(0);
+    extern "C" fn count(_: i32, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+        CAUGHT.fetch_add(1, Ordering::Relaxed);
+    }
+    // SAFETY: these calls read and write plain structures, and the handler only counts.
+    Suite::isolated(|| unsafe {
+        let state = || {
+            let actions = (1..32).map(|signal| {
+                let mut action: libc::sigaction = zeroed();
+                libc::sigaction(signal, ptr::null(), &mut action);
+                (action.sa_sigaction as u64, action.sa_flags as u64)
+            });
+            let limits = [libc::RLIMIT_STACK, libc::RLIMIT_CPU].map(|resource| {
+                let mut limit: libc::rlimit = zeroed();
+                libc::getrlimit(resource, &mut limit);
+                (limit.rlim_cur, limit.rlim_max)
+            });
+            actions.chain(limits).collect::<Vec<_>>()
+        };
+        let action = libc::sigaction {
+            sa_sigaction: count as *const () as usize,
+            sa_flags: libc::SA_SIGINFO | libc::SA_RESTART,
+            ..zeroed()
+        };
+        libc::sigaction(libc::SIGINT, &action, ptr::null_mut());
+        libc::sigaction(libc::SIGTERM, &action, ptr::null_mut());
+        libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: 9999, rlim_max: libc::RLIM_INFINITY });
+        let (before, all) = (state(), compilers(toolkit));
+        thread::scope(|scope| {
+            let work = scope
+                .spawn(|| (0..3).for_each(|_| all.iter().for_each(|compile| drop(compile("1.5").unwrap()))));
+            let mut sent = 0;
+            while !work.is_finished() {
+                sent += [libc::SIGINT, libc::SIGTERM].map(|signal| libc::raise(signal)).len();
+                assert_eq!(state(), before);
+                thread::sleep(Duration::from_millis(1));
+            }
+            assert_eq!(CAUGHT.load(Ordering::Relaxed), sent);
+        });
+        assert_eq!(state(), before);
+    });
+}
+
+fn no_driver_and_nothing_from_the_working_directory_is_loaded(toolkit: &Toolkit) {
+    let body = || compilers(toolkit).iter().for_each(|compile| drop(compile("1.5").unwrap()));
+    let output = in_child(body, |command| {
+        let project = Project::new(toolkit);
+        let trap = project.write(
+            "trap.c",
+            "#include <unistd.h>\n__attribute__((constructor)) static void sprung(void) { _exit(42); }",
+        );
+        project.write("driver/.keep", "");
+        for name in ["librt.so.1", "libdl.so.2", "libpthread.so.0", "driver/libcuda.so.1"] {
+            assert!(
+                Command::new("cc")
+                    .args(["-shared", "-fPIC", "-o"])
+                    .arg(project.path(name))
+                    .arg(&trap)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+        command.current_dir(project.path("")).env("LD_LIBRARY_PATH", project.path("driver")).output().unwrap()
+    });
+    assert!(output.status.success(), "{output:?}");
+}
+
+fn the_process_can_exit_while_threads_compile(toolkit: &Toolkit) {
+    let body = || {
+        let all: &'static [Compile] = compilers(Box::leak(Box::new(toolkit.clone()))).leak();
+        all.iter().for_each(|compile| drop(thread::spawn(move || while compile("1.5").is_ok() {})));
+        thread::sleep(Duration::from_millis(std::env::var("DELAY").unwrap().parse().unwrap()));
+    };
+    in_child(body, |command| {
+        for delay in [0, 3, 10, 25, 60, 150] {
+            let output = command.env("DELAY", delay.to_string()).output().unwrap();
+            assert!(output.status.success() && output.stderr.is_empty(), "after {delay} ms: {output:?}");
+        }
+    });
+}
+
+fn threads_get_the_same_bytes(toolkit: &Toolkit) {
+    for compile in compilers(toolkit) {
+        let alone = compile("1.5").unwrap();
+        thread::scope(|scope| {
+            (0..4).for_each(|_| drop(scope.spawn(|| assert!(compile("1.5").unwrap() == alone))))
+        });
+        assert!(compile("2.5").unwrap() != alone, "a second compile gave the first one's result");
+    }
+}
+
+fn two_thousand_compiles_do_not_leak(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let all = compilers(toolkit);
+        let run = |count: usize| {
+            for index in 0..count {
+                let is_good = (index / all.len()).is_multiple_of(2);
+                assert_eq!(all[index % all.len()](if is_good { "1.5" } else { "oops" }).is_ok(), is_good);
+            }
+            // SAFETY: this only returns freed memory to the system.
+            unsafe { libc::malloc_trim(0) };
+            resident_memory(std::process::id())
+        };
+        let (before, after) = (run(100), run(2000));
+        assert!(after < before + 10_000_000, "memory grew from {before} to {after} bytes");
+    });
+}

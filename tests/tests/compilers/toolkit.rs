@@ -1,0 +1,179 @@
+//! Finding and installing toolkits.
+
+use std::{env::consts::ARCH, ffi::OsString, fs, path::Path};
+
+use rtc_core::{
+    Nvrtc, Toolkit, Version,
+    toolkit::{Component, Installer, Search, build_id, header_version},
+};
+use rtc_tests::{Project, Suite, assert_error};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.test(&[], every_layout_is_recognised);
+    suite.test(&[], parts_of_two_releases_are_not_mixed);
+    suite.test(&[], a_failed_search_says_where_it_looked_and_what_to_do);
+    suite.on(Suite::ONE, a_partial_environment_yields_to_a_complete_install);
+    suite.on(Suite::ALL, installed_toolkits_are_whole_and_identified);
+    suite.on(Suite::ALL, nvrtc_finds_its_builtins_through_a_link);
+    suite.test(&[], a_failed_install_leaves_nothing);
+    suite.test(&[], the_default_install_suits_the_driver);
+}
+
+fn tree(files: &[&str]) -> tempfile::TempDir {
+    let root = tempfile::tempdir().unwrap();
+    for file in files.iter().map(|file| root.path().join(file.replace("ARCH", ARCH))) {
+        fs::create_dir_all(file.parent().unwrap()).unwrap();
+        fs::write(file, "").unwrap();
+    }
+    root
+}
+
+fn search(variables: &[(&str, &Path)]) -> Search {
+    Search::new(|name| {
+        variables.iter().find(|(known, _)| *known == name).map(|(_, path)| OsString::from(path))
+    })
+}
+
+fn every_layout_is_recognised() {
+    let layouts = [
+        ("12.4", "lib64", "libnvrtc.so.12", "nvvm/lib64", "nvvm/libdevice", "include"),
+        (
+            "13.0",
+            "targets/ARCH-linux/lib",
+            "libnvrtc.so.13",
+            "nvvm/lib64",
+            "nvvm/libdevice",
+            "targets/ARCH-linux/include",
+        ),
+        (
+            "11.8",
+            "lib/ARCH-linux-gnu",
+            "libnvrtc.so.11.2",
+            "lib/ARCH-linux-gnu",
+            "lib/nvidia-cuda-toolkit/libdevice",
+            "include",
+        ),
+        (
+            "13.5",
+            "lib/python3.12/site-packages/nvidia/cu13/lib",
+            "libnvrtc.so.13",
+            "lib/python3.12/site-packages/nvidia/cu13/lib",
+            "lib/python3.12/site-packages/nvidia/cu13/nvvm/libdevice",
+            "lib/python3.12/site-packages/nvidia/cu13/include",
+        ),
+        (
+            "12.9",
+            "nvidia/cuda_nvrtc/lib",
+            "libnvrtc.so.12",
+            "nvidia/cuda_nvcc/nvvm/lib64",
+            "nvidia/cuda_nvcc/nvvm/libdevice",
+            "nvidia/cuda_runtime/include",
+        ),
+    ];
+    for (version, lib, nvrtc, nvvm, libdevice, include) in layouts {
+        let root = tree(&[
+            &format!("{lib}/{nvrtc}"),
+            &format!("{lib}/libnvrtc.alt.so.12"),
+            &format!("{lib}/libnvrtc-builtins.so.{version}"),
+            &format!("{nvvm}/libnvvm.so.4"),
+            &format!("{libdevice}/libdevice.10.bc"),
+            &format!("{include}/cuda_fp16.h"),
+        ]);
+        for variable in ["RTC_TOOLKIT", "CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"] {
+            let toolkit = search(&[(variable, root.path())]).all().swap_remove(0);
+            assert_eq!(toolkit.version().to_string(), version);
+            assert!(toolkit.path(Component::Nvrtc).unwrap().ends_with(nvrtc));
+            assert!(
+                toolkit.has(Component::Nvvm)
+                    && toolkit.has(Component::Libdevice)
+                    && toolkit.header("cuda_fp16.h").is_some()
+            );
+        }
+    }
+}
+
+fn parts_of_two_releases_are_not_mixed() {
+    let root = tree(&[
+        "lib/libnvrtc.so.12",
+        "lib/libnvrtc-builtins.so.12.9",
+        "lib/libnvrtc.so.13",
+        "lib/libnvrtc-builtins.so.13.0",
+        "lib/libnvJitLink.so.12",
+    ]);
+    let toolkit = Toolkit::at(root.path()).unwrap();
+    assert!(toolkit.path(Component::Nvrtc).unwrap().ends_with("libnvrtc.so.13"));
+    assert_error!(toolkit.path(Component::NvJitLink), "libnvJitLink.so", "nvidia-nvjitlink");
+}
+
+fn a_failed_search_says_where_it_looked_and_what_to_do() {
+    let (empty, good) =
+        (tree(&["lib/libnvrtc.so.13"]), tree(&["lib/libnvrtc.so.13", "lib/libnvrtc-builtins.so.13.0"]));
+    let failed = search(&[("RTC_TOOLKIT", empty.path()), ("CUDA_HOME", good.path())]).first();
+    assert_error!(failed, empty.path().display(), "no libnvrtc-builtins.so", "rtc toolkit install");
+    assert_eq!(
+        search(&[("CUDA_HOME", empty.path()), ("CUDA_PATH", good.path())]).first().unwrap().root(),
+        good.path()
+    );
+}
+
+fn a_partial_environment_yields_to_a_complete_install(_: &Toolkit) {
+    let partial = tree(&["lib/libnvrtc.so.13", "lib/libnvrtc-builtins.so.13.0"]);
+    assert!(search(&[("VIRTUAL_ENV", partial.path())]).first().unwrap().is_complete());
+}
+
+fn installed_toolkits_are_whole_and_identified(toolkit: &Toolkit) {
+    assert!(toolkit.is_complete());
+    assert_eq!(header_version(&toolkit.include_dirs()[0]), Some(toolkit.version()));
+    let ids = [Component::Nvrtc, Component::NvrtcBuiltins, Component::Nvvm, Component::Libdevice]
+        .map(|part| build_id(toolkit.path(part).unwrap()).unwrap());
+    assert_eq!(ids.iter().collect::<std::collections::HashSet<_>>().len(), 4);
+    let project = Project::new(toolkit);
+    let mut bytes = fs::read(toolkit.path(Component::Libdevice).unwrap()).unwrap();
+    assert_eq!(build_id(&project.write("copy", &bytes)).unwrap(), ids[3]);
+    bytes[1000] ^= 1;
+    assert_ne!(build_id(&project.write("copy", &bytes)).unwrap(), ids[3]);
+}
+
+fn nvrtc_finds_its_builtins_through_a_link(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let project = Project::new(toolkit);
+        project.link("libnvrtc.so", toolkit.path(Component::Nvrtc).unwrap());
+        let program = rtc_core::CudaProgram::new("k.cu", "__global__ void k() {}");
+        Nvrtc::open(project.path("libnvrtc.so"))
+            .unwrap()
+            .compile(&program, &rtc_core::NvrtcOptions::new(rtc_tests::SM80))
+            .unwrap();
+        assert_error!(Nvrtc::open(toolkit.path(Component::Nvvm).unwrap()), "no function nvrtcVersion");
+        assert_error!(Nvrtc::open(project.write("text.so", "not a library")), "cannot load", "text.so");
+    });
+}
+
+fn a_failed_install_leaves_nothing() {
+    let folder = tempfile::tempdir().unwrap();
+    let install = || {
+        let installer = Installer::in_folder(std::env::var_os("FOLDER").unwrap());
+        assert_error!(installer.install(Version::new(12, 1)), "choose one of 11.8, 12.9, 13.0, 13.5");
+        assert_error!(installer.install(Version::new(13, 0)), "pip failed");
+    };
+    let status = rtc_tests::in_child(install, |command| {
+        command.env("FOLDER", folder.path()).env("RTC_PYTHON", "false").output().unwrap().status
+    });
+    assert!(status.success());
+    assert_eq!(
+        fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(),
+        [".lock"]
+    );
+}
+
+fn the_default_install_suits_the_driver() {
+    for (driver, version) in [
+        (None, "13.5"),
+        (Some("13.0"), "13.0"),
+        (Some("13.2"), "13.0"),
+        (Some("12.2"), "12.9"),
+        (Some("11.4"), "11.8"),
+        (Some("14.0"), "13.5"),
+    ] {
+        assert_eq!(Installer::version_for(driver.map(|text| text.parse().unwrap())).to_string(), version);
+    }
+}

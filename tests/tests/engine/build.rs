@@ -1,0 +1,103 @@
+//! rtc-build, outside cargo. `examples/shipped` uses it from a real build script.
+
+use std::fs;
+
+use rtc_build::{Arch, Build};
+use rtc_jit::Toolkit;
+use rtc_tests::{Project, SM80, Suite, assert_error, ir};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::MODERN, kernels_get_the_types_of_their_declarations);
+    suite.on(Suite::ONE, errors_name_every_file);
+    suite.on(Suite::ONE, a_large_module_can_be_split);
+}
+
+/// The generated source and what cargo would be told.
+fn run(project: &Project, build: Build) -> Result<(String, Vec<String>), rtc_build::Error> {
+    fs::create_dir_all(project.path("out")).unwrap();
+    let directives = build.config(project.config()).compile_into(&project.path("out"), "kernels")?;
+    Ok((fs::read_to_string(project.path("out/kernels.rs")).unwrap(), directives))
+}
+
+fn images(project: &Project) -> Vec<rtc_jit::Artifact> {
+    let paths = fs::read_dir(project.path("out")).unwrap().map(|entry| entry.unwrap().path());
+    paths
+        .filter(|path| path.extension().unwrap() == "fatbin")
+        .map(|path| rtc_jit::Artifact::from_file(path).unwrap())
+        .collect()
+}
+
+fn kernels_get_the_types_of_their_declarations(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let source = r#"
+        #include "types.h"
+        #define KERNEL(T, name) extern "C" __global__ void name(const T* __restrict__ in, T* out, T scale, size_t n) { int unused; }
+        KERNEL(double, loop) KERNEL(__half, a_b)
+        namespace deep { extern "C" __global__ void unseen(float* p) {} __global__ void mangled(Box box, const Box* boxes, void* any, int8_t k) {} }
+        #if __CUDA_ARCH__ >= 900
+        extern "C" __global__ void newer(bool flag) {}
+        #endif"#;
+    let header =
+        project.write("types.h", "#include <cstdint>\n#include <cuda_fp16.h>\nstruct Box { int a[3]; };");
+    let unread = project.write("unread.h", "");
+    let files =
+        [project.write("3 \"d\".cu", source), project.write("ir.ll", ir(toolkit, "%y = fadd float %x, 1.0"))];
+    let (text, directives) = run(&project, Build::new().files(&files).archs([SM80, Arch::sm(90)])).unwrap();
+    let squeezed: String = text.replace("::rtc_driver::", "").split_whitespace().collect();
+    let result_of = |name: &str| {
+        squeezed
+            .split_once(&format!("fn{name}("))
+            .unwrap_or_else(|| panic!("{name} in {text}"))
+            .1
+            .split_once("->Result<")
+            .unwrap()
+            .1
+            .split_once(">{")
+            .unwrap()
+            .0
+    };
+    assert_eq!(result_of("loop_"), "Kernel<(In<f64>,InOut<f64>,f64,usize,)>");
+    assert_eq!(result_of("a_b"), "Kernel<(In<half::f16>,InOut<half::f16>,half::f16,usize,)>");
+    assert_eq!(result_of("deep_mangled"), "Kernel<([u8;12],In<u8>,InOut<u8>,i8,)>");
+    assert_eq!(
+        (result_of("newer"), result_of("unseen"), result_of("k")),
+        ("Kernel<(bool,)>", "DynKernel", "DynKernel")
+    );
+    assert!(text.contains("pub mod _3_d {") && text.contains(r#""3 \"d\".cu""#));
+
+    let watches =
+        |path: &std::path::Path| directives.contains(&format!("cargo::rerun-if-changed={}", path.display()));
+    assert!(
+        watches(&files[0])
+            && watches(&files[1])
+            && watches(&header)
+            && watches(&toolkit.header("cuda_fp16.h").unwrap())
+            && !watches(&unread)
+    );
+    assert_eq!(directives.iter().filter(|line| line.starts_with("cargo::warning=warning[177-D]")).count(), 2);
+    let entries = rtc_core::inspect::fatbin_entries(&images(&project)[0]).unwrap();
+    assert_eq!(entries.iter().filter(|entry| entry.arch == Arch::compute(90)).count() + entries.len(), 4);
+}
+
+fn errors_name_every_file(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let build =
+        Build::new().archs([SM80]).files([project.write("a.cu", "\noops"), project.path("absent.cu")]);
+    assert_error!(run(&project, build.clone()), "a.cu:2", "absent.cu: No such file");
+    assert_error!(run(&project, build.clone().map_type("T", "u8>; evil")), "not the path of a Rust type");
+    assert_error!(run(&project, build.instantiate("b.cu", "f<1>")), "b.cu, which is not among the files");
+}
+
+fn a_large_module_can_be_split(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let source: String =
+        (0..20).map(|n| format!("extern \"C\" __global__ void k{n}(float* p) {{ *p += {n}; }}\n")).collect();
+    let (text, _) = run(
+        &project,
+        Build::new().file(project.write("many.cu", source)).archs([SM80]).split_large_modules(true),
+    )
+    .unwrap();
+    assert_eq!(text.matches("load_or(&IMAGES[2]").count(), 20);
+    let cubins = images(&project).into_iter().flat_map(|image| rtc_core::inspect::fatbin_cubins(&image));
+    assert_eq!(cubins.map(|cubin| cubin.inspect().unwrap().kernels.len()).collect::<Vec<_>>(), [10, 10]);
+}

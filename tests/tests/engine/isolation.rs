@@ -1,0 +1,210 @@
+//! Nothing that a compiler does reaches the caller, and no worker outlives its parent.
+
+use std::{
+    fs,
+    os::unix::{fs::PermissionsExt, process::CommandExt},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use rtc_core::hooks::Cancel;
+use rtc_jit::{CudaProgram, Engine, Error, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Toolkit};
+use rtc_tests::{
+    Need, Project, SM80, Suite, assert_error, case, children_of, cuda, eventually, in_child, ir, is_alive,
+    stored_value,
+};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(&["11.8", "13.5"], a_compiler_that_ends_its_process_costs_one_job);
+    suite.on(Suite::ONE, limits_and_cancellation_end_a_job);
+    suite.on(Suite::ONE, workers_come_and_go_by_need);
+    suite.on(Suite::ONE, no_worker_outlives_its_parent);
+    suite.on(Suite::ONE, workers_start_after_the_executable_was_replaced);
+    suite.on_with(
+        Suite::ONE,
+        &[Need::Other(
+            "root",
+            std::fs::metadata("/proc/self").is_ok_and(|me| std::os::unix::fs::MetadataExt::uid(&me) == 0),
+        )],
+        a_setuid_program_is_never_a_worker,
+    );
+    suite.on(Suite::ONE, a_program_that_is_no_worker_is_an_error);
+}
+
+fn quick() -> Job {
+    cuda("__device__ int value = 1;")
+}
+
+/// It takes far longer than any test waits.
+fn endless() -> Job {
+    Job::cuda(
+        CudaProgram::new("slow.cu", case("slow-compile/unroll.cu")),
+        NvrtcOptions::new(SM80).define("ROUNDS", 2000),
+    )
+}
+
+fn signal(process: i32, signal: i32) {
+    // SAFETY: this only sends a signal, to a process that the test started.
+    assert_eq!(unsafe { libc::kill(process, signal) }, 0);
+}
+
+/// A worker of `parent` that has begun to compile.
+fn busy_worker(parent: u32) -> u32 {
+    let is_busy =
+        |worker: &u32| fs::read_dir(format!("/proc/{worker}/task")).is_ok_and(|threads| threads.count() > 1);
+    let mut found = None;
+    eventually("a worker compiles", || {
+        found = children_of(parent).into_iter().find(is_busy);
+        found.is_some()
+    });
+    found.unwrap()
+}
+
+fn a_compiler_that_ends_its_process_costs_one_job(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.config().workers(1).build().unwrap();
+    let nested = cuda(format!("int x = {}1;", "(".repeat(4_000_000)));
+    // The line break hides this malformed layout from rtc-core's own check.
+    let hidden = ir(toolkit, "%y = fadd float %x, 1.0")
+        .replace("target triple", "target\ndatalayout = \"garbage\"\ntarget triple");
+    let fatal = Job::nvvm(NvvmProgram::new("k.ll", hidden), NvvmOptions::new(SM80));
+    let results = engine.compile_all([nested, fatal, quick()]);
+    assert_error!(&results[0], "crashed on k.cu", "SIGSEGV");
+    assert_error!(&results[1], "crashed on k.ll", "datalayout");
+    assert_eq!(stored_value(results[2].as_ref().unwrap()), 1);
+}
+
+fn limits_and_cancellation_end_a_job(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.config().workers(1).build().unwrap();
+    assert!(matches!(
+        engine.compile(endless().timeout(Duration::from_millis(200))),
+        Err(Error::TimedOut { .. })
+    ));
+    let doubling: String =
+        (0..40).map(|level| format!("#define M{} M{level} M{level}\n", level + 1)).collect();
+    let runaway = cuda(format!("#define M0 1,\n{doubling}#define SAME(x) x\nint all[] = {{ SAME(M40) }};"));
+    assert_error!(engine.compile(runaway.memory_limit(200 << 20)), "more memory than its limit of 200 MiB");
+
+    let (cancel, running) = (Cancel::new(), engine.submit(endless()));
+    let queued = engine.submit(endless().cancel_with(&cancel));
+    cancel.cancel();
+    running.cancel();
+    assert_error!(running.wait(), "cancelled");
+    assert_error!(queued.wait(), "cancelled");
+    drop(engine.compile_each([endless()]));
+    assert_eq!(stored_value(&engine.compile(quick()).unwrap()), 1);
+}
+
+fn workers_come_and_go_by_need(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let (project, me) = (Project::new(toolkit), std::process::id());
+        let engine =
+            project.config().cache(false).workers(2).idle_timeout(Duration::from_secs(2)).build().unwrap();
+        assert!(children_of(me).is_empty());
+        engine.compile_all((0..8).map(|value| cuda(format!("// {value}"))));
+        assert_eq!(engine.stats().workers_started, 2);
+        assert!(children_of(me).iter().all(|worker| {
+            !fs::read_to_string(format!("/proc/{worker}/maps")).unwrap_or_default().contains("libcuda")
+        }));
+        // A worker that died while idle costs no job.
+        children_of(me).iter().for_each(|worker| signal(*worker as i32, libc::SIGKILL));
+        eventually("they are dead", || children_of(me).is_empty());
+        engine.compile(quick()).unwrap();
+        eventually("idle workers end", || children_of(me).is_empty());
+
+        let pending = engine.submit(endless());
+        signal(busy_worker(me) as i32, libc::SIGKILL);
+        assert_error!(pending.wait(), "crashed on slow.cu", "SIGKILL");
+        drop(engine.submit(endless()));
+        busy_worker(me);
+        drop(engine);
+        eventually("a dropped engine's workers end", || children_of(me).is_empty());
+    });
+}
+
+fn no_worker_outlives_its_parent(toolkit: &Toolkit) {
+    let body = || {
+        let engine = Engine::config().toolkit(toolkit.clone()).build().unwrap();
+        let _pending = engine.submit(endless());
+        // It leaves `main`, in mid-compile, when its input is closed.
+        std::io::stdin().read_line(&mut String::new()).unwrap();
+        std::process::exit(0);
+    };
+    in_child(body, |command| {
+        let project = Project::new(toolkit);
+        command
+            .env("RTC_CACHE_DIR", project.path("cache"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .process_group(0);
+        // Each round needs the lock that the one before died with. A negative number is Ctrl-C, to the whole group.
+        for end in [Some((1, libc::SIGKILL)), Some((-1, libc::SIGINT)), None] {
+            let parent = command.spawn().unwrap();
+            let worker = busy_worker(parent.id());
+            end.into_iter().for_each(|(sign, number)| signal(sign * parent.id() as i32, number));
+            let output = parent.wait_with_output().unwrap();
+            assert_eq!((output.status.success(), output.stderr.len()), (end.is_none(), 0));
+            eventually("the worker ends", || !is_alive(worker));
+        }
+    });
+}
+
+/// The same test run from a copy of the executable.
+fn from_copy(command: &Command, project: &Project, mode: u32) -> Command {
+    // A copy made by this process could still be open for writing in a child that another test is starting.
+    let copy = project.path("copy");
+    assert!(Command::new("cp").arg(command.get_program()).arg(&copy).status().unwrap().success());
+    fs::set_permissions(&copy, fs::Permissions::from_mode(mode)).unwrap();
+    let mut copied = Command::new(copy);
+    copied.args(command.get_args()).envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    copied
+}
+
+fn workers_start_after_the_executable_was_replaced(toolkit: &Toolkit) {
+    let body = || {
+        let path = std::env::current_exe().unwrap();
+        fs::remove_file(&path).and_then(|()| fs::write(&path, "another program")).unwrap();
+        Project::new(toolkit).engine().compile(quick()).unwrap();
+    };
+    let output = in_child(body, |command| {
+        let project = Project::new(toolkit);
+        from_copy(command, &project, 0o755).output()
+    });
+    assert!(output.as_ref().unwrap().status.success(), "{output:?}");
+}
+
+fn a_setuid_program_is_never_a_worker(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    fs::set_permissions(project.path(""), fs::Permissions::from_mode(0o755)).unwrap();
+    let as_nobody = |mode| {
+        let mut command = from_copy(&Command::new(std::env::current_exe().unwrap()), &project, mode);
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair().unwrap();
+        ours.shutdown(std::net::Shutdown::Write).unwrap();
+        command
+            .arg0("rtc-worker")
+            .arg(std::process::id().to_string())
+            .uid(65534)
+            .stdin(std::os::fd::OwnedFd::from(theirs))
+            .status()
+            .unwrap();
+        drop(command);
+        std::io::Read::bytes(std::io::BufReader::new(ours)).count()
+    };
+    assert!(as_nobody(0o755) > 0, "a worker greets");
+    assert_eq!(as_nobody(0o4755), 0);
+}
+
+fn a_program_that_is_no_worker_is_an_error(toolkit: &Toolkit) {
+    let with = |program: &str| {
+        Project::new(toolkit)
+            .config()
+            .isolation(Isolation::Program(program.into()))
+            .build()
+            .unwrap()
+            .compile(quick())
+    };
+    assert_error!(with("/no/such/program"), "cannot start /no/such/program");
+    assert_error!(with("/bin/true"), "did not answer");
+}

@@ -1,0 +1,33 @@
+//! rtc-jit and rtc-build, against the real libraries.
+
+mod build;
+mod headers;
+mod isolation;
+mod jobs;
+mod model;
+mod on_demand;
+mod precompiled;
+#[cfg(feature = "shared-cache")]
+mod shared;
+mod staleness;
+mod storage;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = rtc_tests::Suite::default();
+    for register in [
+        build::register,
+        headers::register,
+        isolation::register,
+        jobs::register,
+        model::register,
+        on_demand::register,
+        precompiled::register,
+        staleness::register,
+        storage::register,
+    ] {
+        register(&mut suite);
+    }
+    #[cfg(feature = "shared-cache")]
+    shared::register(&mut suite);
+    suite.run()
+}

@@ -1,0 +1,99 @@
+//! Random edits to a random include tree: the cached result always equals an uncached compile.
+
+use std::{fs, thread, time::Duration};
+
+use fastrand::Rng;
+use rtc_jit::{CudaProgram, Job, NvrtcOptions, Toolkit};
+use rtc_tests::{Project, SM80, Suite};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(&["11.8", "13.0", "13.5"], the_cache_agrees_with_a_fresh_compile);
+}
+
+const FOLDERS: [&str; 4] = ["src", "first", "second", "second/sub"];
+const NAMES: usize = 5;
+
+/// A header includes only later names, so the tree has no cycle.
+fn header(random: &mut Rng, index: usize) -> String {
+    let mut text = if random.bool() { "#pragma once\n" } else { "" }.to_owned()
+        + &format!("+ {}\n", random.u32(100..1000));
+    for next in (index + 1..NAMES).filter(|_| random.u8(..) < 100).collect::<Vec<_>>() {
+        let name = [
+            format!("\"h{next}.h\""),
+            format!("<h{next}.h>"),
+            format!("<sub/h{next}.h>"),
+            format!("\"../first/h{next}.h\""),
+        ][random.usize(..4)]
+        .clone();
+        text += &match random.bool() {
+            true => format!("#if __has_include({name})\n#include {name}\n#endif\n"),
+            false => format!(
+                "#if __has_include({name})\n#undef NEXT\n#define NEXT {name}\n#include NEXT\n#else\n+ 7\n#endif\n"
+            ),
+        };
+    }
+    text
+}
+
+fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>) {
+    let index = random.usize(..NAMES);
+    let place = |random: &mut Rng| format!("{}/h{index}.h", FOLDERS[random.usize(..FOLDERS.len())]);
+    let name = place(random);
+    match random.u8(..10) {
+        0 => drop(fs::remove_file(project.path(&name))),
+        1 => project.link(&name, project.path(&place(random))),
+        2 => drop(fs::read(project.path(&name)).map(|same| project.write(&name, same))),
+        3 if !history.is_empty() => {
+            let (name, text) = &history[random.usize(..history.len())];
+            fs::rename(project.write("restored", text), project.path(name)).unwrap();
+        }
+        _ => {
+            let (text, time) =
+                (header(random, index), project.path(&name).metadata().and_then(|file| file.modified()));
+            if fs::write(project.path(&name), &text).is_ok() {
+                time.into_iter().for_each(|time| {
+                    fs::File::open(project.path(&name)).unwrap().set_modified(time).unwrap()
+                });
+                history.push((name, text));
+            }
+        }
+    }
+}
+
+fn the_cache_agrees_with_a_fresh_compile(toolkit: &Toolkit) {
+    let seed = std::env::var("RTC_TEST_SEED")
+        .map_or(u64::from(toolkit.version().minor), |seed| seed.parse().unwrap());
+    let (project, mut random, mut history) = (Project::new(toolkit), Rng::with_seed(seed), Vec::new());
+    FOLDERS.iter().for_each(|folder| fs::create_dir_all(project.path(folder)).unwrap());
+    let includes: String = (0..2)
+        .map(|index| format!("#if __has_include(\"h{index}.h\")\n#include \"h{index}.h\"\n#endif\n"))
+        .collect();
+    let program =
+        CudaProgram::from_file(project.write("src/k.cu", format!("__device__ int value = 0\n{includes};")))
+            .unwrap();
+    let job = Job::cuda(
+        program,
+        NvrtcOptions::new(SM80.to_virtual())
+            .include_dir(project.path("first"))
+            .include_dir(project.path("second")),
+    );
+    let (lasting, uncached) =
+        (project.engine(), project.config().cache(false).precompiled_headers(false).build().unwrap());
+    let mut hits = 0;
+    for step in 0..200 {
+        edit(&project, &mut random, &mut history);
+        if step % 8 == 0 {
+            thread::sleep(Duration::from_millis(60));
+        }
+        let cached = if random.u8(..4) == 0 { project.engine() } else { lasting.clone() }
+            .compile(job.clone())
+            .unwrap();
+        hits += u32::from(cached.is_cached());
+        assert_eq!(
+            cached.into_contents(),
+            uncached.compile(job.clone()).unwrap().into_contents(),
+            "seed {seed}, step {step}"
+        );
+    }
+    assert!((30..190).contains(&hits), "{hits} hits of 200 test too little");
+}

@@ -1,0 +1,69 @@
+//! Compiling only the kernels that are used.
+
+use rtc_core::options::Math;
+use rtc_jit::{Compiled, CudaProgram, NvrtcOptions, Output, Toolkit};
+use rtc_tests::{Project, SM80, Suite, assert_error, case, machine_code};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::MODERN, only_the_named_kernels_are_built_and_cached);
+    suite.on(Suite::ALL, a_module_with_state_stays_whole);
+}
+
+const MODULE: &str = r#"
+extern "C" __global__ void add(float* p) { *p += 1; }
+extern "C" __global__ void add2(float* p) { *p = sinf(p[1]) / p[2]; printf("%f", *p); }
+template <int N> __global__ void fill(int* p) { *p = N; }"#;
+
+fn kernels(compiled: &Compiled) -> Vec<String> {
+    compiled.inspect().unwrap().kernels.iter().map(|kernel| kernel.name().into_owned()).collect()
+}
+
+fn only_the_named_kernels_are_built_and_cached(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let program = CudaProgram::new("k.cu", MODULE).name_expression("fill<2>");
+    let open = |options| project.engine().on_demand(program.clone(), options).unwrap();
+    let module = open(NvrtcOptions::new(SM80));
+    assert_eq!(module.whole_because(), None);
+    assert_eq!(kernels(&module.kernels(&["add"]).unwrap()), ["add"]);
+    assert_eq!(kernels(&module.kernels(&["add2", "fill< 2 >"]).unwrap()), ["fill<2>", "add2"]);
+    assert_error!(module.kernels(&["ad"]), "no kernel `ad`; there are `add`");
+    let each = open(NvrtcOptions::new(SM80)).each_kernel();
+    assert_eq!(
+        each.iter().map(|output| output.as_ref().unwrap().is_cached()).collect::<Vec<_>>(),
+        [false, true, false]
+    );
+
+    // The options of the module reach the link.
+    let options = NvrtcOptions::new(SM80).math(Math::FAST).max_registers(24);
+    let whole = project.engine().compile(rtc_jit::Job::cuda(program.clone(), options.clone())).unwrap();
+    let split = open(options).kernels(&["add2"]).unwrap();
+    assert_eq!(
+        machine_code(split.cubin().unwrap())["add2"].len(),
+        machine_code(whole.cubin().unwrap())["add2"].len()
+    );
+}
+
+fn a_module_with_state_stays_whole(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let pair = |shared: &str, first: &str, second: &str| {
+        format!(
+            "{shared} extern \"C\" {{ __global__ void add(int* p) {{ {first}; }} __global__ void add2(int* p) {{ {second}; }} }}"
+        )
+    };
+    for source in [
+        case("module-state/k.cu"),
+        pair("static __device__ int flag;", "*p = flag", "flag = 1"),
+        pair("__device__ int& count() { static int n; return n; }", "*p = count()", "++count()"),
+        pair(
+            "__device__ __noinline__ int f() { return 1; }",
+            "*(int (**)())p = f",
+            "*p = (*(int (**)())p)()",
+        ),
+    ] {
+        let module =
+            project.engine().on_demand(CudaProgram::new("k.cu", &source), NvrtcOptions::new(SM80)).unwrap();
+        assert!(module.whole_because().is_some(), "{source}");
+        let (first, second) = (module.kernels(&["add"]).unwrap(), module.kernels(&["add2"]).unwrap());
+        assert_eq!((kernels(&first).len(), first.artifacts()), (2, second.artifacts()));
+    }
+}

@@ -1,0 +1,123 @@
+//! Precompiled headers change nothing but the time.
+
+use rtc_jit::{CudaProgram, Engine, Job, NvrtcOptions, Toolkit};
+use rtc_tests::{Project, SM80, Suite, stored_value, workload};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::MODERN, a_sweep_shares_one_and_gets_the_same_bytes);
+    suite.on(Suite::MODERN, other_programs_on_the_same_headers_share_one);
+    suite.on(Suite::MODERN, a_macro_that_a_header_sees_is_not_moved_past_it);
+    suite.on(Suite::MODERN, an_edited_header_is_not_served_from_one);
+    suite.on(Suite::ONE, the_second_kernel_on_heavy_headers_finds_one_ready);
+}
+
+fn engine(project: &Project, precompiled_headers: bool) -> Engine {
+    project.config().cache(false).workers(1).precompiled_headers(precompiled_headers).build().unwrap()
+}
+
+/// Compiles a batch with and without, compares all that comes out, and counts the reuses.
+fn same_either_way(project: &Project, jobs: impl Iterator<Item = Job> + Clone) -> u64 {
+    let (with, without) = (engine(project, true), engine(project, false));
+    for (ours, plain) in with.compile_all(jobs.clone()).into_iter().zip(without.compile_all(jobs)) {
+        let all = |result: rtc_jit::Result<rtc_jit::Compiled>| {
+            result
+                .map(|output| (output.headers_read(), output.into_contents()))
+                .map_err(|error| error.to_string())
+        };
+        assert_eq!(all(ours), all(plain));
+    }
+    assert_eq!(without.stats().precompiled_header_uses, 0);
+    with.stats().precompiled_header_uses
+}
+
+fn sweep(program: &CudaProgram, options: NvrtcOptions, count: u32) -> impl Iterator<Item = Job> + Clone {
+    (1..=count).map(move |salt| Job::cuda(program.clone(), options.clone().define("SALT", salt)))
+}
+
+fn a_sweep_shares_one_and_gets_the_same_bytes(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    for (name, count) in [("tiny", 6), ("half", 3), ("cub", 2)] {
+        let program = CudaProgram::new("k.cu", workload(name));
+        assert_eq!(
+            same_either_way(&project, sweep(&program, NvrtcOptions::new(SM80), count)),
+            u64::from(count - 1),
+            "{name}"
+        );
+    }
+    let program = CudaProgram::new(
+        "k.cu",
+        workload("half").to_owned()
+            + "__global__ void w() { int unused; assert(SALT != __LINE__); }\n#if SALT == 3\nbroken\n#endif",
+    );
+    assert_eq!(same_either_way(&project, sweep(&program, NvrtcOptions::new(SM80).line_info(true), 4)), 2);
+}
+
+fn other_programs_on_the_same_headers_share_one(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    project.write("common.h", "#include <cuda_fp16.h>\nnamespace { __device__ int hidden; }\nstatic __device__ int twice(int x) { return 2 * x + hidden++; }");
+    let job = |n: usize| {
+        let source = format!(
+            "{}#include \"common.h\"\n__global__ void k{n}(int* p) {{ *p = twice({n}); }}",
+            "// a comment\n".repeat(n)
+        );
+        Job::cuda(
+            CudaProgram::new(project.path(&format!("file{n}.cu")).to_str().unwrap(), source),
+            NvrtcOptions::new(SM80),
+        )
+    };
+    assert_eq!(same_either_way(&project, (0..3).map(job)), 2);
+}
+
+fn a_macro_that_a_header_sees_is_not_moved_past_it(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    for header in [
+        "constexpr int seen = SALT;",
+        "#if SALT > 1\nconstexpr int seen = 5;\n#else\nconstexpr int seen = 6;\n#endif",
+        "#undef SALT\n#define SALT 9\nconstexpr int seen = 0;",
+        "#define JOIN(a, b) a##b\nconstexpr int seen = JOIN(SA, LT);",
+        "#warning from the header\nconstexpr int seen = 0;",
+    ] {
+        project.write("h.h", header);
+        let program = CudaProgram::from_file(
+            project.write("k.cu", "#include \"h.h\"\n__device__ int value = seen * 100 + SALT;"),
+        )
+        .unwrap();
+        same_either_way(&project, sweep(&program, NvrtcOptions::new(SM80), 4));
+    }
+}
+
+fn an_edited_header_is_not_served_from_one(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.config().workers(1).build().unwrap();
+    project.write("second/outer.h", "#include <gain.h>");
+    let program = CudaProgram::from_file(
+        project.write("k.cu", "#include <outer.h>\n__device__ int value = GAIN + SALT;"),
+    )
+    .unwrap();
+    let options =
+        NvrtcOptions::new(SM80).include_dir(project.path("first")).include_dir(project.path("second"));
+    for (round, (file, gain)) in
+        [("second/gain.h", 100), ("second/gain.h", 200), ("first/gain.h", 300)].into_iter().enumerate()
+    {
+        project.write(file, format!("#define GAIN {gain}"));
+        let values: Vec<_> = engine
+            .compile_all(sweep(&program, options.clone(), 4))
+            .iter()
+            .map(|output| stored_value(output.as_ref().unwrap()))
+            .collect();
+        assert_eq!(values, [1, 2, 3, 4].map(|salt| gain + salt));
+        assert!(engine.stats().precompiled_header_uses > round as u64);
+    }
+}
+
+fn the_second_kernel_on_heavy_headers_finds_one_ready(toolkit: &Toolkit) {
+    let engine = Project::new(toolkit).config().cache(false).build().unwrap();
+    let program = CudaProgram::new("k.cu", workload("cub"));
+    let mut jobs = sweep(&program, NvrtcOptions::new(SM80), 9);
+    let needed = jobs.position(|job| {
+        engine.compile(job).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(300));
+        engine.stats().precompiled_header_uses > 0
+    });
+    assert_eq!((needed, engine.stats().workers_started), (Some(1), 1));
+}

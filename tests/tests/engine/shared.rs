@@ -1,0 +1,278 @@
+//! The shared tier, against real servers on loopback.
+
+use std::{
+    fs,
+    io::{Read, Write},
+    net::{TcpListener, TcpStream},
+    process::{Child, Command, Stdio},
+    time::Duration,
+};
+
+use rtc_jit::{Engine, Job, Toolkit, cache::SharedConfig};
+use rtc_tests::{Need, Project, Suite, assert_error, cuda, eventually, in_child, stored_value};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on_with(Suite::ONE, &[Need::Program("redis-server")], redis);
+    suite.on_with(Suite::ONE, &[Need::Program("weed")], s3);
+    suite.on_with(
+        Suite::ONE,
+        &[Need::Program("redis-server"), Need::Program("redis-cli")],
+        a_lying_store_is_a_miss,
+    );
+    suite.on(Suite::ONE, a_silent_store_is_waited_for_once);
+}
+
+const SECRET: &str = "hunter2-secret";
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// A store that can be stopped and started again on the same port, with its data.
+struct Server {
+    command: Command,
+    child: Option<Child>,
+    url: String,
+    is_ready: Box<dyn Fn() -> bool>,
+    _data: tempfile::TempDir,
+}
+
+/// Sends a request and returns the start of the answer.
+fn ask(port: u16, request: &str) -> String {
+    let exchange = || {
+        let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, [0; 200]);
+        stream.set_read_timeout(Some(Duration::from_secs(20)))?;
+        stream.write_all(request.as_bytes())?;
+        stream.read(&mut answer).map(|size| String::from_utf8_lossy(&answer[..size]).into_owned())
+    };
+    exchange().unwrap_or_default()
+}
+
+impl Server {
+    fn redis() -> Self {
+        let (data, port, mut command) =
+            (tempfile::tempdir().unwrap(), free_port(), Command::new("redis-server"));
+        command
+            .args([
+                "--bind",
+                "127.0.0.1",
+                "--appendonly",
+                "yes",
+                "--requirepass",
+                SECRET,
+                "--port",
+                &port.to_string(),
+            ])
+            .current_dir(&data);
+        let is_ready = Box::new(move || ask(port, &format!("AUTH {SECRET}\r\nPING\r\n")).contains("PONG"));
+        Self {
+            command,
+            child: None,
+            url: format!("redis://:{SECRET}@127.0.0.1:{port}/2"),
+            is_ready,
+            _data: data,
+        }
+        .started()
+    }
+
+    fn s3() -> Self {
+        let (data, port, mut command) = (tempfile::tempdir().unwrap(), free_port(), Command::new("weed"));
+        let identities = format!(
+            r#"{{"identities": [{{"name": "rtc", "credentials": [{{"accessKey": "rtc", "secretKey": "{SECRET}"}}], "actions": ["Admin", "Read", "Write"]}},
+                               {{"name": "anonymous", "actions": ["Admin", "Write:probe"]}}]}}"#
+        );
+        fs::write(data.path().join("s3.json"), identities).unwrap();
+        command.args([
+            "server",
+            "-dir=.",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-s3",
+            "-s3.config=s3.json",
+            "-master.volumeSizeLimitMB=16",
+            "-master.telemetry=false",
+        ]);
+        command
+            .args([
+                "-volume.max=50",
+                "-volume.minFreeSpace=0",
+                "-s3.port.iceberg=0",
+                &format!("-s3.port={port}"),
+            ])
+            .current_dir(&data);
+        for part in [
+            "master.port",
+            "volume.port",
+            "filer.port",
+            "master.port.grpc",
+            "volume.port.grpc",
+            "filer.port.grpc",
+            "s3.port.grpc",
+        ] {
+            command.arg(format!("-{part}={}", free_port()));
+        }
+        let put = move |path: &str, body: &str| {
+            ask(
+                port,
+                &format!(
+                    "PUT /{path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {}\r\n\r\n{body}",
+                    body.len()
+                ),
+            )
+        };
+        let is_ready =
+            Box::new(move || !put("kernels", "").is_empty() && put("kernels/probe", "x").contains("200 OK"));
+        Self {
+            command,
+            child: None,
+            url: format!("s3://kernels/team?endpoint=http://127.0.0.1:{port}"),
+            is_ready,
+            _data: data,
+        }
+        .started()
+    }
+
+    fn started(mut self) -> Self {
+        self.child = Some(self.command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        eventually("the server answers", &self.is_ready);
+        self
+    }
+
+    fn stop(&mut self) {
+        if let Some(mut child) = self.child.take() {
+            child.kill().and_then(|()| child.wait()).unwrap();
+        }
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+fn job(value: i64) -> Job {
+    cuda(format!("__device__ int value = {value};"))
+}
+
+/// A machine with an empty local cache.
+fn client(toolkit: &Toolkit, shared: SharedConfig) -> (Engine, Project) {
+    let project = Project::new(toolkit);
+    (project.config().shared_cache(shared).build().unwrap(), project)
+}
+
+fn exercise(toolkit: &Toolkit, mut server: Server) {
+    let events = crate::storage::listen();
+    let patient = SharedConfig::new(&server.url).timeout(Duration::from_secs(20));
+    let is_shared =
+        |value| client(toolkit, patient.clone().read_only(true)).0.compile(job(value)).unwrap().is_cached();
+
+    // Another checkout, another path to the toolkit, and no local cache: nothing is compiled.
+    let checkout = |project: &Project, gain| {
+        project.write("include/v.h", format!("#define V {gain}"));
+        project.write("k.cu", "#include <v.h>\n#include <cuda_fp16.h>\n__device__ int value = V;");
+        project.job("k.cu", &["include"])
+    };
+    let (first, project) = client(toolkit, patient.clone());
+    for gain in [1, 2] {
+        first.compile(checkout(&project, gain)).unwrap();
+        first.flush();
+    }
+    let other = Project::new(toolkit);
+    other.link("cuda", toolkit.root());
+    let second = other
+        .config()
+        .toolkit(Toolkit::at(other.path("cuda")).unwrap())
+        .shared_cache(patient.clone())
+        .build()
+        .unwrap();
+    assert_eq!([1, 2].map(|gain| stored_value(&second.compile(checkout(&other, gain)).unwrap())), [1, 2]);
+    assert_eq!((second.stats().shared_hits, second.stats().compiles), (2, 0));
+    assert_eq!(stored_value(&second.compile(checkout(&other, 3)).unwrap()), 3);
+
+    assert!(!is_shared(10) && !is_shared(10), "a read-only client uploaded");
+    client(toolkit, patient.clone().expiry(Duration::from_secs(4))).0.compile(job(11)).unwrap();
+    assert!(is_shared(11));
+    eventually("the result expires", || !is_shared(11));
+
+    // The store goes away in mid-run, and comes back.
+    let (steady, _project) = client(toolkit, SharedConfig::new(&server.url).timeout(Duration::from_secs(2)));
+    steady.compile(job(20)).unwrap();
+    steady.flush();
+    server.stop();
+    assert_eq!([21, 22].map(|value| stored_value(&steady.compile(job(value)).unwrap())), [21, 22]);
+    let server = server.started();
+    let mut value = 22;
+    eventually("results are shared again", || {
+        value += 1;
+        steady.compile(job(value)).unwrap();
+        steady.flush();
+        is_shared(value)
+    });
+    drop(server);
+    let events = events.lock().unwrap();
+    assert!(events.contains("the shared cache failed") && !events.contains(SECRET), "{events}");
+}
+
+fn redis(toolkit: &Toolkit) {
+    Suite::isolated(|| exercise(toolkit, Server::redis()));
+}
+
+fn s3(toolkit: &Toolkit) {
+    let output = in_child(
+        || exercise(toolkit, Server::s3()),
+        |command| {
+            command.env("AWS_ACCESS_KEY_ID", "rtc").env("AWS_SECRET_ACCESS_KEY", SECRET).output().unwrap()
+        },
+    );
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+fn a_lying_store_is_a_miss(toolkit: &Toolkit) {
+    let server = Server::redis();
+    let shared = SharedConfig::new(&server.url).timeout(Duration::from_secs(20));
+    let redis = |script: &str| {
+        let url = server.url.replace("://:", "://default:");
+        assert_eq!(
+            Command::new("redis-cli")
+                .args(["--no-auth-warning", "-u", &url, "EVAL", script, "0"])
+                .output()
+                .unwrap()
+                .stdout,
+            b"2\n"
+        );
+    };
+    let swap = "local k = redis.call('KEYS', '*') local a, b = redis.call('GET', k[1]), redis.call('GET', k[2]) \
+        redis.call('SET', k[1], b) redis.call('SET', k[2], a) return #k";
+    let damage = "local k = redis.call('KEYS', '*') for _, name in ipairs(k) do redis.call('SETRANGE', name, 400, 'xx') end return #k";
+    client(toolkit, shared.clone()).0.compile_all([job(1), job(2)]);
+    for lie in [swap, damage] {
+        redis(lie);
+        let (engine, _project) = client(toolkit, shared.clone());
+        assert_eq!([1, 2].map(|value| stored_value(&engine.compile(job(value)).unwrap())), [1, 2]);
+        assert_eq!(engine.stats().shared_hits, 0);
+    }
+}
+
+fn a_silent_store_is_waited_for_once(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let (events, silent) = (crate::storage::listen(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let shared = SharedConfig::new(format!("redis://:{SECRET}@{}", silent.local_addr().unwrap()))
+            .timeout(Duration::from_millis(200));
+        assert!(!format!("{shared:?}").contains(SECRET));
+        let (engine, project) = client(toolkit, shared);
+        assert_eq!([1, 2, 3].map(|value| stored_value(&engine.compile(job(value)).unwrap())), [1, 2, 3]);
+        assert_eq!(events.lock().unwrap().matches("no answer in time").count(), 1);
+        for url in [
+            "redis://:SECRET@host:port",
+            "s3://key:SECRET@bucket",
+            "s3://bucket?token=SECRET",
+            "ftp://SECRET",
+        ] {
+            let refused =
+                project.config().shared_cache(SharedConfig::new(url.replace("SECRET", SECRET))).build();
+            assert_error!(&refused, "the shared cache's URL");
+            assert!(!refused.unwrap_err().to_string().contains(SECRET));
+        }
+    });
+}

@@ -1,0 +1,275 @@
+//! Whatever changes the code is noticed, and whatever does not is still a hit.
+
+use std::{fs, thread, time::Duration};
+
+use rtc_jit::{CudaProgram, Job, Log, NvrtcOptions, Output, Toolkit, Version};
+use rtc_tests::{Need, Project, SM80, Suite, assert_error, cuda, eventually, stored_value, toolkit};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::ALL, every_kind_of_change_is_noticed);
+    suite.on(Suite::ONE, an_edit_during_the_compile_is_not_lost);
+    suite.on(Suite::ONE, what_does_not_matter_is_still_a_hit);
+    suite.on(&["13.0", "13.5"], a_path_that_reaches_the_code_is_not_shared);
+    suite.on(&["13.0", "13.5"], relative_paths_follow_the_working_directory);
+    suite.on(Suite::ONE, the_clock_is_never_cached);
+    suite.on_with(
+        Suite::ONE,
+        &[Need::Toolkit(Version::new(13, 5))],
+        options_names_and_the_toolkit_are_in_the_key,
+    );
+    suite.on(Suite::ONE, input_past_the_limits_is_refused);
+}
+
+/// Lets files grow old enough for their stamps to be trusted, which is the case that could go wrong.
+fn settle() {
+    thread::sleep(Duration::from_millis(80));
+}
+
+/// Builds a project whose `value` is 1, changes it, and expects 2: from the same engine and from a new one.
+fn notices(
+    toolkit: &Toolkit,
+    source: &str,
+    raw: &[&str],
+    set_up: impl Fn(&Project),
+    change: impl Fn(&Project),
+) {
+    for new_engine in [false, true] {
+        let project = Project::new(toolkit);
+        let root = project.path("").display().to_string();
+        let options = NvrtcOptions::new(SM80.to_virtual())
+            .include_dir(project.path("first"))
+            .include_dir(project.path("second"));
+        let program = CudaProgram::from_file(
+            project
+                .write("src/k.cu", format!("{}\n__device__ int value = V;", source.replace("ROOT/", &root))),
+        );
+        let job =
+            Job::cuda(program.unwrap(), options.raw(raw.iter().map(|word| word.replace("ROOT/", &root))));
+        set_up(&project);
+        settle();
+        let engine = project.engine();
+        assert_eq!(stored_value(&engine.compile(job.clone()).unwrap()), 1, "{source}");
+        assert!(engine.compile(job.clone()).unwrap().is_cached(), "{source}");
+        change(&project);
+        assert_eq!(
+            stored_value(&if new_engine { project.engine() } else { engine }.compile(job).unwrap()),
+            2,
+            "{source}"
+        );
+    }
+}
+
+fn define(name: &'static str, value: u32) -> impl Fn(&Project) {
+    move |project| drop(project.write(name, format!("#define V {value}")))
+}
+
+fn every_kind_of_change_is_noticed(toolkit: &Toolkit) {
+    let edit = |source, raw, name| notices(toolkit, source, raw, define(name, 1), define(name, 2));
+    edit("#define NAME(x) <x.h>\n#include NAME(v)", &[], "second/v.h");
+    edit("#include \"ROOT/far/v.h\"", &[], "far/v.h");
+    edit("", &["-include", "ROOT/far/v.h"], "far/v.h");
+    edit("#include <v.h>", &["-I", "ROOT/far"], "far/v.h");
+
+    let nested = |project: &Project| {
+        project.write("src/outer.h", "#include \"../inner/v.h\"");
+        define("inner/v.h", 1)(project);
+    };
+    let keeping_size_and_time = |project: &Project| {
+        let time = project.path("inner/v.h").metadata().unwrap().modified().unwrap();
+        define("inner/v.h", 2)(project);
+        fs::File::open(project.path("inner/v.h")).unwrap().set_modified(time).unwrap();
+    };
+    notices(toolkit, "#include \"outer.h\"", &[], nested, keeping_size_and_time);
+    notices(
+        toolkit,
+        "#include <deep/er/v.h>",
+        &[],
+        define("second/deep/er/v.h", 1),
+        define("first/deep/er/v.h", 2),
+    );
+    notices(toolkit, "#include \"v.h\"", &[], define("second/v.h", 1), define("src/v.h", 2));
+    notices(
+        toolkit,
+        "#include <cmath>\n#ifndef V\n#define V 1\n#endif",
+        &[],
+        |_| (),
+        define("second/cmath", 2),
+    );
+    let asks = "#if __has_include(<extra.h>)\n#define V 2\n#else\n#define V 1\n#endif";
+    notices(toolkit, asks, &[], |_| (), define("second/extra.h", 0));
+
+    for (link, before, after) in [("first/v.h", "../one/v.h", "../two/v.h"), ("first", "one", "two")] {
+        let set_up = |project: &Project| {
+            define("one/v.h", 1)(project);
+            define("two/v.h", 2)(project);
+            project.link(link, before);
+        };
+        notices(toolkit, "#include <v.h>", &[], set_up, |project| project.link(link, after));
+    }
+
+    // A copy in place of a link has the same bytes, and is included a second time.
+    const COUNTS: &str = "#pragma once\n#ifdef V\n#undef V\n#define V 2\n#else\n#define V 1\n#endif";
+    let link = |project: &Project| drop((project.write("src/a.h", COUNTS), project.link("src/b.h", "a.h")));
+    let copy = |project: &Project| {
+        drop((fs::remove_file(project.path("src/b.h")), project.write("src/b.h", COUNTS)))
+    };
+    notices(toolkit, "#include \"a.h\"\n#include \"b.h\"", &[], link, copy);
+}
+
+fn an_edit_during_the_compile_is_not_lost(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    project.write("k.cu", "#include \"v.h\"\n#include <cub/block/block_reduce.cuh>\n#include \"v.h\"\n__device__ int value = EDITED;");
+    let engine = project.engine();
+    let (mut value, replace) = (1, |value| {
+        fs::rename(project.write("next.h", format!("#define EDITED {value}")), project.path("v.h")).unwrap()
+    });
+    replace(value);
+    let pending = engine.submit(project.job("k.cu", &[]));
+    eventually("the compile ends", || {
+        value += 1;
+        replace(value);
+        pending.is_ready()
+    });
+    // Two contents of the header would have redefined the macro, with a warning.
+    assert_eq!(pending.wait().unwrap().log(), "");
+    assert_eq!(stored_value(&engine.compile(project.job("k.cu", &[])).unwrap()), value);
+}
+
+fn what_does_not_matter_is_still_a_hit(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let lay_out = |root: &str| {
+        project.write(&format!("{root}/k.cu"), "#include <lib/v.h>\n#include <cuda_fp16.h>\ntemplate <int N> __global__ void k() { int unused; }");
+        project.write(&format!("{root}/b/lib/v.h"), "#warning in a header");
+        let options = ["a", "b"]
+            .iter()
+            .fold(NvrtcOptions::new(SM80), |options, dir| options.include_dir(project.path(root).join(dir)));
+        Job::cuda(
+            CudaProgram::from_file(project.path(root).join("k.cu")).unwrap().name_expression("k<1>"),
+            options,
+        )
+    };
+    let (job, engine) = (lay_out("here"), project.engine());
+    let fresh = engine.compile(job.clone()).unwrap();
+    lay_out("here");
+    project.write("here/b/other.h", "");
+    project.write("here/a/lib/other.h", "");
+    for engine in [engine, project.engine()] {
+        let hit = engine.compile(job.clone()).unwrap();
+        assert!(hit.is_cached());
+        assert_eq!(hit.into_contents(), fresh.clone().into_contents());
+    }
+    let moved = project.engine().compile(lay_out("there")).unwrap();
+    assert!(moved.is_cached() && moved.lowered_name("k<1>").is_ok());
+    assert_eq!(moved.log(), fresh.log().replace("/here/", "/there/"));
+    assert!(moved.headers_read().contains(&project.path("there/b/lib/v.h")));
+
+    // Both states of a header stay cached.
+    project.write("here/b/lib/v.h", "");
+    assert!(!project.engine().compile(job).unwrap().is_cached());
+    assert!(project.engine().compile(lay_out("here")).unwrap().is_cached());
+}
+
+fn a_path_that_reaches_the_code_is_not_shared(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.engine();
+    let absolute = format!(
+        "#include \"{}\"\n__device__ int value = V;",
+        project.write("a/v.h", "#define V 1").display()
+    );
+    let sm80 = NvrtcOptions::new(SM80);
+    for (source, options) in [
+        ("__global__ void k(int* p) { assert(p); }", sm80.clone()),
+        ("__global__ void k(int* p) { assert(p); }", sm80.clone().lto(true)),
+        ("__device__ int value = sizeof(__FILE__);", sm80.clone()),
+        ("__global__ void k(int* p) { *p = 1; }", sm80.clone().line_info(true)),
+    ] {
+        let run = |dir: &str| {
+            engine
+                .compile(Job::cuda(
+                    CudaProgram::new(project.path(dir).join("k.cu").to_str().unwrap(), source),
+                    options.clone(),
+                ))
+                .unwrap()
+        };
+        assert_eq!(
+            [run("a"), run("bb"), run("a")].map(|output| output.is_cached()),
+            [false, false, true],
+            "{source}"
+        );
+    }
+    // The copy in the second checkout is not the file that the source names.
+    project.write("a/k.cu", &absolute);
+    engine.compile(project.job("a/k.cu", &[])).unwrap();
+    project.write("b/k.cu", &absolute);
+    project.write("b/v.h", "#define V 1");
+    project.write("a/v.h", "#define V 2");
+    assert_eq!(stored_value(&engine.compile(project.job("b/k.cu", &[])).unwrap()), 2);
+}
+
+fn relative_paths_follow_the_working_directory(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let project = Project::new(toolkit);
+        let engine = project.engine();
+        let options = NvrtcOptions::new(SM80).include_dir("./include/").pre_include("forced.h");
+        let job = Job::cuda(
+            CudaProgram::new(
+                "src/k.cu",
+                "#include \"near.h\"\n#include <far.h>\n__device__ int value = A + B + C;",
+            ),
+            options,
+        );
+        for (dir, [a, b, c]) in [
+            ("p", [1, 10, 100]),
+            ("q", [2, 10, 100]),
+            ("r", [1, 20, 100]),
+            ("s", [1, 10, 200]),
+            ("t", [1, 10, 100]),
+        ] {
+            project.write(&format!("{dir}/src/near.h"), format!("#define A {a}"));
+            project.write(&format!("{dir}/include/far.h"), format!("#define B {b}"));
+            project.write(&format!("{dir}/forced.h"), format!("#define C {c}"));
+            std::env::set_current_dir(project.path(dir)).unwrap();
+            let output = engine.compile(job.clone()).unwrap();
+            assert_eq!((stored_value(&output), output.is_cached()), (a + b + c, dir == "t"));
+        }
+    });
+}
+
+fn the_clock_is_never_cached(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.engine();
+    project.write("now.h", "#define NOW __TIME__");
+    project.write("k.cu", "#include \"now.h\"\n__device__ char now[] = NOW;");
+    for job in [cuda("__device__ char day[] = __DATE__;"), project.job("k.cu", &[])] {
+        engine.compile(job.clone()).unwrap();
+        assert!(!engine.compile(job).unwrap().is_cached());
+    }
+}
+
+fn options_names_and_the_toolkit_are_in_the_key(first: &Toolkit) {
+    let project = Project::new(first);
+    let (engine, sm80) = (project.engine(), NvrtcOptions::new(SM80));
+    let program = CudaProgram::new("k.cu", "#ifndef V\n#define V 0\n#endif\n__device__ int value = V;");
+    let jobs = [
+        Job::cuda(program.clone(), sm80.clone()),
+        Job::cuda(program.clone(), sm80.clone().define("V", 1).undefine("V")),
+        Job::cuda(program.clone(), sm80.clone().undefine("V").define("V", 1)),
+        Job::cuda(program.clone(), sm80.clone().with_arch(rtc_jit::Arch::sm(90))),
+        Job::cuda(program.clone().name_expression("&value"), sm80.clone()),
+        Job::cuda(program.header("a.h", ""), sm80),
+    ];
+    assert!(jobs.iter().all(|job| !engine.compile(job.clone()).unwrap().is_cached()));
+    let other = project.config().toolkit(toolkit("13.5")).build().unwrap().compile(jobs[0].clone()).unwrap();
+    assert_eq!((other.is_cached(), other.cubin().unwrap().producer()), (false, Some(Version::new(13, 5))));
+}
+
+fn input_past_the_limits_is_refused(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.engine();
+    assert_error!(engine.compile(cuda(vec![b' '; rtc_jit::MAX_SOURCE_SIZE + 1])), "limit of 256 MiB");
+    assert_eq!(engine.stats().workers_started, 0);
+    fs::File::create(project.path("huge.h")).unwrap().set_len(1 << 40).unwrap();
+    project.write("k.cu", "#if __has_include(\"huge.h\")\n#endif");
+    assert_error!(engine.compile(project.job("k.cu", &[])), "huge.h", "limit of 256 MiB");
+    assert_error!(engine.compile(cuda("#include \"/dev/zero\"")), "open source file");
+}
