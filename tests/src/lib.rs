@@ -19,3 +19,20 @@ macro_rules! assert_error {
         $(assert!(text.contains(&*$part.to_string()), "`{}` is not in:\n{text}", $part);)+
     }};
 }
+
+/// Compiles the manual's code.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+    #[doc = include_str!("../../docs/layers.md")]
+    struct Layers;
+    #[doc = include_str!("../../docs/headers.md")]
+    struct Headers;
+    #[doc = include_str!("../../docs/launching.md")]
+    struct Launching;
+    #[doc = include_str!("../../docs/build-scripts.md")]
+    struct BuildScripts;
+    #[doc = include_str!("../../docs/from-cudarc.md")]
+    struct FromCudarc;
+}

@@ -85,7 +85,7 @@ fn bindgen(library: &Library, version: Version, names: &str) -> Result<Vec<Item>
 fn generate(library: &Library) -> Result<String> {
     let is_functions = |item: &Item| matches!(item, Item::ForeignMod(_));
     let (mut functions, types): (Vec<_>, Vec<_>) =
-        bindgen(library, Version::new(13, 5), library.names)?.into_iter().partition(is_functions);
+        bindgen(library, crate::NEWEST, library.names)?.into_iter().partition(is_functions);
     if let Some(retired) = library.retired {
         functions.extend(bindgen(library, Version::new(11, 8), retired)?.into_iter().filter(is_functions));
     }

@@ -1,9 +1,75 @@
-//! x
+//! The project's own commands: `cargo xtask --help`.
+
 mod bindings;
+mod check;
+mod corpus;
+mod downstream;
+mod gpu_pack;
+mod install_check;
 mod setup;
-fn main() -> anyhow::Result<()> {
-    for v in rtc_toolkit::Installer::versions() {
-        setup::toolkit(v)?;
+
+use anyhow::Result;
+use clap::Parser;
+use rtc_toolkit::Version;
+
+use crate::setup::{cargo, run};
+
+/// The release of the GPU host, whose nvPTXCompiler the tests link.
+const LINKED: Version = Version::new(13, 0);
+const NEWEST: Version = Version::new(13, 5);
+
+#[derive(Parser)]
+#[command(name = "cargo xtask")]
+enum Task {
+    /// Compile one source of each kind, and run them if there is a GPU. Installs a toolkit if there is none
+    Demo,
+    /// Run every check and test. Installs the four toolkits and downloads the corpus
+    Test,
+    /// Regenerate the bindings of the *-sys crates. Needs libclang
+    Bindings {
+        /// Fail if they are out of date, and change nothing
+        #[arg(long)]
+        check: bool,
+    },
+    /// Compile published projects unmodified, and print a table
+    Corpus,
+    /// Run mixed jobs from 8 processes on one cache, with kills and damage: [JOBS [SEED]]
+    Stress { arguments: Vec<String> },
+    /// Time rtc against its peers: [--runs N] [ROW...]
+    Bench {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Bundle the GPU tests, examples and benchmark for a GPU host without Rust
+    GpuPack,
+    /// Package every crate, then install rtc from the packages and from git, outside the checkout
+    InstallCheck,
+}
+
+fn main() -> Result<()> {
+    let program = |name: &str, arguments: Vec<String>| {
+        run(cargo(&format!("run --release -p rtc-tests --bin {name} --")).args(arguments))
+    };
+    match Task::parse() {
+        Task::Demo => {
+            setup::any_toolkit()?;
+            run(&mut cargo("run -p rtc-driver --example demo"))
+        }
+        Task::Test => check::run(),
+        Task::Bindings { check } => bindings::run(check),
+        Task::Corpus => {
+            [LINKED, NEWEST].into_iter().try_for_each(|version| setup::toolkit(version).map(drop))?;
+            corpus::download()?;
+            program("corpus", Vec::new())
+        }
+        Task::Stress { arguments } => setup::toolkit(LINKED).and_then(|_| program("stress", arguments)),
+        Task::Bench { arguments } => {
+            setup::any_toolkit()?;
+            corpus::download()?;
+            run(&mut cargo("build --release -p rtc-cli -p rtc-tests --bins"))?;
+            program("bench", arguments)
+        }
+        Task::GpuPack => gpu_pack::run(),
+        Task::InstallCheck => install_check::run(),
     }
-    bindings::run(false)
 }

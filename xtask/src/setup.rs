@@ -1,6 +1,10 @@
 //! What the tasks share: the workspace, the toolkits and running programs.
 
-use std::{env, path::Path, process::Command};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Context, Result, ensure};
 use rtc_toolkit::{Component, Installer, LICENCE_NOTICE, Toolkit, Version};
@@ -12,7 +16,10 @@ pub(crate) fn workspace() -> &'static Path {
 
 /// The pinned toolkit of `version`, installed now if it is absent.
 pub(crate) fn toolkit(version: Version) -> Result<Toolkit> {
-    let installer = Installer::new()?.with_curand(true);
+    install(Installer::new()?.with_curand(true), version)
+}
+
+fn install(installer: Installer, version: Version) -> Result<Toolkit> {
     if installer.installed(version).is_none() {
         eprintln!("Installing CUDA {version} into {}. {LICENCE_NOTICE}", installer.folder().display());
     }
@@ -44,4 +51,33 @@ pub(crate) fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot run `{line}`"))?;
     ensure!(status.success(), "`{line}` failed: {status}");
     Ok(())
+}
+
+pub(crate) fn target_dir() -> PathBuf {
+    workspace().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// Makes sure that the search finds a complete toolkit, by installing the one that suits the driver.
+pub(crate) fn any_toolkit() -> Result<()> {
+    let driver = rtc_driver::System::query().ok().map(|system| system.driver);
+    let is_usable = |toolkit: Toolkit| {
+        toolkit.is_complete() && driver.is_none_or(|driver| toolkit.version().major <= driver.major)
+    };
+    if Toolkit::find().is_ok_and(is_usable) {
+        Ok(())
+    } else {
+        install(Installer::new()?, Installer::version_for(driver)).map(drop)
+    }
+}
+
+/// A cargo command for `examples/shipped`, whose build script needs a toolkit.
+pub(crate) fn shipped(arguments: &str) -> Result<Command> {
+    let (dir, mut command) = (workspace().join("examples/shipped"), cargo(arguments));
+    // It builds with the versions that the workspace has tested.
+    std::fs::copy(workspace().join("Cargo.lock"), dir.join("Cargo.lock"))?;
+    command
+        .current_dir(dir)
+        .env("CARGO_TARGET_DIR", target_dir())
+        .env("RTC_TOOLKIT", toolkit(crate::LINKED)?.root());
+    Ok(command)
 }

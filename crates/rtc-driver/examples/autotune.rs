@@ -58,7 +58,7 @@ fn main() -> rtc_driver::Result<()> {
             // SAFETY: the matrices are N by N, and every tile divides N.
             unsafe { gemm.launch(&stream, grid, (&a, &b, &mut c, N)) }?;
             stream.synchronize()?;
-            rtc_driver::Result::Ok(started.elapsed())
+            Ok::<_, rtc_driver::Error>(started.elapsed())
         };
         timings.push((run()?.min(run()?).min(run()?), rows, columns, depth));
         assert_eq!(stream.clone_dtoh(&c.slice(n * n - 1..))?, [corner]);

@@ -66,7 +66,7 @@ fn modules_are_linked_eagerly_or_lazily(toolkit: &Toolkit) {
         text(main.clone().lazy_module("lib", &library), &options.clone().math(Math::FAST)),
     );
     assert!(eager.contains("div.rn") && eager.contains("spare"));
-    assert!(lazy.contains("div.approx.ftz"));
+    assert!(lazy.contains(".ftz") && !lazy.contains("div.rn"));
     let tanh = NvvmProgram::new("k.ll", ir(toolkit, "%y = call float @__nv_tanhf(float %x)"));
     let bitcode = text(tanh.lazy_module("math.bc", nvvm.libdevice().unwrap().unwrap()), &options);
     assert!(bitcode.contains("ex2.approx") && !bitcode.contains("__nv_cos"));

@@ -56,7 +56,7 @@ fn nvrtc(toolkit: &Toolkit) {
     }
     try_each! {
         toolkit, NvrtcOptions::new(Arch::sm(100)), |options| compile(toolkit, KERNEL, tiles(options));
-        tile(true).tile_preview("SIMT"), tile_only(true), simt_only(true), tile(true).default_tile(true).diagnose_implicit_tile_variables(true),
+        tile(true).tile_preview("simt"), tile_only(true), simt_only(true), tile(true).default_tile(true).diagnose_implicit_tile_variables(true),
     }
 }
 

@@ -148,11 +148,13 @@ fn helpers_for_the_host_do_not_fail_the_compile(toolkit: &Toolkit) {
         __global__ void k(int* p) { *p = twice(*p); }"#;
     accepts(toolkit, &[helpers]);
     let engine = Project::new(toolkit).config().cache(false).build().unwrap();
-    for host_code in [
+    let host_code = [
         "void launch() { k<<<1, 1>>>(nullptr); }",
         "std::vector<int> sizes();",
         "void f() { cudaGraphLaunchNow(0); }",
-    ] {
+    ];
+    // NVRTC 11 drops a launch that no kernel reaches.
+    for host_code in &host_code[usize::from(toolkit.version().major == 11)..] {
         assert_error!(engine.compile(cuda(format!("{helpers}\n{host_code}"))), "this is host code");
     }
     assert_error!(engine.compile(cuda("#include <dlfcn.h>")), "open source file \"dlfcn.h\"");

@@ -70,7 +70,11 @@ fn a_compiler_that_ends_its_process_costs_one_job(toolkit: &Toolkit) {
     let fatal = Job::nvvm(NvvmProgram::new("k.ll", hidden), NvvmOptions::new(SM80));
     let results = engine.compile_all([nested, fatal, quick()]);
     assert_error!(&results[0], "crashed on k.cu", "SIGSEGV");
-    assert_error!(&results[1], "crashed on k.ll", "datalayout");
+    assert_error!(
+        &results[1],
+        "crashed on k.ll",
+        if toolkit.version().major == 11 { "datalayout" } else { "exit status: 1" }
+    );
     assert_eq!(stored_value(results[2].as_ref().unwrap()), 1);
 }
 

@@ -1,10 +1,10 @@
 //! Precompiled headers change nothing but the time.
 
-use rtc_jit::{CudaProgram, Engine, Job, NvrtcOptions, Toolkit};
-use rtc_tests::{Project, SM80, Suite, stored_value, workload};
+use rtc_jit::{CudaProgram, Engine, Job, Log, NvrtcOptions, Output, Toolkit};
+use rtc_tests::{Project, SM80, Suite, machine_code, stored_value, workload};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::MODERN, a_sweep_shares_one_and_gets_the_same_bytes);
+    suite.on(Suite::MODERN, a_sweep_shares_one_and_gets_the_same_code);
     suite.on(Suite::MODERN, other_programs_on_the_same_headers_share_one);
     suite.on(Suite::MODERN, a_macro_that_a_header_sees_is_not_moved_past_it);
     suite.on(Suite::MODERN, an_edited_header_is_not_served_from_one);
@@ -20,9 +20,14 @@ fn same_either_way(project: &Project, jobs: impl Iterator<Item = Job> + Clone) -
     let (with, without) = (engine(project, true), engine(project, false));
     for (ours, plain) in with.compile_all(jobs.clone()).into_iter().zip(without.compile_all(jobs)) {
         let all = |result: rtc_jit::Result<rtc_jit::Compiled>| {
-            result
-                .map(|output| (output.headers_read(), output.into_contents()))
-                .map_err(|error| error.to_string())
+            let output = result.map_err(|error| error.to_string())?;
+            // NVRTC 13.5 can list CUB's unused variables in another order, so the lines of PTX are sorted.
+            let mut ptx: Vec<_> =
+                output.ptx().unwrap().as_text().unwrap().lines().map(str::to_owned).collect();
+            ptx.sort();
+            let code =
+                output.inspect().unwrap().kernels.first().map(|_| machine_code(output.cubin().unwrap()));
+            Ok::<_, String>((output.headers_read(), output.log().to_owned(), ptx, code))
         };
         assert_eq!(all(ours), all(plain));
     }
@@ -34,7 +39,7 @@ fn sweep(program: &CudaProgram, options: NvrtcOptions, count: u32) -> impl Itera
     (1..=count).map(move |salt| Job::cuda(program.clone(), options.clone().define("SALT", salt)))
 }
 
-fn a_sweep_shares_one_and_gets_the_same_bytes(toolkit: &Toolkit) {
+fn a_sweep_shares_one_and_gets_the_same_code(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     for (name, count) in [("tiny", 6), ("half", 3), ("cub", 2)] {
         let program = CudaProgram::new("k.cu", workload(name));

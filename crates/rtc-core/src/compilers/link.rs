@@ -1,4 +1,4 @@
-use std::{borrow::Cow, ffi::CString, path::Path, ptr};
+use std::{borrow::Cow, collections::HashMap, ffi::CString, path::Path, ptr};
 
 use nvjitlink_sys::{Api, nvJitLinkHandle, nvJitLinkInputType as InputType, nvJitLinkResult};
 use rtc_toolkit::Component;
@@ -11,7 +11,9 @@ use crate::{
     compilation_output::{Inputs, LinkOutput},
     diagnostics::{self, hints},
     ffi::{self, Registry, fetch},
-    inspect, os, text,
+    inspect,
+    options::Optimisation,
+    os, text,
 };
 
 /// nvJitLink, the linker for PTX, relocatable cubins, LTO IR, fatbins, objects and archives.
@@ -59,7 +61,40 @@ impl Linker {
         }
         let has_lto_ir = inputs.artifacts.iter().any(|input| input.kind == ArtifactKind::LtoIr);
         let options = if has_lto_ir { options.clone().lto(true) } else { options.clone() };
-        os::run_shielded(None, || link(self.create(&options)?, inputs, &options))
+        let output = os::run_shielded(None, || link(self.create(&options)?, inputs, &options))?;
+        if has_lto_ir {
+            self.refuse_hidden_duplicates(inputs, options.arch())?;
+        }
+        Ok(output)
+    }
+
+    /// When LTO IR calls a function that it defines, the optimiser drops the definition before the link
+    /// can see that another input has one too. Unoptimised PTX of the IR still shows it.
+    fn refuse_hidden_duplicates(self, inputs: &Inputs, arch: Arch) -> Result<()> {
+        let (ir, others): (Vec<_>, Vec<_>) =
+            inputs.artifacts.iter().partition(|input| input.kind == ArtifactKind::LtoIr);
+        let functions = |input: &Artifact| input.inspect().into_iter().flat_map(|module| module.functions);
+        let exported = others.into_iter().flat_map(|input| {
+            functions(input).filter(|(_, is_unique)| *is_unique).map(move |(symbol, _)| (symbol, input))
+        });
+        let exported: HashMap<_, _> = exported.collect();
+        if exported.is_empty() {
+            return Ok(());
+        }
+        let (ir, options) = (
+            ir.into_iter().cloned().fold(Inputs::new(), Inputs::artifact),
+            LinkOptions::new(arch.to_virtual()),
+        );
+        let unoptimised = self.link(&ir, &options.optimisation(Optimisation::None));
+        let mut defined =
+            unoptimised.iter().flat_map(|output| &output.contents.artifacts).flat_map(functions);
+        match defined.find_map(|(symbol, _)| exported.get_key_value(&symbol)) {
+            Some((symbol, input)) => Err(Error::invalid(
+                &input.to_string(),
+                format!("`{}` is defined here and in the LTO IR too", crate::demangle(symbol)),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Makes the C handle for a link. LTO IR among the later inputs needs [`LinkOptions::lto`].

@@ -125,7 +125,7 @@ impl Nvrtc {
         options: &NvrtcOptions,
         hooks: Hooks<'_>,
     ) -> Result<CudaOutput> {
-        self.compile_handle(self.create(program)?, program, options, hooks)
+        self.run(|| self.create(program), program, options, hooks)
     }
 
     /// Makes the C handle for a program, with its headers and name expressions.
@@ -169,12 +169,23 @@ impl Nvrtc {
         options: &NvrtcOptions,
         hooks: Hooks<'_>,
     ) -> Result<CudaOutput> {
+        self.run(|| Ok(handle), program, options, hooks)
+    }
+
+    /// The handle is made on the shielded thread too, so that `exit` waits for that as well.
+    fn run(
+        self,
+        handle: impl FnOnce() -> Result<Handle<Self>> + Send,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        hooks: Hooks<'_>,
+    ) -> Result<CudaOutput> {
         let _heap = self.0.pch_heap.read().unwrap_or_else(PoisonError::into_inner);
         let Some(watch) = PchWatch::begin(program, options, hooks.files)? else {
-            return os::run_shielded(hooks.files, || compile(handle, program, options, hooks.cancel));
+            return os::run_shielded(hooks.files, || compile(handle()?, program, options, hooks.cancel));
         };
         let result =
-            os::run_shielded(Some(&watch), || compile(handle, program, watch.options(), hooks.cancel));
+            os::run_shielded(Some(&watch), || compile(handle()?, program, watch.options(), hooks.cancel));
         watch.finish(result)
     }
 }

@@ -26,7 +26,9 @@ impl PtxCompiler {
     pub fn linked() -> Result<Self> {
         static LOADED: OnceCell<Loaded<Api>> = OnceCell::new();
         let load = || {
+            let _running = os::Running::start()?;
             let api = Api::linked();
+            os::wait_first_at_exit();
             Ok(Loaded { api, version: read_version!(api, nvPTXCompilerGetVersion, "nvPTXCompiler") })
         };
         LOADED.get_or_try_init(load).map(Self)

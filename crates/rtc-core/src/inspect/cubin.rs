@@ -124,8 +124,7 @@ fn parse(bytes: &[u8]) -> object::Result<Module> {
     // The program headers come last, so this is what notices a file that lacks only its end.
     header.program_headers(LE, bytes)?;
     let (arch, producer) = target(header, &sections);
-    let mut module =
-        Module { arch, producer, kernels: Vec::new(), variables: Vec::new(), unresolved: Vec::new() };
+    let mut module = Module::empty(arch, producer);
 
     let mut by_function: HashMap<(u8, u32), u32> = HashMap::new();
     for (tag, payload) in attributes(sections.data(".nv.info")) {
@@ -160,7 +159,9 @@ fn parse(bytes: &[u8]) -> object::Result<Module> {
             };
             let info = sections.data(&format!(".nv.info.{name}"));
             module.kernels.push(kernel(name.into_owned(), resources, info));
-        } else if !is_function && symbol.st_type() != elf::STT_SECTION && !name.starts_with('$') {
+        } else if is_function {
+            module.functions.push((name.into_owned(), symbol.st_bind() == elf::STB_GLOBAL));
+        } else if symbol.st_type() != elf::STT_SECTION && !name.starts_with('$') {
             let space = match table.section_name(LE, table.section(section)?)? {
                 b".nv.constant3" => Space::Constant,
                 b".nv.global" | b".nv.global.init" if other & IS_MANAGED != 0 => Space::Managed,

@@ -18,6 +18,8 @@ pub struct Module {
     pub variables: Vec<Variable>,
     /// The symbols that it uses and that neither it nor the driver defines.
     pub unresolved: Vec<String>,
+    /// The device functions that it defines, and whether each may be defined only once in a program.
+    pub(crate) functions: Vec<(String, bool)>,
 }
 
 /// One `__global__` function.
@@ -163,6 +165,17 @@ impl Variable {
 }
 
 impl Module {
+    pub(super) fn empty(arch: Arch, producer: Option<Version>) -> Self {
+        Self {
+            arch,
+            producer,
+            kernels: Vec::new(),
+            variables: Vec::new(),
+            unresolved: Vec::new(),
+            functions: Vec::new(),
+        }
+    }
+
     /// Finds a kernel by its symbol, one of the `lowered` name expressions, its C++ name or its signature.
     /// The error lists the kernels that exist, the closest first.
     pub fn kernel(&self, name: &str, lowered: &[LoweredName]) -> Result<&Kernel> {

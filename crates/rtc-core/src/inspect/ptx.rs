@@ -33,14 +33,13 @@ pub(super) fn is_supplied_by_driver(symbol: &str) -> bool {
 
 pub(super) fn read(text: &[u8]) -> Result<Module, String> {
     let Header { arch, producer, .. } = read_header(text)?;
-    let mut module =
-        Module { arch, producer, kernels: Vec::new(), variables: Vec::new(), unresolved: Vec::new() };
+    let mut module = Module::empty(arch, producer);
     let (mut declared, mut defined) = (BTreeSet::new(), HashSet::new());
-    let (mut lexer, mut is_extern) = (Lexer::new(text), false);
+    let (mut lexer, mut linkage) = (Lexer::new(text), "");
     while let Some(token) = lexer.next() {
         let (symbol, is_defined) = match token {
-            ".extern" => {
-                is_extern = true;
+            ".extern" | ".visible" | ".weak" => {
+                linkage = token;
                 continue;
             }
             ".entry" | ".func" => {
@@ -53,6 +52,8 @@ pub(super) fn read(text: &[u8]) -> Result<Module, String> {
                 if has_body && token == ".entry" {
                     signature::learn_types(&mut function);
                     module.kernels.push(function);
+                } else if has_body {
+                    module.functions.push((function.symbol, linkage == ".visible"));
                 }
                 (symbol, has_body)
             }
@@ -65,29 +66,31 @@ pub(super) fn read(text: &[u8]) -> Result<Module, String> {
                 } else {
                     Space::Global
                 };
-                if !is_extern && !found.name.starts_with('$') {
+                if linkage != ".extern" && !found.name.starts_with('$') {
                     module.variables.push(Variable {
                         symbol: found.name.to_owned(),
                         space,
                         size: found.size,
                     });
                 }
-                (found.name.to_owned(), !is_extern)
+                (found.name.to_owned(), linkage != ".extern")
             }
             "{" => {
                 lexer.skip_block();
                 continue;
             }
-            _ => {
-                is_extern &= token != ";";
+            ";" => {
+                linkage = "";
                 continue;
             }
+            _ => continue,
         };
         if is_defined {
             defined.insert(symbol);
-        } else if std::mem::take(&mut is_extern) {
+        } else if linkage == ".extern" {
             declared.insert(symbol);
         }
+        linkage = "";
     }
     module.unresolved =
         declared.into_iter().filter(|name| !defined.contains(name) && !is_supplied_by_driver(name)).collect();

@@ -102,10 +102,10 @@ options! {
     /// Accepts tile constructs and generates only the other code.
     simt_only = "--simt-only" since (13, 3);
     /// Treats what has no annotation as tile code.
-    default_tile = "--default-tile" since (13, 3);
+    default_tile = "-default-tile" since (13, 3);
     /// Reports the variables that [`default_tile`](Self::default_tile) cannot apply to.
     diagnose_implicit_tile_variables = "--diagnose-implicit-tile-var" since (13, 3);
-    /// Enables a tile feature that is in preview, such as `SIMT`.
+    /// Enables a tile feature that is in preview, such as `simt`.
     tile_preview(&str) = "--tile-preview" since (13, 4);
 
     /// Adds debug information and, by default, turns optimisation off.

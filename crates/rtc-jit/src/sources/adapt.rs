@@ -1,10 +1,11 @@
-//! The few headers of CUB and CuTe that cannot be compiled as they are. The change depends only on the bytes and the
+//! The few headers of CUB and CUTLASS that cannot be compiled as they are. The change depends only on the bytes and the
 //! toolkit, both of which the cache covers.
 
 use memchr::memmem;
 use rtc_core::Version;
 
 pub(super) fn adapt(mut text: Vec<u8>, toolkit: Version) -> Vec<u8> {
+    free_cutlass_categories(&mut text);
     if toolkit > Version::new(13, 0) {
         standardise_tuple_protocol(&mut text);
         prefer_cutes_get(&mut text);
@@ -45,8 +46,27 @@ fn prefer_cutes_get(text: &mut Vec<u8>) {
              static_assert(I {last} sizeof...(Ints)"
         )
     };
-    let ambiguous = declaration("", "<");
-    if let Some(at) = memmem::find(text, ambiguous.as_bytes()) {
-        text.splice(at..at + ambiguous.len(), declaration("First, ", "<=").into_bytes());
+    replace(text, &declaration("", "<"), &declaration("First, ", "<="));
+}
+
+/// Under NVRTC, CUTLASS declares `FP_NAN` and its like as enumerators, which fails once libcu++ has made them macros.
+fn free_cutlass_categories(text: &mut Vec<u8>) {
+    for (value, name) in
+        ["FP_NAN", "FP_INFINITE", "FP_ZERO", "FP_SUBNORMAL", "FP_NORMAL"].into_iter().enumerate()
+    {
+        let declared = format!("    {name} =\n# define {name} {value}\n      {name}");
+        if !replace(
+            text,
+            &declared,
+            &format!("# undef {name}\n    {name} = {value}\n# define {name} {value}\n"),
+        ) {
+            break;
+        }
     }
+}
+
+/// Replaces the first occurrence, and says whether there was one.
+fn replace(text: &mut Vec<u8>, from: &str, to: &str) -> bool {
+    let found = memmem::find(text, from.as_bytes());
+    found.map(|at| drop(text.splice(at..at + from.len(), to.bytes()))).is_some()
 }

@@ -1,0 +1,100 @@
+//! cudarc as its users call it, and NVRTC through its C interface.
+
+use std::{
+    ffi::{CString, c_char},
+    ptr,
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
+
+use cudarc::nvrtc::{CompileOptions, Ptx};
+use rtc_core::{Compiler, Nvrtc};
+
+use crate::toolkit;
+
+/// Maps `0..count` on one thread for each core. The stacks are large enough for NVRTC.
+pub(crate) fn on_threads<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|index| *index < count)
+            .map(|index| (index, work(index)))
+            .collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let spawn = |_| thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, drain).unwrap();
+        let threads: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(spawn).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+fn include_dirs() -> Vec<String> {
+    toolkit().include_dirs().iter().map(|dir| dir.display().to_string()).collect()
+}
+
+/// cudarc's compiler with the toolkit's headers and `extra` options.
+pub(crate) fn cudarc(arch: &'static str, extra: &[String]) -> impl Fn(&str) -> Ptx + Sync + use<> {
+    let options = CompileOptions {
+        arch: Some(arch),
+        include_paths: include_dirs(),
+        options: extra.to_vec(),
+        ..CompileOptions::default()
+    };
+    move |source| cudarc::nvrtc::compile_ptx_with_opts(source, options.clone()).unwrap()
+}
+
+/// NVRTC for `sm_90`, with the toolkit's headers and without its own cache, which would start the driver.
+pub(crate) struct RawNvrtc {
+    pub(crate) nvrtc: Nvrtc,
+    options: Vec<CString>,
+}
+
+impl RawNvrtc {
+    pub(crate) fn new(extra: &[&str]) -> Self {
+        let words = ["-arch=sm_90", "--no-cache"]
+            .iter()
+            .chain(extra)
+            .map(ToString::to_string)
+            .chain(include_dirs().into_iter().map(|dir| format!("-I{dir}")));
+        Self {
+            nvrtc: Nvrtc::load(&toolkit()).unwrap(),
+            options: words.map(|word| CString::new(word).unwrap()).collect(),
+        }
+    }
+
+    /// The cubin. The PTX is fetched too, as rtc does.
+    pub(crate) fn compile(&self, name: &str, source: &str) -> Vec<u8> {
+        let (api, name, source) =
+            (self.nvrtc.api(), CString::new(name).unwrap(), CString::new(source).unwrap());
+        let options: Vec<*const c_char> = self.options.iter().map(|option| option.as_ptr()).collect();
+        let (mut program, mut size) = (ptr::null_mut(), 0);
+        // SAFETY: this is the sequence that NVRTC documents, with buffers of the sizes that it asks for.
+        unsafe {
+            api.nvrtcCreateProgram.unwrap()(
+                &mut program,
+                source.as_ptr(),
+                name.as_ptr(),
+                0,
+                ptr::null(),
+                ptr::null(),
+            );
+            assert_eq!(
+                api.nvrtcCompileProgram.unwrap()(program, options.len() as i32, options.as_ptr()).0,
+                0
+            );
+            let [_, cubin] =
+                [(api.nvrtcGetPTXSize, api.nvrtcGetPTX), (api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)].map(
+                    |(measure, fetch)| {
+                        measure.unwrap()(program, &mut size);
+                        let mut bytes = vec![0u8; size];
+                        fetch.unwrap()(program, bytes.as_mut_ptr().cast());
+                        bytes
+                    },
+                );
+            api.nvrtcDestroyProgram.unwrap()(&mut program);
+            cubin
+        }
+    }
+}
