@@ -7,16 +7,18 @@ use anyhow::Result;
 use crate::setup::{self, cargo, run};
 
 /// The features that the crate asks of cudarc, and the release that an `nvcc` on its `PATH` reports.
-const CHOICES: [(&str, Option<&str>); 5] = [
+/// cudarc does not build beside a release that it does not know, unless the crate names a version.
+const CHOICES: [(&str, Option<&str>); 4] = [
     (r#""cuda-12080""#, None),
-    (r#""cuda-13000""#, None),
+    (r#""cuda-13000""#, Some("13.9")),
     ("", None),
-    ("", Some("13.9")),
     (r#""cuda-11080", "dynamic-linking""#, None),
 ];
 
 pub(crate) fn check() -> Result<()> {
-    let dir = setup::target_dir().join("downstream");
+    // Outside the workspace, whose `.cargo/config.toml` names a version.
+    let dir = tempfile::tempdir()?;
+    let dir = dir.path().to_owned();
     fs::create_dir_all(dir.join("src"))?;
     fs::copy(setup::workspace().join("crates/rtc-driver/examples/saxpy.rs"), dir.join("src/main.rs"))?;
     fs::copy(setup::workspace().join("Cargo.lock"), dir.join("Cargo.lock"))?;

@@ -20,6 +20,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, the_least_recently_used_entries_go_and_nothing_else);
     suite.on(Suite::ONE, the_default_folder_is_private);
     suite.on(Suite::ONE, a_bundle_moves_entries_to_another_machine);
+    suite.on(Suite::ONE, what_format_1_stored_opens_whole);
 }
 
 fn job(value: i64) -> Job {
@@ -234,4 +235,14 @@ fn a_bundle_moves_entries_to_another_machine(toolkit: &Toolkit) {
             && output.log().contains(to.path("v.h").to_str().unwrap())
             && output.program().ends_with("k.cu")
     );
+}
+
+/// The file is never regenerated. It has entries of each kind of job, with headers, names and a warning.
+fn what_format_1_stored_opens_whole(toolkit: &Toolkit) {
+    let (stored, project) = (include_bytes!("../../stored/format-1.rtc"), Project::new(toolkit));
+    assert_eq!(disk(&project).import(&stored[..]).unwrap().entries, 6);
+    assert_eq!(disk(&project).verify().unwrap().sound, 6);
+    let mut exported = Vec::new();
+    disk(&project).export(&mut exported).unwrap();
+    assert!(exported == stored, "a field was lost or changed");
 }

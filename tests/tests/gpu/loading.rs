@@ -71,7 +71,11 @@ fn fatbins_files_and_ptx_with_options() {
         &stream,
     );
 
-    let hungry = "extern \"C\" __global__ void k(float* p) { float v[60]; for (int i = 0; i < 60; ++i) v[i] = p[i * 9]; for (int i = 0; i < 60; ++i) p[i] = v[59 - i]; }";
+    let hungry = r#"extern "C" __global__ void k(volatile float* p) {
+        float v[60];
+        _Pragma("unroll") for (int i = 0; i < 60; ++i) v[i] = p[i];
+        _Pragma("unroll") for (int i = 0; i < 60; ++i) p[i] = v[59 - i];
+    }"#;
     let hungry = jit
         .engine()
         .compile(Job::cuda(CudaProgram::new("k.cu", hungry), NvrtcOptions::new(Arch::compute(75))))
@@ -82,7 +86,8 @@ fn fatbins_files_and_ptx_with_options() {
                 .unwrap();
         module.dyn_kernel("k").unwrap().function().num_regs().unwrap()
     };
-    assert!(registers(Some(32)) <= 32 && registers(None) > 32);
+    let (limited, free) = (registers(Some(32)), registers(None));
+    assert!(limited <= 32 && free > 32, "{limited} registers with the limit, {free} without");
     assert_adds(
         Module::load_with(
             context,
