@@ -43,7 +43,7 @@ pub(crate) fn run() -> Result<()> {
                 .iter()
                 .find(|(built, _)| built == name)
                 .with_context(|| format!("{name} was not built"))?;
-            anyhow::Ok(fs::copy(path, pack.join(name)).map(drop)?)
+            execute(Command::new("strip").arg(path).arg("-o").arg(pack.join(name)))
         })
     };
     // Only the tests link nvPTXCompiler, which adds 40 MB to each executable.

@@ -108,14 +108,10 @@ impl Jit {
     /// The same with options, which normally start from [`options`](Self::options).
     pub fn program_with(&self, source: impl Into<Source>, options: NvrtcOptions) -> Result<Program> {
         let source = source.into().0;
-        let compiled = self.engine.compile(Job::cuda(source.clone(), options.clone()))?;
-        Ok(Program {
-            module: Module::load(&self.context, &compiled)?,
-            jit: self.clone(),
-            source,
-            options,
-            compiled,
-        })
+        let job = Job::cuda(source.clone(), options.clone());
+        let (compiled, module) =
+            self.engine.compile_and(job, |compiled| Module::load(&self.context, compiled))?;
+        Ok(Program { module: module?, jit: self.clone(), source, options, compiled })
     }
 
     /// Runs any job, such as NVVM IR or a link, and loads its result.

@@ -1,8 +1,8 @@
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     fmt,
     path::Path,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, LazyLock, Mutex, Weak},
 };
 
 use cudarc::{
@@ -30,39 +30,33 @@ pub struct Module {
 
 pub(crate) struct Loaded {
     pub(crate) context: Arc<CudaContext>,
-    image: Vec<u8>,
-    options: JitOptions,
     module: OnceCell<Arc<CudaModule>>,
     /// One for each symbol, because a function's attributes are shared by all its users.
     functions: Mutex<HashMap<String, Weak<Function>>>,
 }
 
-type Candidates = Vec<Weak<Loaded>>;
+/// A context's address, an image's digest and the options that it was loaded with.
+type Identity = (usize, [u8; 32], JitOptions);
 
-/// What is loaded, by context and image size.
-static LOADED: Mutex<BTreeMap<(usize, usize), Candidates>> = Mutex::new(BTreeMap::new());
+static LOADED: LazyLock<Mutex<HashMap<Identity, Weak<Loaded>>>> = LazyLock::new(Mutex::default);
 
 impl Loaded {
     fn find_or_add(context: &Arc<CudaContext>, image: &[u8], options: JitOptions) -> Arc<Self> {
-        // Unloading takes long, so no last reference may be dropped under the lock.
-        let mut alive;
+        let identity = (context.cu_ctx().addr(), blake3::hash(image).into(), options);
         let mut all = lock(&LOADED);
-        if all.len().is_power_of_two() {
-            all.retain(|_, similar| similar.iter().any(|loaded| loaded.strong_count() > 0));
+        if all.len() == all.capacity() {
+            all.retain(|_, loaded| loaded.strong_count() > 0);
         }
-        let similar = all.entry((context.cu_ctx().addr(), image.len())).or_default();
-        similar.retain(|loaded| loaded.strong_count() > 0);
-        alive = similar.iter().filter_map(Weak::upgrade).collect::<Vec<_>>();
-        if let Some(index) =
-            alive.iter().position(|loaded| loaded.options == options && loaded.image == image)
-        {
-            return alive.swap_remove(index);
-        }
-        let (context, image) = (context.clone(), image.to_vec());
-        let added =
-            Arc::new(Self { context, image, options, module: OnceCell::new(), functions: Mutex::default() });
-        similar.push(Arc::downgrade(&added));
-        added
+        let known = all.entry(identity).or_default();
+        known.upgrade().unwrap_or_else(|| {
+            let added = Arc::new(Self {
+                context: context.clone(),
+                module: OnceCell::new(),
+                functions: Mutex::default(),
+            });
+            *known = Arc::downgrade(&added);
+            added
+        })
     }
 
     pub(crate) fn module(&self) -> &Arc<CudaModule> {

@@ -1,7 +1,9 @@
 use std::{
     collections::HashMap,
     fmt,
+    panic::resume_unwind,
     sync::{Arc, Mutex, OnceLock, mpsc},
+    thread,
     time::Duration,
 };
 
@@ -124,6 +126,30 @@ impl Engine {
             return Ok(shared.hit(found, &job, &places));
         }
         self.submit(job).wait()
+    }
+
+    /// Compiles one job, and returns its result with what `prepare` made of it, such as a loaded module.
+    ///
+    /// To save time, `prepare` may first be given a stored result whose headers are still being checked. If
+    /// that proves outdated, its value is dropped and `prepare` runs again. It must have no other effect.
+    pub fn compile_and<T>(&self, job: Job, prepare: impl Fn(&Compiled) -> T) -> Result<(Compiled, T)> {
+        let (shared, places) = (self.shared(), self.admit(&job)?);
+        let route = shared.toolchain.route(&job.task)?;
+        let guess = shared.cache.as_ref().and_then(|cache| cache.guess(&Key::new(&job.task, &route)));
+        let overlapped = guess.and_then(|guess| {
+            thread::scope(|scope| {
+                let checked =
+                    thread::Builder::new().spawn_scoped(scope, || self.compile(job.clone())).ok()?;
+                let guess = Compiled::from_entry(guess, true, &job, &places);
+                let early = (prepare(&guess), guess);
+                Some((checked.join().unwrap_or_else(|panic| resume_unwind(panic)), Some(early)))
+            })
+        });
+        let (compiled, early) = overlapped.unwrap_or_else(|| (self.compile(job), None));
+        let compiled = compiled?;
+        let early = early.filter(|(_, guess)| guess.contents == compiled.contents);
+        let prepared = early.map_or_else(|| prepare(&compiled), |(prepared, _)| prepared);
+        Ok((compiled, prepared))
     }
 
     /// Compiles jobs in parallel and returns their results in the same order. One failure costs one result.
@@ -260,8 +286,7 @@ impl Shared {
     fn resources(&self) -> (usize, u64) {
         const GIB: u64 = 1 << 30;
         *self.resources.get_or_init(|| {
-            let (free, cores) =
-                (os::free_memory(), std::thread::available_parallelism().map_or(1, usize::from));
+            let (free, cores) = (os::free_memory(), thread::available_parallelism().map_or(1, usize::from));
             (
                 cores.min((free / GIB).max(1).try_into().unwrap_or(usize::MAX)),
                 (free / 4 * 3).clamp(GIB / 2, 16 * GIB),

@@ -183,7 +183,8 @@ fn the_least_recently_used_entries_go_and_nothing_else(toolkit: &Toolkit) {
 
     let abandoned = project.write("cache/v1/tmp/entry-abandoned", "");
     fs::File::open(&abandoned).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
-    DiskCache::at(project.path("cache"), limit / 3).prune().unwrap();
+    // Room for two and a half, because entries differ by a few bytes.
+    DiskCache::at(project.path("cache"), limit * 5 / 12).prune().unwrap();
     assert_eq!(disk(&project).usage().unwrap().entries, 2);
     assert_eq!(disk(&project).clear().unwrap().entries, 2);
     assert!(strangers.iter().all(|path| path.exists()) && !abandoned.exists());

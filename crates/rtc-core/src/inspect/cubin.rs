@@ -3,7 +3,7 @@
 //! NVIDIA does not document these sections. The tests compare what is read here with the assembler's log
 //! and with the driver's attributes.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use object::{
     LittleEndian as LE, SymbolIndex,
@@ -134,7 +134,9 @@ fn parse(bytes: &[u8]) -> object::Result<Module> {
 
     let symbols = table.symbols(LE, bytes, elf::SHT_SYMTAB)?;
     for (SymbolIndex(index), symbol) in symbols.enumerate() {
-        let name = String::from_utf8_lossy(symbols.symbol_name(LE, symbol)?);
+        let name = symbols.symbol_name(LE, symbol)?;
+        // The strict check is many times faster, and CUB alone brings over a thousand long names.
+        let name = str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name), Cow::Borrowed);
         let (is_function, other) = (symbol.st_type() == elf::STT_FUNC, symbol.st_other().0);
         let Some(section) = symbols.symbol_section(LE, symbol, SymbolIndex(index))? else {
             let is_dynamic_shared = !is_function && symbol.st_size(LE) == 0;

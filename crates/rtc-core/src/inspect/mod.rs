@@ -48,7 +48,7 @@ pub(crate) fn module(artifact: &Artifact) -> Result<Module> {
     // A cubin does not record an `f` suffix, so the compiler's own word comes first.
     module.arch = artifact.arch.unwrap_or(module.arch);
     module.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
-    module.variables.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+    module.variables.sort_unstable_by(|a, b| a.symbol.cmp(&b.symbol));
     Ok(module)
 }
 

@@ -45,7 +45,9 @@ fn prepare() {
     // SAFETY: `Dl_info` is plain data; on success `dli_fname` is a terminated string that the loader owns.
     unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(prepare as *const c_void, &mut info) != 0 && !info.dli_fname.is_null() {
+        let is_known = libc::dladdr(prepare as *const c_void, &mut info) != 0 && !info.dli_fname.is_null();
+        // A bare name is the program's `argv[0]`, which the loader would search every folder for.
+        if is_known && CStr::from_ptr(info.dli_fname).to_bytes().contains(&b'/') {
             dlopen(CStr::from_ptr(info.dli_fname), libc::RTLD_NOLOAD);
         }
     }

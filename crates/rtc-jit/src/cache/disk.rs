@@ -135,6 +135,16 @@ impl DiskCache {
         })
     }
 
+    /// The entry for `key` that was used last, unchecked, if it is slow to check.
+    pub(super) fn guess(&self, key: &Key) -> Option<Entry> {
+        /// A smaller entry has no room for many headers, and is not worth reading twice.
+        const SMALLEST: u64 = 32 << 10;
+        let stored = self.slots(key).map_while(|path| Some((fs::metadata(&path).ok()?, path)));
+        let (file, path) = stored.max_by_key(|(file, _)| file.modified().ok())?;
+        let (_, entry) = (file.len() >= SMALLEST).then(|| Self::read(key, &path).ok())??;
+        entry.dependencies.is_slow_to_check().then_some(entry)
+    }
+
     /// Whether an entry with the same inputs is stored.
     pub(super) fn has(&self, key: &Key, entry: &Entry) -> bool {
         let mut stored = self.slots(key).filter_map(|path| Self::read(key, &path).ok());

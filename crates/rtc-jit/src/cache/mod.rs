@@ -109,6 +109,11 @@ impl Cache {
         Ok((entry, Tier::Disk))
     }
 
+    /// What [`find`](Self::find) will probably give, where it will take long to make sure.
+    pub(crate) fn guess(&self, key: &Key) -> Option<Entry> {
+        self.disk.as_ref().filter(|_| self.memory.get(key).is_none())?.guess(key)
+    }
+
     /// Looks in the shared store, and keeps what it finds.
     #[cfg_attr(not(feature = "shared-cache"), allow(unused_variables))]
     pub(crate) fn find_shared(&self, key: &Key, places: &Places) -> Option<(Entry, Tier)> {

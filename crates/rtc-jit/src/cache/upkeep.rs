@@ -93,8 +93,10 @@ impl DiskCache {
 
     pub(super) fn scan(&self) -> io::Result<Vec<Stored>> {
         let mut stored = Vec::new();
-        for shard in 0..=u8::MAX {
-            stored.extend(files_in(&self.path(&format!("{shard:02x}")))?.filter_map(|(name, path, file)| {
+        let is_shard = |name: &str| name.len() == 2 && u8::from_str_radix(name, 16).is_ok();
+        let folders = ignore_absent(fs::read_dir(self.path("")))?.into_iter().flatten().flatten();
+        for shard in folders.filter(|folder| folder.file_name().to_str().is_some_and(is_shard)) {
+            stored.extend(files_in(&shard.path())?.filter_map(|(name, path, file)| {
                 let (key, _) = name.split_once('.').filter(|(_, slot)| slot.parse::<u8>().is_ok())?;
                 Some(Stored {
                     path,

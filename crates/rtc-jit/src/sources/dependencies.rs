@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use super::{Digest, Places, file::RawFile};
 use crate::os::{self, Folder, Stamp};
 
+/// Checking this many takes longer than starting a thread.
+const MANY_FILES: usize = 256;
+
 /// Every answer that a compile got from the file system. It is part of the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Dependencies {
@@ -131,6 +134,10 @@ impl Dependencies {
         Ok(found.into_iter().map(|(_, stamp)| stamp).collect())
     }
 
+    pub(crate) fn is_slow_to_check(&self) -> bool {
+        self.files.len() >= MANY_FILES
+    }
+
     /// The files that were read.
     pub(crate) fn paths(&self, places: &Places) -> impl Iterator<Item = PathBuf> {
         self.files
@@ -175,10 +182,10 @@ fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     check: impl Fn(&T) -> Result<R, String> + Sync,
 ) -> Result<Vec<R>, String> {
-    const SHARE: usize = 256;
     const MOST_THREADS: usize = 4;
     let run = |share: &[T]| share.iter().map(&check).collect::<Result<Vec<R>, String>>();
-    let mut shares = items.chunks(items.len().div_ceil((items.len() / SHARE).clamp(1, MOST_THREADS)).max(1));
+    let mut shares =
+        items.chunks(items.len().div_ceil((items.len() / MANY_FILES).clamp(1, MOST_THREADS)).max(1));
     let own = shares.next().unwrap_or_default();
     thread::scope(|scope| {
         let helpers: Vec<_> = shares

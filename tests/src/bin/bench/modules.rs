@@ -38,7 +38,8 @@ fn raw(name: &'static str, side: &'static str, option: &'static str) -> impl Fn(
         });
         let program = candle(name);
         report.time(side, || {
-            RawNvrtc::new(&["-I.", "-default-device", option]).compile(program.name(), str::from_utf8(program.source()).unwrap())
+            RawNvrtc::new(&["-I.", "-default-device", option])
+                .compile(program.name(), str::from_utf8(program.source()).unwrap())
         });
     }
 }
