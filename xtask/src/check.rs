@@ -6,7 +6,7 @@ use anyhow::Result;
 use rtc_toolkit::Installer;
 
 use crate::{
-    LINKED, NEWEST, corpus, downstream,
+    LINKED, NEWEST, corpus, downstream, fuzz,
     setup::{self, cargo, cargo_with_archive, run as execute},
 };
 
@@ -29,6 +29,7 @@ pub(crate) fn run() -> Result<()> {
 
     execute(&mut cargo("fmt --all --check"))?;
     execute(&mut cargo("fmt --manifest-path examples/shipped/Cargo.toml --check"))?;
+    execute(&mut cargo("fmt --manifest-path fuzz/Cargo.toml --check"))?;
     execute(&mut linked("clippy --locked --workspace --all-features --all-targets -- -D warnings")?)?;
     FEATURE_SETS.iter().try_for_each(|set| execute(&mut linked(&format!("clippy {set} -- -D warnings"))?))?;
     execute(linked("doc --workspace --all-features --no-deps")?.env("RUSTDOCFLAGS", "-D warnings"))?;
@@ -38,6 +39,7 @@ pub(crate) fn run() -> Result<()> {
     run_examples()?;
     execute(setup::shipped("clippy --all-targets -- -D warnings")?.arg("--no-deps"))?;
     execute(&mut setup::shipped("test")?)?;
+    fuzz::lint()?;
     downstream::check()?;
     // The newest archive has other constructors and more functions.
     execute(&mut cargo_with_archive(NEWEST, "run -p rtc-core --features nvptx --example ptx")?)

@@ -4,6 +4,7 @@ mod bindings;
 mod check;
 mod corpus;
 mod downstream;
+mod fuzz;
 mod gpu_pack;
 mod install_check;
 mod setup;
@@ -33,12 +34,19 @@ enum Task {
     },
     /// Compile published projects unmodified, and print a table
     Corpus,
-    /// Run mixed jobs from 8 processes on one cache, with kills and damage: [JOBS [SEED]]
+    /// Run mixed jobs from 8 processes on one cache, with kills and damage: `[JOBS [SEED]]`
     Stress { arguments: Vec<String> },
     /// Time rtc against its peers: [--runs N] [ROW...]
     Bench {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
+    },
+    /// Fuzz rtc's own parsers: log, ptx, cubin, includes, entry and frame
+    Fuzz {
+        /// The time for each
+        #[arg(long, default_value_t = 600)]
+        seconds: u32,
+        parsers: Vec<String>,
     },
     /// Bundle the GPU tests, examples and benchmark for a GPU host without Rust
     GpuPack,
@@ -69,6 +77,7 @@ fn main() -> Result<()> {
             run(&mut cargo("build --release -p rtc-cli -p rtc-tests --bins"))?;
             program("bench", arguments)
         }
+        Task::Fuzz { seconds, parsers } => fuzz::run(seconds, &parsers),
         Task::GpuPack => gpu_pack::run(),
         Task::InstallCheck => install_check::run(),
     }

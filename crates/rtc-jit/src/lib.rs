@@ -22,6 +22,8 @@ mod config;
 mod engine;
 mod error;
 mod family;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod job;
 mod on_demand;
 mod os;

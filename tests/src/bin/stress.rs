@@ -166,8 +166,8 @@ fn main() {
                 stop(&mut clients[index]);
                 (clients[index], faults[0]) = (start(index, random.u64(..)), faults[0] + 1);
             }
-            // SAFETY: this only sends a signal, to a worker of one of this program's clients.
             (1..=3, Some(worker)) => {
+                // SAFETY: this only sends a signal, to a worker of one of this program's clients.
                 faults[1] += u32::from(unsafe { libc::kill(worker as i32, libc::SIGKILL) } == 0)
             }
             (4..=12, _) => {

@@ -73,9 +73,8 @@ fn candles_affine_and_reductions() {
 
     let (reduce, layout) =
         (jit.program(candle("reduce")).unwrap(), stream.clone_htod(&[rows, columns, columns, 1]).unwrap());
-    let references: [(_, fn(f32, f32) -> f32); 2] =
-        [("fast_sum_f32", |a, b| a + b), ("fast_max_f32", f32::max)];
-    for (name, combine) in references {
+    let add: fn(f32, f32) -> f32 = |a, b| a + b;
+    for (name, combine) in [("fast_sum_f32", add), ("fast_max_f32", f32::max)] {
         let kernel = reduce.kernel::<(usize, usize, usize, In<usize>, In<f32>, InOut<f32>)>(name).unwrap();
         // SAFETY: each block reduces one row, as the layout describes.
         unsafe {

@@ -64,8 +64,8 @@ fn a_launch_and_a_family_look_up_allocate_nothing() {
     let family = Family::new(move |cycles: &u32| add(&jit, *cycles));
     let (x, mut y, len) =
         (stream.clone_htod(&vec![2; 100_001]).unwrap(), stream.alloc_zeros(100_001).unwrap(), 100_001);
-    // SAFETY: both buffers have `len` elements.
     let mut launch = |len: usize| {
+        // SAFETY: both buffers have `len` elements.
         unsafe { family.get(&0).unwrap().launch(&stream, Grid::for_len(len), (&x, &mut y, len)) }.unwrap()
     };
     launch(len);

@@ -28,7 +28,7 @@ pub(super) fn write(
 }
 
 /// Hands each entry and its size to `take`. Those before a damaged one have been handed over by then.
-pub(super) fn read(
+pub(crate) fn read(
     mut input: impl Read,
     mut take: impl FnMut(Key, Entry, u64) -> io::Result<()>,
 ) -> io::Result<()> {

@@ -3,7 +3,7 @@
 //! A key covers all that is known before a compile. An entry adds what the compile then read, and is used
 //! only while that is unchanged. Any fault of the cache is a logged miss.
 
-mod bundle;
+pub(crate) mod bundle;
 mod disk;
 mod entry;
 mod key;

@@ -4,7 +4,7 @@ mod assemble;
 mod cuda;
 mod explain;
 mod pch;
-mod prefix;
+pub(crate) mod prefix;
 mod repair;
 mod threads;
 

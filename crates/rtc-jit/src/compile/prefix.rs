@@ -2,15 +2,15 @@
 
 /// The leading directives of a source, through the last `#include` that no `#if` encloses.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Prefix {
+pub(crate) struct Prefix {
     /// The directives without comments, one a line.
-    pub(super) directives: Vec<u8>,
+    pub(crate) directives: Vec<u8>,
     /// How many bytes of the source they span. They end with a line.
-    pub(super) length: usize,
+    pub(crate) length: usize,
 }
 
 impl Prefix {
-    pub(super) fn of(source: &[u8]) -> Self {
+    pub(crate) fn of(source: &[u8]) -> Self {
         let (mut prefix, mut directives) = (Self::default(), Vec::new());
         let (mut at, mut depth, mut has_open_include) = (0, 0usize, false);
         while let Some((line, end)) = logical_line(source, at) {

@@ -4,7 +4,7 @@
 //! has its [`worker`] process compile. The process runs [`serve`].
 
 mod permit;
-mod protocol;
+pub(crate) mod protocol;
 mod queue;
 mod slot;
 mod worker;

@@ -19,7 +19,7 @@ pub(super) fn greeting() -> Vec<u8> {
 
 /// The result of a compile, whether it succeeded or not, from a worker that lives on.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Response {
+pub(crate) struct Response {
     pub(super) result: rtc_core::Result<Product>,
     pub(super) precompiled: PchReport,
 }
