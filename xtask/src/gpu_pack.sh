@@ -2,7 +2,7 @@
 # Usage: sh run [test | sanitize | bench [ARGUMENT...]]. It needs the driver and a toolkit, and no Rust.
 set -eu
 here=$(cd "$(dirname "$0")" && pwd)
-export RTC_CORPUS="$here/corpus" RTC_TEST_REQUIRE=gpu,corpus
+export RTC_CORPUS="$here/corpus" RTC_TEST_REQUIRE=gpu,corpus,gpu-pack
 task=${1:-test}
 [ $# -eq 0 ] || shift
 

@@ -1,5 +1,7 @@
 //! Compiling only the kernels of a module that are used.
 
+use std::borrow::Borrow;
+
 use rtc_core::{
     CudaProgram, LinkOptions, NvrtcOptions, Output, Version,
     compilation_output::{Inputs, LoweredName},
@@ -31,6 +33,43 @@ enum Form {
 impl Engine {
     /// Runs the front end on a module, once and cached, so that its kernels can be compiled one by one.
     pub fn on_demand(&self, program: CudaProgram, options: NvrtcOptions) -> Result<OnDemand> {
+        self.open(program, options, |_, _| {})
+    }
+
+    /// One cubin that holds these kernels of a module. It gives what [`OnDemand::kernels`] does, and sooner.
+    pub fn compile_kernels(
+        &self,
+        program: CudaProgram,
+        options: NvrtcOptions,
+        names: &[impl AsRef<str>],
+    ) -> Result<Compiled> {
+        let mut early = None;
+        let module = self.open(program, options, |lto_ir, options| {
+            let guess =
+                |name: &str| LoweredName::find(lto_ir.lowered_names(), name).unwrap_or(name).to_owned();
+            let symbols: Vec<_> = names.iter().map(|name| guess(name.as_ref())).collect();
+            if symbols.concat().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                early = Some((self.submit(link(lto_ir, options, &symbols)), symbols));
+            }
+        });
+        if let Some((linked, guessed)) = early {
+            if let Ok(module @ OnDemand { form: Form::Split { lto_ir, .. }, .. }) = &module
+                && module.symbols(names).is_ok_and(|symbols| symbols == guessed)
+            {
+                return Ok(linked.wait()?.after([lto_ir]));
+            }
+            linked.cancel();
+        }
+        module?.kernels(names)
+    }
+
+    /// Calls `meanwhile` with the LTO IR if that is ready before it is known what the module holds.
+    fn open(
+        &self,
+        program: CudaProgram,
+        options: NvrtcOptions,
+        meanwhile: impl FnOnce(&Compiled, &LinkOptions),
+    ) -> Result<OnDemand> {
         let job = |options| Job::cuda(program.clone(), options);
         let whole = |reason: String| {
             let compiled = self.compile(job(options.clone()))?;
@@ -47,13 +86,14 @@ impl Engine {
             Ok(link_options) => link_options,
             Err(reason) => return whole(reason),
         };
-        // LTO IR is opaque. Unoptimised PTX takes no longer, and shows the kernels and variables.
+        // LTO IR is opaque. Unoptimised PTX takes up to twice as long, and shows the kernels and variables.
         let survey = options.clone().with_arch(options.arch().to_virtual()).fast_compile(FastCompile::Max);
-        let [lto_ir, survey] = self
-            .compile_all([job(options.clone().lto(true)), job(survey)])
-            .try_into()
-            .map_err(|_| crate::Error::cancelled())?;
-        let (lto_ir, survey) = (lto_ir?, survey?);
+        let survey = self.submit(job(survey));
+        let lto_ir = self.compile(job(options.clone().lto(true))).inspect_err(|_| survey.cancel())?;
+        if !lto_ir.is_cached() && !survey.is_ready() {
+            meanwhile(&lto_ir, &link_options);
+        }
+        let survey = survey.wait()?;
         let (module, ptx) = (survey.inspect()?, survey.ptx()?.as_bytes());
         if let Some(variable) = module.variables.iter().find(|variable| is_state(variable)) {
             return whole(format!("its kernels share the variable `{}`", variable.name()));
@@ -156,17 +196,7 @@ impl OnDemand {
 
     /// One cubin for each group of kernels, compiled in parallel.
     pub fn groups(&self, groups: &[&[impl AsRef<str>]]) -> Vec<Result<Compiled>> {
-        let symbols = |names: &[_]| -> Result<Vec<&str>> {
-            let symbol = |name| {
-                Ok(self.module.kernel(AsRef::<str>::as_ref(name), self.lowered_names())?.symbol.as_str())
-            };
-            if names.is_empty() {
-                Err(rtc_core::Error::NotFound("no kernel was asked for".to_owned()).into())
-            } else {
-                names.iter().map(symbol).collect()
-            }
-        };
-        let groups: Vec<_> = groups.iter().map(|names| symbols(names)).collect();
+        let groups: Vec<_> = groups.iter().map(|names| self.symbols(names)).collect();
         let (lto_ir, options, sizes) = match &self.form {
             Form::Whole { compiled, .. } => {
                 return groups.into_iter().map(|group| group.map(|_| compiled.clone())).collect();
@@ -174,13 +204,10 @@ impl OnDemand {
             Form::Split { lto_ir, options, sizes } => (lto_ir, options, sizes),
         };
         let job = |symbols: &Vec<&str>| {
-            // The first option matches substrings and saves the optimiser's time; the second is exact.
-            let options = symbols.iter().fold(options.clone(), |options, symbol| options.keep_kernel(symbol));
-            let options = options.ptxas_option(&format!("--entry={}", symbols.join(",")));
             let size = |symbol: &&str| {
                 sizes[self.module.kernels.partition_point(|kernel| *kernel.symbol < **symbol)]
             };
-            Job::link(Inputs::new().output(lto_ir), options).cost(symbols.iter().map(size).sum())
+            link(lto_ir, options, symbols).cost(symbols.iter().map(size).sum())
         };
         let mut linked = match groups.as_slice() {
             [Ok(symbols)] => vec![self.engine.compile(job(symbols))],
@@ -194,4 +221,20 @@ impl OnDemand {
         };
         groups.into_iter().map(finish).collect()
     }
+
+    fn symbols(&self, names: &[impl AsRef<str>]) -> Result<Vec<&str>> {
+        if names.is_empty() {
+            return Err(rtc_core::Error::NotFound("no kernel was asked for".to_owned()).into());
+        }
+        let symbol = |name: &str| Ok(self.module.kernel(name, self.lowered_names())?.symbol.as_str());
+        names.iter().map(|name| symbol(name.as_ref())).collect()
+    }
+}
+
+/// The job that builds these kernels and no others.
+fn link(lto_ir: &Compiled, options: &LinkOptions, symbols: &[impl Borrow<str>]) -> Job {
+    // The first option matches substrings and saves the optimiser's time; the second is exact.
+    let options =
+        symbols.iter().fold(options.clone(), |options, symbol| options.keep_kernel(symbol.borrow()));
+    Job::link(Inputs::new().output(lto_ir), options.ptxas_option(&format!("--entry={}", symbols.join(","))))
 }

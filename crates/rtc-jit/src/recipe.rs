@@ -190,7 +190,7 @@ impl Engine {
         };
         let one_target = |arch: Arch| match (&source, recipe.job(&source, arch)?) {
             (Source::Cuda(program), _) if !recipe.kernels.is_empty() && !arch.is_virtual() => {
-                self.on_demand(program.clone(), recipe.nvrtc_options(arch))?.kernels(&recipe.kernels)
+                self.compile_kernels(program.clone(), recipe.nvrtc_options(arch), &recipe.kernels)
             }
             (_, Some(job)) => self.compile(job),
             (_, None) => Ok(Compiled::from(Artifact::from_bytes(name, bytes)?)),

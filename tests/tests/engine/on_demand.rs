@@ -33,6 +33,21 @@ fn only_the_named_kernels_are_built_and_cached(toolkit: &Toolkit) {
         [false, true, false]
     );
 
+    // In one call, whether or not the names are symbols. The ballast makes the survey outlast the front end.
+    let ballast =
+        "template <int N> __device__ __noinline__ float f(float x) { return f<N - 1>(tanf(x)) / x; }
+        template <> __device__ float f<0>(float x) { return x; }
+        __global__ void heavy(float* p) { *p = f<150>(*p); }";
+    let heavy = program.with_source(format!("{MODULE}{ballast}"));
+    for (name, expected) in [("add", Some("add")), ("fill< 2 >", Some("fill<2>")), ("ad", None)] {
+        let engine = project.config().cache(false).build().unwrap();
+        let compiled = engine.compile_kernels(heavy.clone(), NvrtcOptions::new(SM80), &[name]);
+        match expected {
+            Some(expected) => assert_eq!(kernels(&compiled.unwrap()), [expected]),
+            None => assert_error!(compiled, "no kernel `ad`"),
+        }
+    }
+
     // The options of the module reach the link.
     let options = NvrtcOptions::new(SM80).math(Math::FAST).max_registers(24);
     let whole = project.engine().compile(rtc_jit::Job::cuda(program.clone(), options.clone())).unwrap();
@@ -65,5 +80,9 @@ fn a_module_with_state_stays_whole(toolkit: &Toolkit) {
         assert!(module.whole_because().is_some(), "{source}");
         let (first, second) = (module.kernels(&["add"]).unwrap(), module.kernels(&["add2"]).unwrap());
         assert_eq!((kernels(&first).len(), first.artifacts()), (2, second.artifacts()));
+        let (engine, program) =
+            (project.config().cache(false).build().unwrap(), CudaProgram::new("k.cu", &source));
+        let at_once = engine.compile_kernels(program, NvrtcOptions::new(SM80), &["add"]).unwrap();
+        assert_eq!(kernels(&at_once).len(), 2);
     }
 }

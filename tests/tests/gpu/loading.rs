@@ -15,7 +15,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[Need::Gpu], fatbins_files_and_ptx_with_options);
     suite.test(&[Need::Gpu], a_refused_image_says_why);
     suite.test(
-        &[Need::Gpu, Need::Other("corpus", corpus_dir().join("from-13.5.fatbin").exists())],
+        &[Need::Gpu, Need::Other("gpu-pack", corpus_dir().join("from-13.5.fatbin").exists())],
         a_cubin_from_the_newest_toolkit_runs_on_any_driver_of_its_major_release,
     );
     suite.test(&[Need::Gpu], one_program_serves_threads_and_contexts);

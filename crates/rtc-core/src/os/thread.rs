@@ -4,7 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     panic, ptr,
     sync::{
-        Arc, Condvar, Mutex, Once, PoisonError,
+        Arc, Condvar, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -102,8 +102,6 @@ pub(crate) struct Running;
 
 impl Running {
     pub(crate) fn start() -> Result<Self> {
-        static REGISTERED: Once = Once::new();
-        REGISTERED.call_once(wait_first_at_exit);
         let mut running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
         if is_exiting() {
             return Err(Error::Cancelled);
@@ -121,21 +119,41 @@ impl Drop for Running {
     }
 }
 
+extern "C" fn wait_for_calls() {
+    // When the library itself calls `exit`, its thread will never finish.
+    if with_call(|_| ()).is_none() {
+        let running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
+        EXITING.store(true, Ordering::Relaxed);
+        drop(FINISHED.wait_while(running, |(process, count)| *process == std::process::id() && *count > 0));
+    }
+}
+
 /// Makes `exit` wait for running calls before any handler that is registered so far: the libraries'
 /// destructors would pull their state from under them.
 pub(crate) fn wait_first_at_exit() {
-    extern "C" fn wait() {
-        // When the library itself calls `exit`, its thread will never finish.
-        if with_call(|_| ()).is_none() {
-            let running = RUNNING.lock().unwrap_or_else(PoisonError::into_inner);
-            EXITING.store(true, Ordering::Relaxed);
-            drop(
-                FINISHED.wait_while(running, |(process, count)| *process == std::process::id() && *count > 0),
-            );
+    // SAFETY: an `extern "C"` function does not unwind.
+    unsafe { libc::atexit(wait_for_calls) };
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_START: extern "C" fn() = watch_exit;
+
+/// A library registers destructors while it loads, and no handler can be put ahead of those. But `exit` first
+/// drops the thread-locals of its caller, which is nearly always the main thread.
+extern "C" fn watch_exit() {
+    struct WaitOnDrop;
+    impl Drop for WaitOnDrop {
+        fn drop(&mut self) {
+            wait_for_calls();
         }
     }
-    // SAFETY: `wait` does not unwind.
-    unsafe { libc::atexit(wait) };
+    thread_local!(static GUARD: WaitOnDrop = const { WaitOnDrop });
+    // SAFETY: `gettid` has no precondition.
+    if unsafe { libc::syscall(libc::SYS_gettid) } == std::process::id().into() {
+        GUARD.with(|_| ());
+    }
+    wait_first_at_exit();
 }
 
 /// Runs `clean_up` at exit, once no call is running.

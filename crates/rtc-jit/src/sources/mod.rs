@@ -22,6 +22,5 @@ pub(crate) type Digest = [u8; 32];
 
 /// Hashes a value through its stored form, which is unambiguous and the same on every machine.
 pub(crate) fn digest_of(value: &impl serde::Serialize) -> Digest {
-    let bytes = postcard::to_stdvec(value).expect("plain data always serialises");
-    blake3::hash(&bytes).into()
+    postcard::to_io(value, blake3::Hasher::new()).expect("plain data always serialises").finalize().into()
 }

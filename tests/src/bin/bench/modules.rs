@@ -13,29 +13,18 @@ pub(crate) fn candle(name: &str) -> CudaProgram {
     CudaProgram::from_file(corpus_dir().join(format!("candle-kernels/src/{name}.cu"))).unwrap()
 }
 
-/// Raw NVRTC, given the one standard header that the file lacks.
+/// What candle's files use of the standard headers.
+const STANDARD_HEADER: &str = "
+typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long int64_t;
+typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;
+typedef unsigned long long uint64_t; typedef unsigned long uintptr_t;
+#define M_2_SQRTPI 1.12837916709551257390
+#define M_SQRT1_2 0.70710678118654752440";
+
+/// Raw NVRTC, given the standard headers that the file lacks.
 fn raw(name: &'static str, side: &'static str, option: &'static str) -> impl Fn(&mut Report) {
     move |report| {
-        let types = [("signed char", 8), ("short", 16), ("int", 32), ("long long", 64)];
-        fs::write(
-            "stdint.h",
-            types
-                .map(|(name, bits)| {
-                    format!(
-                        "typedef {name} int{bits}_t; typedef unsigned {} uint{bits}_t;\n",
-                        name.trim_start_matches("signed ")
-                    )
-                })
-                .concat(),
-        )
-        .unwrap();
-        ["math.h", "cmath"].iter().for_each(|name| {
-            fs::write(
-                name,
-                "#define M_2_SQRTPI 1.12837916709551257390\n#define M_SQRT1_2 0.70710678118654752440",
-            )
-            .unwrap()
-        });
+        ["stdint.h", "math.h", "cmath"].iter().for_each(|name| fs::write(name, STANDARD_HEADER).unwrap());
         let program = candle(name);
         report.time(side, || {
             RawNvrtc::new(&["-I.", "-default-device", option])
@@ -45,19 +34,12 @@ fn raw(name: &'static str, side: &'static str, option: &'static str) -> impl Fn(
 }
 
 fn one_kernel(report: &mut Report) {
-    let open = || {
-        Engine::config()
-            .cache(false)
-            .build()
-            .unwrap()
-            .on_demand(candle("quantized"), NvrtcOptions::new(SM90))
-            .unwrap()
-    };
-    let names: Vec<_> =
-        open().module().kernels.iter().step_by(9).map(|kernel| kernel.symbol.clone()).collect();
-    let times: Vec<_> = names.iter().map(|name| timed(|| open().kernels(&[name]).unwrap()).1).collect();
+    let (cold, options) = (|| Engine::config().cache(false).build().unwrap(), || NvrtcOptions::new(SM90));
+    let module = cold().on_demand(candle("quantized"), options()).unwrap().module().clone();
+    let time = |name| timed(|| cold().compile_kernels(candle("quantized"), options(), &[name]).unwrap()).1;
+    let times: Vec<_> = module.kernels.iter().step_by(5).map(|kernel| time(&kernel.symbol)).collect();
     report.note = Some(format!(
-        "every ninth of 142 kernels; the longest took {:.2} s",
+        "every fifth of 142 kernels; the longest took {:.2} s",
         times.iter().fold(0.0, |most: f64, next| most.max(*next))
     ));
     report.add("rtc", median(times));
