@@ -10,12 +10,25 @@ use crate::{Error, Result};
 const MAX_FILE_SIZE: u64 = 2 << 30;
 const TOO_LARGE: &str = "it is larger than the limit of 2 GiB";
 
-/// Turns UTF-16 into UTF-8 and drops a byte-order mark. All other bytes pass through.
+/// Turns UTF-16 into UTF-8, drops a byte-order mark and makes a lone CR end its line, as in nvcc.
+/// All other bytes pass through.
 pub fn decode_text(bytes: &[u8]) -> Vec<u8> {
     let mut text = Vec::with_capacity(bytes.len());
     let mut reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     reader.read_to_end(&mut text).expect("reading from a slice cannot fail");
+    end_lines_at_lone_returns(&mut text);
     text
+}
+
+/// NVRTC would let a `//` comment run on through the rest of such a file, and succeed.
+fn end_lines_at_lone_returns(text: &mut [u8]) {
+    let mut from = 0;
+    while let Some(start) = memchr::memchr(b'\r', &text[from..]).map(|at| from + at) {
+        from = start + text[start..].iter().take_while(|&&byte| byte == b'\r').count();
+        if text.get(from) != Some(&b'\n') {
+            text[start..from].fill(b'\n');
+        }
+    }
 }
 
 /// Decodes a source and drops the NUL that C callers leave at its end.

@@ -208,6 +208,7 @@ fn headers_as_people_save_them(toolkit: &Toolkit) {
     };
     let forms = [
         text.into(),
+        text.replace('\n', "").into(),
         format!("\u{feff}{text}").into_bytes(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
