@@ -151,6 +151,9 @@ fn compile(
     let (name, bytes) = output::read_input(file, &args.stdin_name)?;
     let results =
         engine.build_each(&name, &bytes, recipes).into_iter().collect::<rtc_jit::Result<Vec<_>>>()?;
+    if let Some(output) = &args.output {
+        output::check_not_input([output.as_path()].into_iter(), &results[0].headers_read())?;
+    }
     for (compiled, destination) in results.iter().zip(destinations) {
         let artifact = compiled.artifact(args.emit.kind())?;
         output::to_file(destination, |output| output.write_all(artifact.as_bytes()))?;

@@ -53,6 +53,7 @@ fn link(args: &LinkArgs) -> Result<(Compiled, Vec<PathBuf>)> {
         .artifacts()
         .first()
         .ok_or_else(|| Problem::new(Status::Rejected, "the link produced nothing"))?;
+    output::check_not_input([args.output.as_path()].into_iter(), &linked.headers_read())?;
     output::to_file(&args.output, |output| output.write_all(artifact.as_bytes()))?;
     Ok((linked, vec![args.output.clone()]))
 }

@@ -1,9 +1,10 @@
 //! Standard streams, files and progress.
 
 use std::{
+    collections::HashMap,
     fs,
     io::{self, BufWriter, Write},
-    os::unix::fs::PermissionsExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
     time::Duration,
 };
@@ -82,17 +83,15 @@ pub(crate) fn check_not_input<'a>(
     outputs: impl Iterator<Item = &'a Path>,
     inputs: &[std::path::PathBuf],
 ) -> Result<()> {
-    let inputs: std::collections::HashSet<_> = inputs.iter().flat_map(|input| input.canonicalize()).collect();
-    for output in outputs.filter(|output| output.canonicalize().is_ok_and(|output| inputs.contains(&output)))
-    {
-        if output.is_file() {
-            return Err(Problem::usage(format!(
-                "the output would overwrite the input {}; choose another with -o or --out-dir",
-                output.display()
-            )));
-        }
-    }
-    Ok(())
+    let identity =
+        |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()));
+    let existing: HashMap<_, _> = outputs.filter_map(|output| Some((identity(output)?, output))).collect();
+    inputs.iter().find_map(|input| existing.get(&identity(input)?)).map_or(Ok(()), |output| {
+        Err(Problem::usage(format!(
+            "the output would overwrite the input {}; choose another with -o or --out-dir",
+            output.display()
+        )))
+    })
 }
 
 /// A bar for `steps` steps, or a spinner for one. It shows only on a terminal, and only if the work takes a while.

@@ -188,6 +188,13 @@ impl Engine {
             }
             other => other,
         };
+        let can_pick =
+            matches!(recipe.emit, Emit::Cubin | Emit::Fatbin) || matches!(source, Source::Compiled(_));
+        if !recipe.kernels.is_empty() && !can_pick {
+            let reason =
+                format!("kernels can be picked for a cubin or a fatbin, but not for {}", recipe.emit.kind());
+            return Err(rtc_core::Error::InvalidOption(reason).into());
+        }
         let one_target = |arch: Arch| match (&source, recipe.job(&source, arch)?) {
             (Source::Cuda(program), _) if !recipe.kernels.is_empty() && !arch.is_virtual() => {
                 self.compile_kernels(program.clone(), recipe.nvrtc_options(arch), &recipe.kernels)
@@ -199,6 +206,15 @@ impl Engine {
         let mut parts = in_parallel(&targets, targets.len(), |arch| one_target(*arch))
             .into_iter()
             .collect::<Result<Vec<_>>>()?;
+        // A raw option can name another target, and a file that is passed through has its own.
+        for (part, wanted) in parts.iter().zip(&recipe.archs) {
+            let made = part.artifacts().first().and_then(Artifact::arch);
+            if let Some(made) = made.filter(|made| !made.runs_on(wanted.number())) {
+                return Err(
+                    invalid(name, format!("it gives code for {made}, which cannot serve {wanted}")).into()
+                );
+            }
+        }
         if recipe.emit == Emit::Fatbin {
             return self.pack(&parts);
         }

@@ -8,6 +8,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, one_json_line_for_each_input_in_order);
     suite.on(Suite::ONE, each_kind_of_failure_has_its_status);
     suite.on(Suite::ONE, outputs_names_and_kernels);
+    suite.on(Suite::ONE, an_output_is_what_was_asked_for_and_replaces_no_header);
     suite.on_with(Suite::ONE, &[Need::Corpus], three_of_candles_files_in_one_call);
 }
 
@@ -137,4 +138,19 @@ fn three_of_candles_files_in_one_call(toolkit: &Toolkit) {
         0,
     );
     assert!(lines.len() == 3 && lines.iter().all(|line| line["kernels"].as_array().unwrap().len() >= 10));
+}
+
+fn an_output_is_what_was_asked_for_and_replaces_no_header(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("k.cu", "#include \"v.h\"\nextern \"C\" __global__ void k(int* p) { *p = V; }");
+    shell.0.write("v.h", "#define V 1");
+    for command in ["compile", "link"] {
+        shell.expect(&format!("rtc {command} k.cu --arch sm_90 -o v.h"), 2, &["v.h"]);
+    }
+    assert_eq!(shell.text("cat v.h"), "#define V 1");
+    shell.expect("rtc compile k.cu --arch sm_90 -- -arch=sm_75", 1, &["sm_75", "cannot serve sm_90"]);
+    shell.expect("rtc compile k.cu --arch sm_90 --emit ptx --kernel k", 2, &["not for PTX"]);
+    shell.text("rtc compile k.cu --arch sm_90 && rtc compile k.cu --arch sm_90 --emit ptx");
+    shell.expect("rtc compile k.cubin --arch sm_90 --arch sm_80 --emit fatbin", 1, &["cannot serve sm_80"]);
+    shell.expect("rtc compile k.ptx --arch compute_80 --emit fatbin", 1, &["cannot serve compute_80"]);
 }
