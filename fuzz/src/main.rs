@@ -25,9 +25,9 @@ fn read_artifact(bytes: &[u8]) {
     let Ok(artifact) = Artifact::from_bytes("fuzz", bytes) else { return };
     inspect::fatbin_cubins(&artifact);
     if let Ok(mut module) = artifact.inspect() {
-        module.learn_kinds(&artifact);
+        module.learn_from(&artifact);
         inspect::reachable_sizes(&artifact, &module);
-        let _ = (module.kernel("k", &[]), module.variable("v", &[]));
+        let _ = (module.kernel("k"), module.variable("v"));
     }
 }
 

@@ -1,6 +1,7 @@
 //! Runs tests on each toolkit, and reports those that cannot run here as ignored.
 //!
 //! `RTC_TEST_REQUIRE` lists the needs (`toolkits`, `gpu`, `corpus`, `programs`) whose absence is a failure instead.
+//! `RTC_TEST_TOOLKIT` names the folder of another release, on which the tests for every toolkit then run too.
 
 use std::{
     cell::RefCell,
@@ -109,6 +110,12 @@ impl Suite {
         for version in versions.iter().map(ToString::to_string) {
             let needs = [needs, &[Need::Toolkit(version.parse().unwrap())]].concat();
             self.add(format!("{}@{version}", name_of(&test)), &needs, move || test(&toolkit(&version)));
+        }
+        if let Some(root) =
+            env::var_os("RTC_TEST_TOOLKIT").filter(|_| versions == Self::ALL || versions == Self::MODERN)
+        {
+            let other = Toolkit::at(root).unwrap();
+            self.add(format!("{}@{}", name_of(&test), other.version()), needs, move || test(&other));
         }
         self
     }

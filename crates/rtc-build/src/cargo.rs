@@ -25,6 +25,10 @@ impl Directives {
         self.0.push(format!("cargo::rerun-if-changed={}", watched.unwrap_or(".")));
     }
 
+    pub(crate) fn print(&self) {
+        self.0.iter().for_each(|line| println!("{line}"));
+    }
+
     /// `level` is `warning` or `error`.
     pub(crate) fn show(&mut self, level: &str, text: &str) {
         self.0.extend(

@@ -2,14 +2,13 @@
 
 use rtc_jit::{
     CudaProgram, Engine, Job, NvrtcOptions, Output,
-    core::{demangle, inspect::Module},
+    core::{demangle, inspect::Kernel},
 };
 
 /// Asks the compiler for the symbol of a variable template instantiated on each kernel's type. That also
 /// serves kernels that macros declare. Where it fails, as for a kernel in a namespace, the types stay unknown.
-pub(crate) fn learn(engine: &Engine, program: &CudaProgram, options: &NvrtcOptions, module: &mut Module) {
-    let mut kernels: Vec<_> =
-        module.kernels.iter_mut().filter(|kernel| !kernel.symbol.starts_with("_Z")).collect();
+pub(crate) fn learn(engine: &Engine, program: &CudaProgram, options: &NvrtcOptions, kernels: &mut [Kernel]) {
+    let mut kernels: Vec<_> = kernels.iter_mut().filter(|kernel| !kernel.symbol.starts_with("_Z")).collect();
     if kernels.is_empty() {
         return;
     }

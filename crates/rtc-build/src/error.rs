@@ -1,7 +1,7 @@
-use std::{io, path::PathBuf};
+use std::{fmt, io, path::PathBuf};
 
 /// Why a build failed.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// There is no toolkit, or the settings are unusable.
@@ -21,4 +21,11 @@ pub enum Error {
     /// The build is set up wrongly.
     #[error("{0}")]
     Usage(String),
+}
+
+/// The same as `Display`, because `unwrap` and `main` print errors this way.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }

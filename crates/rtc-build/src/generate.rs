@@ -89,7 +89,6 @@ impl Generator<'_> {
 }
 
 fn declaration(kernel: &Kernel) -> String {
-    let params =
-        kernel.params.iter().map(|param| param.cpp_type.clone().unwrap_or_else(|| param.kind.to_string()));
+    let params = kernel.params.iter().map(Param::type_name);
     format!("{}({})", kernel.name(), params.collect::<Vec<_>>().join(", "))
 }

@@ -21,8 +21,10 @@ mod declarations;
 mod error;
 mod generate;
 mod identifier;
+mod split;
+mod targets;
 mod unit;
 
 pub use build::Build;
 pub use error::Error;
-pub use rtc_jit::{Arch, Config, Template, core::Features};
+pub use rtc_jit::{Arch, Config, Features, Template};

@@ -2,8 +2,14 @@
 
 use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand};
-use rtc_jit::{Arch, Config, Emit, Version};
+use clap::{
+    Args, Parser, Subcommand,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use rtc_jit::{
+    Arch, Config, Version,
+    files::{Emit, Recipe},
+};
 
 /// Compiles, links and inspects CUDA device code, without nvcc.
 #[derive(Parser)]
@@ -40,6 +46,10 @@ Example:
   rtc link main.ltoir shape.ltoir --arch sm_90 -o program.cubin")]
     Link(LinkArgs),
     /// Show the kernels and variables of a cubin, PTX or a fatbin
+    #[command(after_help = "\
+Examples:
+  rtc inspect saxpy.cubin
+  rtc compile saxpy.cu --arch sm_90 -o - | rtc inspect - --json")]
     Inspect {
         /// The file, or - for standard input
         file: PathBuf,
@@ -54,9 +64,18 @@ Example:
         json: bool,
     },
     /// List or install CUDA toolkits
+    #[command(after_help = "\
+Examples:
+  rtc toolkit list
+  rtc toolkit install 12.9 --curand")]
     #[command(subcommand)]
     Toolkit(ToolkitCommand),
     /// Look after the cache
+    #[command(after_help = "\
+Examples:
+  rtc cache stats
+  RTC_CACHE_SIZE=500M rtc cache prune
+  rtc cache export kernels.rtc")]
     Cache {
         #[command(subcommand)]
         command: CacheCommand,
@@ -65,7 +84,13 @@ Example:
         json: bool,
     },
     /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(after_help = "\
+Example:
+  source <(rtc completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Args)]
@@ -76,8 +101,8 @@ pub(crate) struct CompileArgs {
     /// The target, such as sm_90 (default: the GPU present). Several give <stem>.<arch>.<emit>, or one fatbin
     #[arg(long = "arch", value_name = "ARCH")]
     pub(crate) archs: Vec<Arch>,
-    /// cubin, ptx, ltoir, optixir or fatbin
-    #[arg(long, default_value_t)]
+    /// What to make
+    #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Emit::names()).try_map(|name| name.parse::<Emit>()))]
     pub(crate) emit: Emit,
     /// The output file, or - for standard output
     #[arg(short, long, value_name = "FILE", conflicts_with = "out_dir")]
@@ -85,12 +110,8 @@ pub(crate) struct CompileArgs {
     /// The folder for outputs, which are named <stem>.<emit> (default: the working directory)
     #[arg(long, value_name = "DIR")]
     pub(crate) out_dir: Option<PathBuf>,
-    /// A folder to search for headers
-    #[arg(short = 'I', value_name = "DIR")]
-    pub(crate) include_dirs: Vec<PathBuf>,
-    /// A macro to define
-    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
-    pub(crate) defines: Vec<String>,
+    #[command(flatten)]
+    pub(crate) preprocessor: PreprocessorArgs,
     /// A name expression to instantiate, such as 'fill<float, 4>'
     #[arg(long = "name", value_name = "EXPR")]
     pub(crate) names: Vec<String>,
@@ -115,6 +136,8 @@ pub(crate) struct LinkArgs {
     /// The output file, or - for standard output
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: PathBuf,
+    #[command(flatten)]
+    pub(crate) preprocessor: PreprocessorArgs,
     /// Also link the toolkit's device runtime, for kernels that launch kernels
     #[arg(long)]
     pub(crate) cudadevrt: bool,
@@ -123,11 +146,35 @@ pub(crate) struct LinkArgs {
 }
 
 #[derive(Args)]
+pub(crate) struct PreprocessorArgs {
+    /// A folder to search for headers
+    #[arg(short = 'I', value_name = "DIR")]
+    include_dirs: Vec<PathBuf>,
+    /// A macro to define
+    #[arg(short = 'D', value_name = "NAME[=VALUE]")]
+    defines: Vec<String>,
+}
+
+impl PreprocessorArgs {
+    pub(crate) fn recipe(&self) -> Recipe {
+        let define = |text: &String| {
+            let (name, value) = text.split_once('=').unwrap_or((text, "1"));
+            (name.to_owned(), value.to_owned())
+        };
+        Recipe {
+            include_dirs: self.include_dirs.clone(),
+            defines: self.defines.iter().map(define).collect(),
+            ..Recipe::default()
+        }
+    }
+}
+
+#[derive(Args)]
 pub(crate) struct CommonArgs {
     /// The most cores to use (default: all)
     #[arg(short, long = "jobs", value_name = "N")]
     jobs: Option<NonZeroUsize>,
-    /// The limit on each compile's time
+    /// The limit on each compile's time (default: 1800)
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
     /// Neither read nor write the cache

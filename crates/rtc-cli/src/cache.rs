@@ -1,14 +1,15 @@
 //! `rtc cache`.
 
-use std::{fs::File, io};
+use std::{fs::File, io, path::Path};
 
 use indicatif::HumanBytes;
 use rtc_jit::cache::{DiskCache, Usage};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     args::CacheCommand,
     output::{self, is_standard_stream},
+    progress,
     status::{Problem, Result, Status},
 };
 
@@ -21,21 +22,29 @@ pub(crate) fn describe(usage: Usage) -> String {
     )
 }
 
+pub(crate) fn object(cache: &DiskCache, usage: Usage) -> Value {
+    json!({ "dir": cache.dir().to_string_lossy(), "entries": usage.entries, "bytes": usage.bytes, "limit": cache.limit() })
+}
+
 pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
     let cache = DiskCache::from_env()?;
     let dir = cache.dir().to_string_lossy();
-    let failed = |error: io::Error| Problem::environment(format!("{dir}: {error}"));
-    let changed = |verb: &str, usage: Usage| (format!("{verb} {}", describe(usage)), json!(usage));
+    let failed = |error| unusable(&cache, error);
+    let changed = |verb: &str, usage: Usage| {
+        (format!("{verb} {}", describe(usage)), json!({ "entries": usage.entries, "bytes": usage.bytes }))
+    };
     let (mut status, mut is_stdout_taken) = (Status::Done, false);
     let (text, object) = match command {
         CacheCommand::Stats => {
             let usage = cache.usage().map_err(failed)?;
-            let object =
-                json!({ "dir": dir, "entries": usage.entries, "bytes": usage.bytes, "limit": cache.limit() });
-            (format!("{dir}: {} of at most {}", describe(usage), HumanBytes(cache.limit())), object)
+
+            (
+                format!("{dir}: {} of at most {}", describe(usage), HumanBytes(cache.limit())),
+                object(&cache, usage),
+            )
         }
         CacheCommand::Verify => {
-            let verified = cache.verify().map_err(failed)?;
+            let verified = progress::during("Verifying", || cache.verify()).map_err(failed)?;
             verified
                 .damaged
                 .iter()
@@ -44,28 +53,19 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
             let (sound, damaged) = (verified.sound, verified.damaged.len());
             (format!("{sound} sound, {damaged} damaged"), json!({ "sound": sound, "damaged": damaged }))
         }
-        CacheCommand::Prune => changed("Deleted", cache.prune().map_err(failed)?),
-        CacheCommand::Clear => changed("Deleted", cache.clear().map_err(failed)?),
+        CacheCommand::Prune => {
+            changed("Deleted", progress::during("Deleting", || cache.prune()).map_err(failed)?)
+        }
+        CacheCommand::Clear => {
+            changed("Deleted", progress::during("Deleting", || cache.clear()).map_err(failed)?)
+        }
         CacheCommand::Export { file } => {
             is_stdout_taken = is_standard_stream(&file);
-            changed("Exported", output::to_file(&file, |output| cache.export(output))?)
+            let export = || output::to_file(&file, |output| cache.export(output));
+            changed("Exported", progress::during("Exporting", export)?)
         }
         CacheCommand::Import { file } => {
-            let rejected =
-                |error: io::Error| Problem::new(Status::Rejected, format!("{}: {error}", file.display()));
-            let imported = match is_standard_stream(&file) {
-                true => cache.import(io::stdin().lock()),
-                false => cache.import(io::BufReader::new(File::open(&file).map_err(rejected)?)),
-            };
-            let is_bundles_fault = |error: &io::Error| {
-                matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::IsADirectory)
-            };
-            changed(
-                "Imported",
-                imported.map_err(
-                    |error| if is_bundles_fault(&error) { rejected(error) } else { failed(error) },
-                )?,
-            )
+            changed("Imported", progress::during("Importing", || import(&cache, &file))?)
         }
     };
     match (is_stdout_taken, as_json) {
@@ -74,4 +74,20 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
         _ => output::to_stdout(format!("{text}\n").as_bytes())?,
     }
     Ok(status)
+}
+
+fn unusable(cache: &DiskCache, error: io::Error) -> Problem {
+    Problem::environment(format!("{}: {error}", cache.dir().display()))
+}
+
+fn import(cache: &DiskCache, file: &Path) -> Result<Usage> {
+    let rejected = |error: io::Error| Problem::new(Status::Rejected, format!("{}: {error}", file.display()));
+    let imported = match is_standard_stream(file) {
+        true => cache.import(io::stdin().lock()),
+        false => cache.import(io::BufReader::new(File::open(file).map_err(rejected)?)),
+    };
+    imported.map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData | io::ErrorKind::IsADirectory => rejected(error),
+        _ => unusable(cache, error),
+    })
 }

@@ -1,6 +1,6 @@
 //! `rtc doctor`.
 
-use rtc_driver::{Features, Module, System, choose_target};
+use rtc_driver::{Features, Module, System, Target};
 use rtc_jit::{
     Arch, CudaProgram, Engine, Job, NvrtcOptions, Toolkit,
     cache::DiskCache,
@@ -39,9 +39,9 @@ impl Findings {
 pub(crate) fn run(as_json: bool) -> Status {
     let mut findings = Findings::default();
     let (toolkit, toolkits) = check_toolkits(&mut findings);
-    let (system, driver) = check_driver(&mut findings);
+    let (has_gpu, driver) = check_driver(&mut findings);
     let cache = check_cache(&mut findings);
-    let compiled = toolkit.is_some_and(|toolkit| check_compile(&mut findings, toolkit, system.as_ref()));
+    let compiled = toolkit.is_some_and(|toolkit| check_compile(&mut findings, toolkit, has_gpu));
 
     let Findings { text, problems, warnings } = findings;
     let status = if problems.is_empty() { Status::Done } else { Status::Environment };
@@ -54,7 +54,7 @@ pub(crate) fn run(as_json: bool) -> Status {
     } else {
         output::to_stdout(text.as_bytes())
     };
-    written.map_or_else(|problem| problem.status, |()| status)
+    written.map_or_else(|problem| problem.tell(), |()| status)
 }
 
 fn check_toolkits(findings: &mut Findings) -> (Option<Toolkit>, Value) {
@@ -75,10 +75,7 @@ fn check_toolkits(findings: &mut Findings) -> (Option<Toolkit>, Value) {
             Err(error) => findings.warn(error),
         }
     }
-    for header in ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"]
-        .into_iter()
-        .filter(|name| selected.header(name).is_none())
-    {
+    for header in selected.missing_headers() {
         let package = selected.header_package(header).unwrap_or_default();
         findings.warn(format!("it has no {header}: add the package {package}, or run `rtc toolkit install`"));
     }
@@ -95,10 +92,10 @@ fn check_toolkits(findings: &mut Findings) -> (Option<Toolkit>, Value) {
     (Some(selected), objects)
 }
 
-fn check_driver(findings: &mut Findings) -> (Option<System>, Value) {
+fn check_driver(findings: &mut Findings) -> (bool, Value) {
     findings.say("Driver");
     let advise = |error| findings.warn(format!("{error}. Compiling works without one, given --arch"));
-    let Ok(system) = System::query().map_err(advise) else { return (None, Value::Null) };
+    let Ok(system) = System::query().map_err(advise) else { return (false, Value::Null) };
     findings.say(format!("  supports CUDA {}", system.driver));
     for (ordinal, gpu) in system.gpus.iter().enumerate() {
         findings.say(format!("  GPU {ordinal}: {}, sm_{}", gpu.name, gpu.capability));
@@ -109,7 +106,7 @@ fn check_driver(findings: &mut Findings) -> (Option<System>, Value) {
         .map(|gpu| json!({ "name": gpu.name, "arch": Arch::sm(gpu.capability).to_string() }))
         .collect();
     let object = json!({ "version": system.driver.to_string(), "gpus": gpus });
-    (Some(system), object)
+    (!system.gpus.is_empty(), object)
 }
 
 fn check_cache(findings: &mut Findings) -> Value {
@@ -122,19 +119,20 @@ fn check_cache(findings: &mut Findings) -> Value {
             "it cannot be written ({error}), so nothing new is kept: set RTC_CACHE_DIR to another folder"
         ))
     });
-    json!({ "dir": dir, "entries": usage.entries, "bytes": usage.bytes, "limit": cache.limit(), "writable": writable.is_ok() })
+    let mut object = crate::cache::object(&cache, usage);
+    object["writable"] = writable.is_ok().into();
+    object
 }
 
 /// Compiles in a worker and, where there is a GPU, loads the result.
-fn check_compile(findings: &mut Findings, toolkit: Toolkit, system: Option<&System>) -> bool {
+fn check_compile(findings: &mut Findings, toolkit: Toolkit, has_gpu: bool) -> bool {
     findings.say("Trial");
-    let gpu = system.and_then(|system| Some((system.gpus.first()?.capability, system.driver)));
-    let target = gpu.and_then(|(gpu, driver)| {
-        choose_target(gpu, driver, &[toolkit.version()], Features::Portable)
-            .map_err(|error| findings.fail(error))
-            .ok()
-    });
-    let arch = target.map_or(Arch::sm(80), |target| target.arch);
+    let target = has_gpu
+        .then(|| Target::for_device(0, Features::Portable).map_err(|error| findings.fail(error)).ok())
+        .flatten();
+    let (toolkit, arch) =
+        target.clone().map_or((toolkit, Arch::sm(80)), |target| (target.toolkit, target.arch));
+    let version = toolkit.version();
     let compile = |engine: Engine| {
         Ok((
             engine.compile(Job::cuda(CudaProgram::new("trial.cu", TRIAL), NvrtcOptions::new(arch)))?,
@@ -143,7 +141,8 @@ fn check_compile(findings: &mut Findings, toolkit: Toolkit, system: Option<&Syst
     };
     let compiled = Engine::config().toolkit(toolkit).cache(false).build().and_then(compile);
     let Ok((compiled, assembler)) = compiled.map_err(|error| findings.fail(error)) else { return false };
-    findings.say(format!("  compiled a kernel for {arch}; PTX is assembled by {assembler}"));
+    findings
+        .say(format!("  compiled a kernel for {arch} with CUDA {version}; PTX is assembled by {assembler}"));
     match target.map(|_| Module::load_on_device(0, &compiled)) {
         Some(Ok(_)) => findings.say("  loaded it on GPU 0"),
         Some(Err(error)) => findings.fail(error),

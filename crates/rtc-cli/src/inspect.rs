@@ -6,10 +6,11 @@ use rtc_jit::{
     Artifact, ArtifactKind,
     core::inspect::{self, FatbinEntry, Kernel, Module},
 };
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    output, report,
+    json, output, report,
     status::{Result, Status},
 };
 
@@ -20,19 +21,36 @@ struct Inspected {
     entries: Vec<FatbinEntry>,
 }
 
+#[derive(Serialize)]
+struct Object<'a> {
+    #[serde(flatten)]
+    common: json::Input<'a>,
+    kind: String,
+    producer: Option<String>,
+    entries: Value,
+}
+
 pub(crate) fn run(file: &Path, as_json: bool) -> Result<Status> {
     let name = file.to_string_lossy();
     let Inspected { artifact, module, entries } = match read(file) {
         Ok(inspected) => inspected,
-        Err(problem) => return Ok(report::report(&name, &Err(problem), as_json)),
+        Err(problem) => return Ok(report::failure([name], &problem, as_json)),
     };
     if as_json {
-        let mut object = report::object(&name, module.as_ref(), &[], Status::Done);
-        object["kind"] = artifact.kind().to_string().into();
-        object["arch"] = artifact.arch().map(|arch| arch.to_string()).into();
-        object["producer"] = artifact.producer().map(|version| version.to_string()).into();
+        let arch = artifact.arch().or(module.as_ref().map(|module| module.arch));
         let entry = |entry: &FatbinEntry| json!({ "kind": entry.kind.map(|kind| kind.to_string()), "arch": entry.arch.to_string(), "size": entry.size });
-        object["entries"] = entries.iter().map(entry).collect::<Value>();
+        let object = Object {
+            common: json::Input {
+                input: &name,
+                ok: true,
+                arch: arch.map(|arch| arch.to_string()),
+                contents: json::Contents::of(module.as_ref()),
+                ..json::Input::default()
+            },
+            kind: artifact.kind().to_string(),
+            producer: artifact.producer().map(|version| version.to_string()),
+            entries: entries.iter().map(entry).collect(),
+        };
         return output::json_line(&object).map(|()| Status::Done);
     }
     let mut text = format!("{artifact}\n");
@@ -51,11 +69,7 @@ pub(crate) fn run(file: &Path, as_json: bool) -> Result<Status> {
             module.kernels.iter().map(kernel_row),
         );
         let variable = |found: &inspect::Variable| {
-            vec![
-                found.name().into_owned(),
-                format!("{:?}", found.space).to_lowercase(),
-                found.size.to_string(),
-            ]
+            vec![found.name().into_owned(), found.space.to_string(), found.size.to_string()]
         };
         table(&mut text, &["VARIABLE", "SPACE", "BYTES"], module.variables.iter().map(variable));
         table(
@@ -86,14 +100,7 @@ fn kernel_row(kernel: &Kernel) -> Vec<String> {
         .resources
         .map(|used| [used.registers.into(), used.shared_bytes, used.local_bytes, used.constant_bytes]);
     let numbers = (0..4).map(|index| used.map(|used| used[index])).chain([kernel.max_threads.map(u64::from)]);
-    let param = |param: &inspect::Param| {
-        format!(
-            "{} ({}:{})",
-            param.cpp_type.clone().unwrap_or(param.kind.to_string()),
-            param.offset,
-            param.size
-        )
-    };
+    let param = |param: &inspect::Param| format!("{} ({}:{})", param.type_name(), param.offset, param.size);
     let params = kernel.params.iter().map(param).collect::<Vec<_>>().join(", ");
     let numbers = numbers.map(|number| number.map_or("-".to_owned(), |number| number.to_string()));
     [kernel.name().into_owned()].into_iter().chain(numbers).chain([params]).collect()

@@ -1,59 +1,53 @@
 //! `rtc link`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use rtc_jit::{Artifact, Compiled, Emit, Inputs, Job, LinkOptions, Output, Recipe, core::toolkit::Component};
+use rtc_jit::{
+    Artifact, Compiled, Inputs, Job, LinkOptions, Output,
+    core::toolkit::Component,
+    files::{self, Emit, Recipe, Source},
+};
 
 use crate::{
     args::LinkArgs,
-    compile::default_arch,
-    output,
-    report::report,
+    compile::engine_for,
+    destinations, output, progress,
+    report::{Written, report},
     status::{Problem, Result, Status},
 };
 
 pub(crate) fn run(args: &LinkArgs) -> Result<Status> {
-    if output::is_standard_stream(&args.output) && args.common.json {
-        return Err(Problem::usage("--json and `-o -` both need standard output"));
-    }
-    output::check_not_input([args.output.as_path()].into_iter(), &args.files)?;
-    let bar = output::progress("Linking", 1);
-    let result = link(args);
-    drop(bar);
+    destinations::check_not_json(&args.output, args.common.json)?;
+    destinations::check_not_input([&args.output], &args.files)?;
+    let result = progress::during("Linking", || link(args));
     let names: Vec<_> = args.files.iter().map(|file| file.to_string_lossy()).collect();
     Ok(report(&names.join(" "), &result, args.common.json))
 }
 
-fn link(args: &LinkArgs) -> Result<(Compiled, Vec<PathBuf>)> {
-    let engine = args.common.config().build()?;
-    let arch = args.arch.map_or_else(|| default_arch(engine.toolkit()), Ok)?;
-    let to_lto_ir = Recipe { archs: vec![arch], emit: Emit::LtoIr, ..Recipe::default() };
-    let prepare = |_, file: &Path| -> Result<(Compiled, bool)> {
+fn link(args: &LinkArgs) -> Result<Written> {
+    let (engine, archs) = engine_for(&args.common, Vec::from_iter(args.arch))?;
+    let to_lto_ir = Recipe { emit: Emit::LtoIr, ..args.preprocessor.recipe() };
+    let prepare = |_, file: &Path| -> Result<Compiled> {
         let (name, bytes) = output::read_input(file, "standard input")?;
-        let is_source = file
-            .extension()
-            .is_some_and(|extension| ["cu", "ll", "bc"].iter().any(|source| extension == *source));
-        Ok((
-            if is_source {
-                engine.build(&name, &bytes, &to_lto_ir)?
-            } else {
-                Artifact::from_bytes(name, bytes)?.into()
-            },
-            is_source,
-        ))
+        Ok(match Source::new(&name, &bytes, &[]) {
+            Ok(source @ (Source::Cuda(_) | Source::Nvvm(_))) => {
+                to_lto_ir.build(&engine, &source, &archs)?.remove(0)
+            }
+            _ => Artifact::from_bytes(name, bytes)?.into(),
+        })
     };
-    let parts = engine.for_each_file(&args.files, prepare).into_iter().collect::<Result<Vec<_>>>()?;
-    let mut inputs = parts.iter().fold(Inputs::new(), |inputs, (part, _)| inputs.output(part));
+    let parts = files::for_each(&engine, &args.files, prepare).into_iter().collect::<Result<Vec<_>>>()?;
+    let mut inputs = parts.iter().fold(Inputs::new(), Inputs::output);
     if args.cudadevrt {
         inputs = inputs.artifact(Artifact::from_file(engine.toolkit().path(Component::Cudadevrt)?)?);
     }
-    let linked = engine.compile(Job::link(inputs, LinkOptions::new(arch).raw(&args.common.raw_options)))?;
-    let linked = linked.after(parts.iter().filter(|(_, is_source)| *is_source).map(|(part, _)| part));
-    let artifact = linked
+    let options = LinkOptions::new(archs[0]).raw(&args.common.raw_options);
+    let compiled = engine.compile(Job::link(inputs, options))?.after(&parts);
+    let artifact = compiled
         .artifacts()
         .first()
         .ok_or_else(|| Problem::new(Status::Rejected, "the link produced nothing"))?;
-    output::check_not_input([args.output.as_path()].into_iter(), &linked.headers_read())?;
+    destinations::check_not_input([&args.output], &compiled.headers_read())?;
     output::to_file(&args.output, |output| output.write_all(artifact.as_bytes()))?;
-    Ok((linked, vec![args.output.clone()]))
+    Ok(Written { compiled, paths: vec![args.output.clone()] })
 }

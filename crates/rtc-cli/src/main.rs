@@ -3,10 +3,13 @@
 mod args;
 mod cache;
 mod compile;
+mod destinations;
 mod doctor;
 mod inspect;
+mod json;
 mod link;
 mod output;
+mod progress;
 mod report;
 mod status;
 mod toolkit;
@@ -34,9 +37,6 @@ fn main() -> ExitCode {
             output::to_stdout(&script).map(|()| Status::Done)
         }
     };
-    let status = result.unwrap_or_else(|problem| {
-        output::tell(&problem.render());
-        problem.status
-    });
+    let status = result.unwrap_or_else(|problem| problem.tell());
     ExitCode::from(status as u8)
 }

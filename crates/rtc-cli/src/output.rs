@@ -1,15 +1,15 @@
-//! Standard streams, files and progress.
+//! Standard streams and files.
 
 use std::{
-    collections::HashMap,
     fs,
     io::{self, BufWriter, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt},
+    os::unix::fs::PermissionsExt,
     path::Path,
-    time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
+use anstream::{AutoStream, ColorChoice};
+use rtc_jit::core::diagnostics::{Diagnostic, Renderer};
+use serde::Serialize;
 
 use crate::status::{Problem, Result};
 
@@ -17,9 +17,15 @@ pub(crate) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-/// Writes for people, to standard error. Colours are dropped where they are not wanted.
+/// Writes for people, to standard error.
 pub(crate) fn tell(text: &str) {
-    let _ = anstream::stderr().lock().write_all(text.as_bytes());
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+/// Tells diagnostics, in colour where that is wanted.
+pub(crate) fn show(diagnostics: &[Diagnostic]) {
+    let is_plain = AutoStream::choice(&io::stderr()) == ColorChoice::Never;
+    tell(&if is_plain { Renderer::plain() } else { Renderer::styled() }.render(diagnostics));
 }
 
 /// A reader that has gone, such as `head`, is no error.
@@ -36,8 +42,12 @@ pub(crate) fn to_stdout(bytes: &[u8]) -> Result<()> {
     to_file(Path::new("-"), |output| output.write_all(bytes))
 }
 
-pub(crate) fn json_line(value: &serde_json::Value) -> Result<()> {
-    to_stdout(format!("{value}\n").as_bytes())
+pub(crate) fn json_line(value: &impl Serialize) -> Result<()> {
+    to_file(Path::new("-"), |output| {
+        let mut line = serde_json::to_vec(value)?;
+        line.push(b'\n');
+        output.write_all(&line)
+    })
 }
 
 /// Writes a file whole or not at all. `-` is standard output.
@@ -76,37 +86,4 @@ pub(crate) fn read_input(path: &Path, stdin_name: &str) -> Result<(String, Vec<u
         return Ok(rtc_jit::core::read_file(path)?);
     }
     Ok((stdin_name.to_owned(), rtc_jit::core::read_stream(stdin_name, io::stdin().lock())?))
-}
-
-/// Refuses an output that is one of the inputs.
-pub(crate) fn check_not_input<'a>(
-    outputs: impl Iterator<Item = &'a Path>,
-    inputs: &[std::path::PathBuf],
-) -> Result<()> {
-    let identity =
-        |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()));
-    let existing: HashMap<_, _> = outputs.filter_map(|output| Some((identity(output)?, output))).collect();
-    inputs.iter().find_map(|input| existing.get(&identity(input)?)).map_or(Ok(()), |output| {
-        Err(Problem::usage(format!(
-            "the output would overwrite the input {}; choose another with -o or --out-dir",
-            output.display()
-        )))
-    })
-}
-
-/// A bar for `steps` steps, or a spinner for one. It shows only on a terminal, and only if the work takes a while.
-pub(crate) fn progress(message: &'static str, steps: usize) -> ProgressBar {
-    let template =
-        if steps > 1 { "{msg} [{bar:30}] {pos}/{len} {elapsed}" } else { "{msg} {spinner} {elapsed}" };
-    let style = ProgressStyle::with_template(template)
-        .unwrap_or_else(|_| ProgressStyle::default_bar())
-        .progress_chars("=> ");
-    let bar = ProgressBar::new(steps as u64)
-        .with_style(style)
-        .with_message(message)
-        .with_finish(indicatif::ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(Duration::from_millis(250));
-    }
-    bar
 }

@@ -1,75 +1,56 @@
-//! What is said about each input, to people or as JSON.
+//! What is said about each input, to people and as JSON.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use rtc_jit::{
-    Compiled, Log, Output,
-    core::{
-        diagnostics::{Diagnostic, Renderer},
-        inspect::{Kernel, Module},
-    },
-};
-use serde_json::{Value, json};
+use rtc_jit::{Compiled, Log, Output};
 
 use crate::{
-    output,
-    status::{Result, Status},
+    json, output,
+    status::{Problem, Result, Status},
 };
 
+/// What an input became, and where that went.
+pub(crate) struct Written {
+    pub(crate) compiled: Compiled,
+    pub(crate) paths: Vec<PathBuf>,
+}
+
 /// Reports one input's result and gives its status.
-pub(crate) fn report(input: &str, result: &Result<(Compiled, Vec<PathBuf>)>, as_json: bool) -> Status {
-    let (status, diagnostics) = match result {
-        Ok((compiled, _)) => (Status::Done, compiled.diagnostics()),
-        Err(problem) => (problem.status, problem.diagnostics.clone()),
+pub(crate) fn report(input: &str, result: &Result<Written>, as_json: bool) -> Status {
+    let Written { compiled, paths } = match result {
+        Ok(written) => written,
+        Err(problem) => return failure([input], problem, as_json),
     };
-    output::tell(&Renderer::styled().render(&diagnostics));
+    let diagnostics = compiled.diagnostics();
+    output::show(&diagnostics);
     if !as_json {
-        return status;
+        return Status::Done;
     }
-    let compiled = result.as_ref().ok().map(|(compiled, _)| compiled);
-    let mut object =
-        object(input, compiled.and_then(|compiled| compiled.inspect().ok()).as_ref(), &diagnostics, status);
-    object["cached"] = compiled.is_some_and(Compiled::is_cached).into();
-    object["outputs"] =
-        result.iter().flat_map(|(_, paths)| paths).map(|path| Path::to_string_lossy(path)).collect();
-    object["lowered_names"] = json!(compiled.map_or(&[][..], Output::lowered_names));
-    output::json_line(&object).map_or_else(|problem| problem.status, |()| status)
+    let module = compiled.inspect().ok();
+    let arch = compiled.artifacts().iter().find_map(|artifact| artifact.arch());
+    let object = json::Input {
+        input,
+        ok: true,
+        cached: compiled.is_cached(),
+        outputs: paths.iter().map(|path| path.to_string_lossy()).collect(),
+        arch: arch.map(|arch| arch.to_string()),
+        contents: json::Contents::of(module.as_ref()),
+        lowered_names: compiled.lowered_names(),
+        diagnostics: &diagnostics,
+    };
+    output::json_line(&object).map_or_else(|problem| problem.tell(), |()| Status::Done)
 }
 
-/// The members that every input's object has.
-pub(crate) fn object(
-    input: &str,
-    module: Option<&Module>,
-    diagnostics: &[Diagnostic],
-    status: Status,
-) -> Value {
-    let variables = module.iter().flat_map(|module| &module.variables);
-    let variables = variables.map(|found| json!({ "name": found.symbol, "demangled": found.name(), "space": found.space, "size": found.size }));
-    json!({
-        "input": input,
-        "ok": status == Status::Done,
-        "cached": false,
-        "arch": module.map(|module| module.arch.to_string()),
-        "kernels": module.iter().flat_map(|module| &module.kernels).map(kernel).collect::<Value>(),
-        "variables": variables.collect::<Value>(),
-        "unresolved": module.map_or(&[][..], |module| &module.unresolved),
-        "diagnostics": diagnostics,
-    })
-}
-
-fn kernel(kernel: &Kernel) -> Value {
-    let resources = kernel.resources;
-    json!({
-        "name": kernel.symbol,
-        "demangled": kernel.signature(),
-        "registers": resources.map(|used| used.registers),
-        "shared_bytes": resources.map(|used| used.shared_bytes),
-        "local_bytes": resources.map(|used| used.local_bytes),
-        "constant_bytes": resources.map(|used| used.constant_bytes),
-        "max_threads": kernel.max_threads,
-        "min_blocks": kernel.min_blocks,
-        "required_block": kernel.required_block,
-        "required_cluster": kernel.required_cluster,
-        "params": kernel.params,
-    })
+/// Reports a problem once. A script still gets its line for each input that the problem stopped.
+pub(crate) fn failure(
+    inputs: impl IntoIterator<Item = impl AsRef<str>>,
+    problem: &Problem,
+    as_json: bool,
+) -> Status {
+    let status = problem.tell();
+    let line = |input: &str| {
+        output::json_line(&json::Input { input, diagnostics: &problem.diagnostics, ..json::Input::default() })
+    };
+    let written = inputs.into_iter().filter(|_| as_json).try_for_each(|input| line(input.as_ref()));
+    written.map_or_else(|problem| problem.tell(), |()| status)
 }

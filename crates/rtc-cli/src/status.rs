@@ -6,9 +6,11 @@ use rtc_jit::{
     Log,
     core::{
         self,
-        diagnostics::{Diagnostic, Renderer, Severity},
+        diagnostics::{Diagnostic, Severity},
     },
 };
+
+use crate::output;
 
 /// The exit status. Of several, the greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,8 +43,10 @@ impl Problem {
         Self::new(Status::Environment, message)
     }
 
-    pub(crate) fn render(&self) -> String {
-        Renderer::styled().render(&self.diagnostics)
+    /// Shows it to the user, and gives its status.
+    pub(crate) fn tell(&self) -> Status {
+        output::show(&self.diagnostics);
+        self.status
     }
 }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     args::ToolkitCommand,
-    output,
+    output, progress,
     status::{Result, Status},
 };
 
@@ -30,9 +30,7 @@ pub(crate) fn run(command: ToolkitCommand) -> Result<Status> {
                 .unwrap_or_else(|| Installer::version_for(System::query().ok().map(|system| system.driver)));
             let installer = Installer::new()?.with_curand(curand);
             output::tell(&format!("{LICENCE_NOTICE}\n"));
-            let bar = output::progress("Installing", 1);
-            let toolkit = installer.install(version)?;
-            drop(bar);
+            let toolkit = progress::during("Installing", || installer.install(version))?;
             output::to_stdout(
                 format!("CUDA {version} is installed in {}\n", toolkit.root().display()).as_bytes(),
             )?;

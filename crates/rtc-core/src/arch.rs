@@ -74,7 +74,7 @@ impl Arch {
     }
 
     /// Whether code for this target can become part of a program for `target`.
-    pub fn links_into(self, target: Arch) -> bool {
+    pub(crate) fn links_into(self, target: Arch) -> bool {
         self.runs_on(target.number) && self.features <= target.features
     }
 

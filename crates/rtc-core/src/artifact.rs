@@ -1,5 +1,6 @@
-use std::{fmt, path::Path};
+use std::{fmt, ops::Range, path::Path};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use crate::{Arch, Error, Result, Version, inspect, text};
@@ -41,15 +42,14 @@ impl fmt::Display for ArtifactKind {
     }
 }
 
-/// Compiled code in one format. It is never empty, and its structure has been checked.
+/// Compiled code in one format. It is never empty, its structure has been checked, and clones share its bytes.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
     pub(crate) kind: ArtifactKind,
     pub(crate) name: String,
     pub(crate) arch: Option<Arch>,
     pub(crate) producer: Option<Version>,
-    #[serde(with = "serde_bytes")]
-    pub(crate) bytes: Vec<u8>,
+    pub(crate) bytes: Bytes,
 }
 
 impl Artifact {
@@ -74,7 +74,7 @@ impl Artifact {
             .arch
             .map(|arch| if kind == ArtifactKind::Cubin { arch.to_real() } else { arch.to_virtual() });
         let (name, producer) = (origin.name.to_owned(), Some(origin.producer));
-        (!bytes.is_empty()).then_some(Self { kind, name, arch, producer, bytes })
+        (!bytes.is_empty()).then_some(Self { kind, name, arch, producer, bytes: bytes.into() })
     }
 
     /// Its format.
@@ -109,7 +109,7 @@ impl Artifact {
 
     /// Its bytes, owned.
     pub fn into_bytes(self) -> Vec<u8> {
-        self.bytes
+        self.bytes.into()
     }
 
     /// Copies it to the start of `buffer` and returns its size.
@@ -121,12 +121,14 @@ impl Artifact {
 
     /// Replaces text in the note in which a cubin records the assembler's options, for reproducible bytes.
     /// Nothing happens to any other artifact, or if the two texts differ in length.
+    #[doc(hidden)]
     pub fn replace_in_tool_note(&mut self, from: &str, to: &str) {
         let note = inspect::tool_note(&self.bytes).filter(|_| from.len() == to.len());
-        if let Some(note) = note.and_then(|range| self.bytes.get_mut(range))
-            && let Some(at) = memchr::memmem::find(note, from.as_bytes())
-        {
-            note[at..at + to.len()].copy_from_slice(to.as_bytes());
+        let find = |note: Range<usize>| {
+            Some(note.start + memchr::memmem::find(self.bytes.get(note)?, from.as_bytes())?)
+        };
+        if let Some(at) = note.and_then(find) {
+            self.bytes = [&self.bytes[..at], to.as_bytes(), &self.bytes[at + to.len()..]].concat().into();
         }
     }
 

@@ -8,7 +8,7 @@ use crate::{ArtifactKind, Code, Library, Log, Version, diagnostics::Renderer};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed.
-#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, thiserror::Error, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Error {
     /// The toolkit, or the part of it that is needed, is absent.
@@ -29,7 +29,7 @@ pub enum Error {
         library: Library,
         /// The option or function.
         feature: String,
-        /// A release that is known to have it.
+        /// The first release that has it.
         needs: Version,
         /// The loaded release.
         found: Version,
@@ -85,6 +85,13 @@ pub enum Error {
     System(String),
 }
 
+/// The same as `Display`, because `unwrap` and `main` print errors this way.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 fn list(kinds: &[ArtifactKind]) -> String {
     let names: Vec<_> = kinds.iter().map(ToString::to_string).collect();
     if names.is_empty() { "nothing".to_owned() } else { names.join(" and ") }
@@ -108,6 +115,7 @@ impl Error {
 
 /// A library's rejection of a program. It prints as a compiler's messages do.
 #[derive(Clone, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Failure {
     /// The program's name.
     pub program: String,
@@ -149,7 +157,6 @@ impl fmt::Display for Failure {
     }
 }
 
-/// The same as `Display`, because `unwrap` and `main` print errors this way and an escaped log is unreadable.
 impl fmt::Debug for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)

@@ -59,4 +59,11 @@ pub use options::{FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions, PtxOpti
 pub use program::{CudaProgram, NvvmProgram, PtxProgram};
 pub use rtc_toolkit::{self as toolkit, Toolkit, Version};
 pub use status::{Code, Library, Status};
+#[doc(hidden)]
 pub use text::{decode_text, read_file, read_stream};
+
+/// Locks a mutex whose data stays sound when a holder panics.
+#[doc(hidden)]
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -2,17 +2,17 @@
 
 use std::{collections::BTreeMap, path::Path};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 
 use crate::{Result, inspect, text};
 
-/// One CUDA C++ translation unit.
+/// One CUDA C++ translation unit. Clones share its text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct CudaProgram {
     name: String,
-    source: ByteBuf,
-    headers: BTreeMap<String, ByteBuf>,
+    source: Bytes,
+    headers: BTreeMap<String, Bytes>,
     name_expressions: Vec<String>,
 }
 
@@ -58,7 +58,7 @@ impl CudaProgram {
 
     /// Its in-memory headers, sorted by name.
     pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.headers.iter().map(|(name, source)| (name.as_str(), source.as_slice()))
+        self.headers.iter().map(|(name, source)| (name.as_str(), &**source))
     }
 
     /// Its name expressions.
@@ -76,7 +76,7 @@ pub struct NvvmProgram {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct IrModule {
     pub(crate) name: String,
-    pub(crate) bytes: ByteBuf,
+    pub(crate) bytes: Bytes,
     pub(crate) is_lazy: bool,
 }
 
@@ -114,8 +114,9 @@ impl NvvmProgram {
     }
 
     /// Each module's name and content, and whether it is lazy.
+    #[doc(hidden)]
     pub fn modules(&self) -> impl Iterator<Item = (&str, &[u8], bool)> {
-        self.modules.iter().map(|module| (module.name.as_str(), module.bytes.as_slice(), module.is_lazy))
+        self.modules.iter().map(|module| (module.name.as_str(), &*module.bytes, module.is_lazy))
     }
 }
 
@@ -123,7 +124,7 @@ impl NvvmProgram {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PtxProgram {
     name: String,
-    source: ByteBuf,
+    source: Bytes,
 }
 
 impl PtxProgram {

@@ -11,9 +11,11 @@ use crate::{
 };
 
 /// In a signature, a pointer through which the kernel only reads. Pass `&buffer`, [`Null`] or an [`Address`].
+#[derive(Debug)]
 pub struct In<T>(PhantomData<T>);
 
 /// In a signature, a pointer through which the kernel may write. Pass `&mut buffer`, [`Null`] or an [`Address`].
+#[derive(Debug)]
 pub struct InOut<T>(PhantomData<T>);
 
 /// A null pointer.

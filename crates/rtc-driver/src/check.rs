@@ -97,7 +97,10 @@ pub(crate) fn check(kernel: &inspect::Kernel, given: impl ExactSizeIterator<Item
     if count != expected {
         let missing =
             if count < expected { format!("; {}, and is missing", describe(count)) } else { String::new() };
-        return refuse(format!("it has {expected} parameters, and {count} were given{missing}"));
+        return refuse(format!(
+            "it has {expected} parameter{}, not {count}{missing}",
+            if expected == 1 { "" } else { "s" }
+        ));
     }
     match given.enumerate().find(|(index, host)| !host.fits(&kernel.params[*index])) {
         Some((index, host)) if host.is_pointer => {

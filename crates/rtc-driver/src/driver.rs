@@ -154,3 +154,8 @@ impl Driver {
         query(&mut value).map(|()| value.unsigned_abs())
     }
 }
+
+/// What the driver wrote into a buffer of zeros.
+pub(crate) fn terminated_text(buffer: &[u8]) -> String {
+    CStr::from_bytes_until_nul(buffer).unwrap_or_default().to_string_lossy().into_owned()
+}

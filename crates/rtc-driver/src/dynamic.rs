@@ -80,6 +80,12 @@ impl<'a> DynArg<'a> {
     }
 }
 
+impl fmt::Debug for DynArg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("DynArg").field(&self.host_type).finish()
+    }
+}
+
 impl DynKernel {
     pub(crate) fn new(function: Arc<Function>, info: inspect::Kernel) -> Self {
         Self { function, info: Arc::new(info) }

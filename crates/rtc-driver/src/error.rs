@@ -1,4 +1,4 @@
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
 use cudarc::driver::DriverError;
 
@@ -8,7 +8,7 @@ use crate::driver::Driver;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. Unlike cudarc's errors, these print without a driver.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The compiler rejected the program, the toolkit is absent, an image is damaged or a name is unknown.
@@ -57,6 +57,13 @@ pub enum Error {
         /// The limit that it broke.
         reason: String,
     },
+}
+
+/// The same as `Display`, because `unwrap` and `main` print errors this way.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl Error {

@@ -25,7 +25,7 @@ impl<S: Signature> Kernel<S> {
     /// Queues the kernel on `stream`, after whatever other streams are doing to its buffers. It allocates nothing.
     ///
     /// While the stream is being captured, the launch joins the graph and, as with cudarc's own graphs,
-    /// the caller orders the graph's runs against other streams.
+    /// the caller orders the graph's runs against other streams, and keeps the kernel for as long as the graph.
     ///
     /// # Safety
     /// The kernel must stay within its buffers, write only to those passed as [`InOut`](crate::InOut), and

@@ -24,6 +24,7 @@
 mod args;
 mod check;
 mod driver;
+mod driver_jit;
 mod dynamic;
 mod embedded;
 mod error;
@@ -40,25 +41,21 @@ mod variable;
 
 pub use args::{Address, Arg, Args, In, InOut, Null, Param, Signature};
 pub use cudarc;
+pub use driver_jit::JitOptions;
 pub use dynamic::{DynArg, DynKernel};
 pub use embedded::Embedded;
 pub use error::{Error, Result};
 pub use grid::{Dim, Grid};
 #[cfg(feature = "half")]
 pub use half;
-pub use image::JitOptions;
 #[cfg(feature = "jit")]
 pub use jit::{Jit, LazyProgram, Program, Source};
 pub use kernel::Kernel;
 pub use module::Module;
-pub use rtc_core::{self as core, Arch, CudaProgram, Features, NvrtcOptions, Output, Template};
+use rtc_core::lock;
+pub use rtc_core::{self as core, Arch, CudaProgram, Features, Log, NvrtcOptions, Output, Template};
 #[cfg(feature = "jit")]
 pub use rtc_jit::{self as engine, Family};
 pub use system::{Gpu, System, context};
-pub use target::{Target, choose_target};
+pub use target::Target;
 pub use variable::Variable;
-
-/// Locks a mutex whose data stays sound when a holder panics.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -13,8 +13,8 @@ use once_cell::sync::OnceCell;
 use rtc_core::{Artifact, ArtifactKind, Output, compilation_output::LoweredName, inspect};
 
 use crate::{
-    DynKernel, Error, JitOptions, Kernel, Result, Signature, Variable, driver::status, function::Function,
-    image::Image, lock, system::Device,
+    DynKernel, Error, JitOptions, Kernel, Result, Signature, Variable, driver::status, driver_jit,
+    function::Function, image::Image, lock, system::Device,
 };
 
 /// Compiled code in a context. It is cheap to clone, and can be used from any thread.
@@ -23,6 +23,8 @@ use crate::{
 /// when the last module, kernel and variable from it is dropped.
 #[derive(Clone)]
 pub struct Module {
+    /// As the caller gave it. cudarc tracks streams for each handle, and `loaded` has the first caller's.
+    context: Arc<CudaContext>,
     loaded: Arc<Loaded>,
     contents: Option<Arc<inspect::Module>>,
     lowered_names: Arc<[LoweredName]>,
@@ -86,26 +88,34 @@ impl Module {
         output: &(impl Output + ?Sized),
         options: JitOptions,
     ) -> Result<Self> {
-        let image = Image::choose(output, Device::get(context.cu_device())?.capability)?;
+        let image = Image::choose(output, Device::of(context)?.capability)?;
         let options =
             if image.artifact.kind() == ArtifactKind::Ptx { options } else { JitOptions::default() };
         let loaded = Loaded::find_or_add(context, image.artifact.as_bytes(), options);
         loaded.module.get_or_try_init(|| {
             context.bind_to_thread()?;
             let bytes =
-                if options == JitOptions::default() { image.bytes() } else { image.compile(options)? };
-            context.load_module(Ptx::from_binary(bytes)).map_err(|error| image.explain(&error.into()))
+                if options == JitOptions::default() { image.bytes() } else { options.compile(&image)? };
+            context
+                .load_module(Ptx::from_binary(bytes))
+                .map_err(|error| driver_jit::explain(&image, &error.into()))
         })?;
         Ok(Self {
+            context: context.clone(),
             loaded,
             contents: image.contents.map(Arc::new),
             lowered_names: output.lowered_names().into(),
         })
     }
 
+    /// The same module under another of cudarc's handles to its context.
+    pub(crate) fn with_context(&self, context: &Arc<CudaContext>) -> Self {
+        Self { context: context.clone(), ..self.clone() }
+    }
+
     /// Its context.
     pub fn context(&self) -> &Arc<CudaContext> {
-        &self.loaded.context
+        &self.context
     }
 
     /// cudarc's own module.
@@ -126,9 +136,8 @@ impl Module {
     /// Finds a kernel whose arguments are checked at each launch, for callers that learn them at run time.
     pub fn dyn_kernel(&self, name: impl Into<String>) -> Result<DynKernel> {
         let name = name.into();
-        let declared =
-            self.contents().map(|contents| contents.kernel(&name, &self.lowered_names)).transpose()?;
-        let symbol = declared.map_or(self.symbol(&name)?, |kernel| &kernel.symbol);
+        let declared = self.contents().map(|contents| contents.kernel(&name)).transpose()?;
+        let symbol = declared.map_or_else(|| self.symbol(&name), |kernel| Ok(&kernel.symbol))?;
         let mut functions = lock(&self.loaded.functions);
         let function = match functions.get(symbol).and_then(Weak::upgrade) {
             Some(function) => function,
@@ -144,9 +153,8 @@ impl Module {
     /// Finds a `__device__`, `__managed__` or `__constant__` variable: one `T`, or an array of them.
     pub fn variable<T: DeviceRepr + Copy>(&self, name: impl Into<String>) -> Result<Variable<T>> {
         let name = name.into();
-        let declared =
-            self.contents().map(|contents| contents.variable(&name, &self.lowered_names)).transpose()?;
-        let symbol = declared.map_or(self.symbol(&name)?, |variable| &variable.symbol);
+        let declared = self.contents().map(|contents| contents.variable(&name)).transpose()?;
+        let symbol = declared.map_or_else(|| self.symbol(&name), |variable| Ok(&variable.symbol))?;
         Variable::new(self.loaded.clone(), symbol).map_err(|error| not_found(error, "variable", &name))
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    ffi::{CStr, c_int},
+    ffi::c_int,
     sync::{Arc, Mutex},
 };
 
@@ -11,7 +11,7 @@ use rtc_core::Version;
 
 use crate::{
     Result,
-    driver::{Driver, call},
+    driver::{Driver, call, terminated_text},
     lock,
 };
 
@@ -45,22 +45,17 @@ impl System {
     /// Asks the driver. No context is made.
     pub fn query() -> Result<Self> {
         let driver = Driver::get()?;
-        // SAFETY: every pointer is valid for writes, and the name's buffer keeps a final NUL.
-        unsafe {
-            let count = Driver::number(|count| call!(driver, cuDeviceGetCount(count)))?;
-            let gpu = |ordinal| {
-                let (device, mut name) = (
-                    Driver::number(|device| call!(driver, cuDeviceGet(device, ordinal)))? as c_int,
-                    [0; 256],
-                );
-                call!(driver, cuDeviceGetName(name.as_mut_ptr(), 255, device))?;
-                Ok(Gpu {
-                    name: CStr::from_ptr(name.as_ptr()).to_string_lossy().into_owned(),
-                    capability: Device::get(device)?.capability,
-                })
-            };
-            Ok(Self { driver: driver_version()?, gpus: (0..count as c_int).map(gpu).collect::<Result<_>>()? })
-        }
+        // SAFETY: the pointer is valid for writes.
+        let count = Driver::number(|count| unsafe { call!(driver, cuDeviceGetCount(count)) })?;
+        let gpu = |ordinal| {
+            let (device, mut name) = (Device::at(ordinal)?, [0u8; 256]);
+            // SAFETY: the buffer has that length.
+            unsafe {
+                call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device.handle))
+            }?;
+            Ok(Gpu { name: terminated_text(&name), capability: device.capability })
+        };
+        Ok(Self { driver: driver_version()?, gpus: (0..count as usize).map(gpu).collect::<Result<_>>()? })
     }
 }
 
@@ -74,6 +69,7 @@ pub(crate) fn driver_version() -> Result<Version> {
 /// A device's capability and the limits on a launch.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Device {
+    handle: c_int,
     pub(crate) capability: u32,
     pub(crate) multiprocessors: u32,
     pub(crate) max_block: [u32; 3],
@@ -83,7 +79,18 @@ pub(crate) struct Device {
 }
 
 impl Device {
-    pub(crate) fn get(device: c_int) -> Result<Self> {
+    pub(crate) fn at(ordinal: usize) -> Result<Self> {
+        let (driver, ordinal, mut handle) = (Driver::get()?, ordinal.try_into().unwrap_or(c_int::MAX), 0);
+        // SAFETY: the pointer is valid for writes.
+        unsafe { call!(driver, cuDeviceGet(&mut handle, ordinal)) }?;
+        Self::get(handle)
+    }
+
+    pub(crate) fn of(context: &CudaContext) -> Result<Self> {
+        Self::get(context.cu_device())
+    }
+
+    fn get(device: c_int) -> Result<Self> {
         static KNOWN: Mutex<BTreeMap<c_int, Device>> = Mutex::new(BTreeMap::new());
         if let Some(known) = lock(&KNOWN).get(&device) {
             return Ok(*known);
@@ -96,6 +103,7 @@ impl Device {
         };
         let triple = |x: u32| -> Result<_> { Ok([get(x)?, get(x + 1)?, get(x + 2)?]) };
         let found = Self {
+            handle: device,
             capability: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as u32)? * 10
                 + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as u32)?,
             multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as u32)?,

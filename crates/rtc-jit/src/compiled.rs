@@ -3,8 +3,8 @@ use std::{path::PathBuf, sync::Arc};
 use rtc_core::{Artifact, compilation_output::Contents};
 
 use crate::{
-    Job,
     cache::Entry,
+    engine::Admitted,
     sources::{Dependencies, Places},
 };
 
@@ -39,8 +39,8 @@ impl From<Artifact> for Compiled {
 }
 
 impl Compiled {
-    /// A stored result as `job` would have produced it: under its name, and with its folders in the log.
-    pub(crate) fn from_entry(entry: Entry, cached: bool, job: &Job, places: &Arc<Places>) -> Self {
+    /// A stored result as the job would have produced it: under its name, and with its folders in the log.
+    pub(crate) fn from_entry(entry: Entry, cached: bool, Admitted { job, places, .. }: &Admitted) -> Self {
         let (mut contents, name) = (entry.contents, job.name());
         if contents.program != name || !contents.log.is_empty() {
             let contents = Arc::make_mut(&mut contents);
@@ -70,10 +70,12 @@ impl Compiled {
 
     /// Makes this the last step of a larger job: it takes on the earlier steps' warnings and headers, and
     /// counts as cached only if they all were.
+    #[doc(hidden)]
     pub fn after<'a>(mut self, earlier: impl IntoIterator<Item = &'a Compiled>) -> Self {
         let mut log = String::new();
         for step in earlier {
-            self.cached &= step.cached;
+            // A step without inputs is a file that needed no compiler.
+            self.cached &= step.cached || step.inputs.is_empty();
             self.inputs.extend_from_slice(&step.inputs);
             // Each architecture repeats the front end's warnings.
             if !log.contains(&step.contents.log) && !self.contents.log.contains(&step.contents.log) {

@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use rtc_core::Failure;
 
@@ -6,7 +6,7 @@ use rtc_core::Failure;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a job, or the engine, failed.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The compiler rejected the job, could not be loaded, or was cancelled.
@@ -44,6 +44,13 @@ pub enum Error {
     /// The engine's settings are unusable.
     #[error("{0}")]
     Config(String),
+}
+
+/// The same as `Display`, because `unwrap` and `main` print errors this way.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl Error {

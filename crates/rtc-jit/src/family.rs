@@ -1,11 +1,6 @@
-use std::{
-    borrow::Borrow,
-    collections::HashMap,
-    fmt,
-    hash::Hash,
-    sync::{Arc, PoisonError, RwLock},
-};
+use std::{borrow::Borrow, fmt, hash::Hash};
 
+use elsa::sync::FrozenMap;
 use once_cell::sync::OnceCell;
 
 /// A program's specialisations, looked up by a small key: for hot loops.
@@ -21,13 +16,13 @@ use once_cell::sync::OnceCell;
 pub struct Family<K, V, E> {
     #[allow(clippy::type_complexity)]
     build: Box<dyn Fn(&K) -> Result<V, E> + Send + Sync>,
-    members: RwLock<HashMap<K, Arc<OnceCell<V>>>>,
+    members: FrozenMap<K, Box<OnceCell<V>>>,
 }
 
 impl<K: Hash + Eq, V, E> Family<K, V, E> {
     /// A family whose members `build` makes when they are first asked for.
     pub fn new(build: impl Fn(&K) -> Result<V, E> + Send + Sync + 'static) -> Self {
-        Self { build: Box::new(build), members: RwLock::default() }
+        Self { build: Box::new(build), members: FrozenMap::new() }
     }
 
     /// The member for `key`. Threads that ask for a new one together build it once; a failure is not kept.
@@ -35,18 +30,9 @@ impl<K: Hash + Eq, V, E> Family<K, V, E> {
     where
         K: Borrow<Q>,
     {
-        let known = self.members.read().unwrap_or_else(PoisonError::into_inner).get(key).map(Arc::as_ptr);
-        let cell = known.unwrap_or_else(|| {
-            Arc::as_ptr(
-                self.members
-                    .write()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .entry(key.to_owned())
-                    .or_default(),
-            )
-        });
-        // SAFETY: members are never removed or replaced, so the cell lives, unmoved, as long as `self`.
-        unsafe { &*cell }.get_or_try_init(|| (self.build)(&key.to_owned()))
+        let member =
+            self.members.get(key).unwrap_or_else(|| self.members.insert(key.to_owned(), Box::default()));
+        member.get_or_try_init(|| (self.build)(&key.to_owned()))
     }
 }
 

@@ -4,7 +4,7 @@ use rtc_core::compilation_output::Contents;
 
 use crate::{
     cache::{self, Entry},
-    compile::{Request, Setup, prefix::Prefix},
+    compile::{Request, Setup, pch::prefix::Prefix},
     pool::protocol::Response,
     sources::{Places, mentions_word},
 };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Result, error::invalid};
 
 /// The most bytes that a job's own sources, or any one header, may have: 256 MiB.
-pub const MAX_SOURCE_SIZE: usize = 256 << 20;
+pub(crate) const MAX_SOURCE_SIZE: usize = 256 << 20;
 
 /// One thing to compile, with its limits. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub struct Job {
     pub(crate) timeout: Option<Duration>,
     pub(crate) memory_limit: Option<u64>,
     pub(crate) cancel: Option<Cancel>,
-    pub(crate) cost: Option<u64>,
+    cost: Option<u64>,
 }
 
 /// All of a job that decides its result.
@@ -96,6 +96,10 @@ impl Job {
         Self { cost: Some(cost), ..self }
     }
 
+    pub(crate) fn expected_cost(&self) -> u64 {
+        self.cost.unwrap_or_else(|| self.task.estimated_cost())
+    }
+
     /// The name of its program.
     pub fn name(&self) -> String {
         self.task.name()
@@ -138,7 +142,7 @@ impl Task {
     }
 
     /// A guess at its running time, in bytes of plain source.
-    pub(crate) fn estimated_cost(&self) -> u64 {
+    fn estimated_cost(&self) -> u64 {
         const TEMPLATE_LIBRARIES: [&str; 5] = ["cub/", "thrust/", "cute/", "cutlass/", "cuda/"];
         let extra = match self {
             Self::Cuda { program, .. } => {

@@ -15,41 +15,36 @@
 //! A worker is this same executable, started again. It becomes a worker before `main`, so a program needs
 //! no set-up code.
 
+mod bounded;
 pub mod cache;
 mod compile;
 mod compiled;
-mod config;
 mod engine;
 mod error;
 mod family;
+#[doc(hidden)]
+pub mod files;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod job;
 mod on_demand;
 mod os;
-mod pending;
+#[doc(hidden)]
+pub mod parallel;
 mod pool;
-mod recipe;
 mod sources;
 mod toolchain;
 
 pub use compiled::Compiled;
-pub use config::{Config, Isolation};
-pub use engine::{Engine, Stats};
+pub use engine::{Config, Engine, Isolation, Pending, Stats};
 pub use error::{Error, Result};
 pub use family::Family;
-pub use job::{Job, MAX_SOURCE_SIZE};
+pub use job::Job;
 pub use on_demand::OnDemand;
-pub use pending::Pending;
-pub use recipe::{Emit, Recipe};
+use rtc_core::lock;
 pub use rtc_core::{
-    self as core, Arch, Artifact, ArtifactKind, CudaProgram, FatbinOptions, LinkOptions, Log, NvrtcOptions,
-    NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit, Version,
-    compilation_output::Inputs,
+    self as core, Arch, Artifact, ArtifactKind, CudaProgram, FatbinOptions, Features, LinkOptions, Log,
+    NvrtcOptions, NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit, Version,
+    compilation_output::Inputs, hooks::Cancel,
 };
 pub use toolchain::Assembler;
-
-/// Locks a mutex whose data stays sound when a holder panics.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

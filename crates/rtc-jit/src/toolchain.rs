@@ -1,6 +1,11 @@
 //! The toolkit as the engine uses it: which parts serve a task, and their exact builds.
 
-use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Mutex};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
 
 use rtc_core::{
     PtxOptions, Toolkit, Version,
@@ -12,6 +17,7 @@ use crate::{job::Task, lock};
 
 /// What turns PTX into a cubin. Their code can differ, so the choice is part of the cache key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Assembler {
     /// nvPTXCompiler, linked in by the `nvptx` feature.
     PtxCompiler,
@@ -62,12 +68,11 @@ impl Toolchain {
     pub(crate) fn new(
         toolkit: Toolkit,
         may_use_linked: bool,
-        cache_dir: Option<PathBuf>,
+        cache_dir: Option<&Path>,
     ) -> rtc_core::Result<Self> {
         let mut toolchain = Self { toolkit, may_use_linked, bundled_headers: None, builds: Mutex::default() };
-        let lacks = |name| toolchain.toolkit.header(name).is_none();
         if toolchain.toolkit.version() >= Version::new(13, 3)
-            && ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"].into_iter().any(lacks)
+            && toolchain.toolkit.missing_headers().next().is_some()
         {
             let folder = format!("headers-{}", toolchain.build(Component::Nvrtc)?);
             toolchain.bundled_headers = cache_dir.map(|dir| dir.join(folder));

@@ -58,7 +58,7 @@ impl Component {
     }
 
     /// The wheel that holds this file in CUDA `version`, if one does.
-    pub fn wheel(self, version: Version) -> Option<String> {
+    pub(crate) fn wheel(self, version: Version) -> Option<String> {
         let (project, since) = match self {
             Self::Nvrtc | Self::NvrtcBuiltins => ("cuda-nvrtc", Version::new(11, 0)),
             Self::Nvvm | Self::Libdevice if version.major >= 13 => ("nvvm", Version::new(13, 0)),

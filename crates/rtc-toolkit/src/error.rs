@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Component, Installer, Version};
 
 /// Why a toolkit, or a part of one, is not available.
-#[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
+#[derive(Clone, thiserror::Error, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Error {
     /// The search found nothing.
@@ -52,6 +52,13 @@ impl Error {
     }
 }
 
+/// The same as `Display`, because `unwrap` and `main` print errors this way.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
 fn installable() -> String {
     Installer::versions().map(|version| version.to_string()).collect::<Vec<_>>().join(", ")
 }
@@ -65,6 +72,7 @@ fn remedy(component: Component, version: Version) -> String {
 
 /// A place where the search looked in vain.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Tried {
     /// The folder or the environment variable.
     pub place: String,

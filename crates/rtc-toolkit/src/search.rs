@@ -2,7 +2,7 @@ use std::{
     cmp::Reverse,
     env,
     ffi::OsString,
-    iter,
+    fmt, iter,
     path::{Path, PathBuf},
 };
 
@@ -16,6 +16,12 @@ use crate::{Error, Installer, Toolkit, Tried, Version, layout};
 pub struct Search {
     /// Lazy, because the first place usually has a toolkit and programs search as they start.
     places: Box<dyn Iterator<Item = Place>>,
+}
+
+impl fmt::Debug for Search {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Search").finish_non_exhaustive()
+    }
 }
 
 struct Place {
@@ -81,7 +87,7 @@ impl Search {
     }
 
     /// The first toolkit that suits, else the first.
-    pub fn first_where(self, suits: impl Fn(&Toolkit) -> bool) -> Result<Toolkit, Error> {
+    pub(crate) fn first_where(self, suits: impl Fn(&Toolkit) -> bool) -> Result<Toolkit, Error> {
         self.best(|_, toolkit| suits(toolkit))
     }
 

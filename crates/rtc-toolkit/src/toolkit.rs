@@ -70,6 +70,7 @@ impl Toolkit {
     }
 
     /// The wheel that provides the header `name`, if `name` looks like one of the toolkit's.
+    #[doc(hidden)]
     pub fn header_package(&self, name: &str) -> Option<String> {
         const PROJECTS: &[(&str, &[&str])] = &[
             ("curand", &["curand"]),
@@ -95,15 +96,20 @@ impl Toolkit {
         Some(wheel_name(project, self.version))
     }
 
+    /// The common headers that it lacks.
+    #[doc(hidden)]
+    pub fn missing_headers(&self) -> impl Iterator<Item = &'static str> {
+        ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"].into_iter().filter(|name| self.header(name).is_none())
+    }
+
     /// Whether it has both front ends and the common headers. PyTorch's wheels, for one, bring only part.
     pub fn is_complete(&self) -> bool {
-        self.has(Component::Nvvm)
-            && self.has(Component::Libdevice)
-            && ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"].iter().all(|name| self.header(name).is_some())
+        self.has(Component::Nvvm) && self.has(Component::Libdevice) && self.missing_headers().next().is_none()
     }
 }
 
 /// The CUDA release of the runtime headers in `dir`, if it holds any.
+#[doc(hidden)]
 pub fn header_version(dir: &Path) -> Option<Version> {
     let text = std::fs::read(dir.join("cuda_runtime_api.h")).ok()?;
     let text = String::from_utf8_lossy(&text);

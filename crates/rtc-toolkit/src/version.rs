@@ -20,6 +20,7 @@ impl Version {
     }
 
     /// Reads the form of `CUDA_VERSION` and `cuDriverGetVersion`, in which 12090 is 12.9.
+    #[doc(hidden)]
     pub const fn from_cuda_number(number: u32) -> Self {
         Self::new(number / 1000, number % 1000 / 10)
     }

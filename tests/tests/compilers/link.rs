@@ -127,7 +127,7 @@ fn the_device_runtime_links(toolkit: &Toolkit) {
     );
     assert_error!(linker.link(&inputs, &LinkOptions::new(SM80)), "Undefined reference");
     let linked = linker.link(&inputs.artifact(runtime), &LinkOptions::new(SM80)).unwrap().inspect().unwrap();
-    linked.kernel("parent", &[]).unwrap();
+    linked.kernel("parent").unwrap();
     assert_eq!(linked.unresolved, [""; 0]);
 }
 

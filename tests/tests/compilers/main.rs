@@ -1,5 +1,6 @@
 //! rtc-toolkit and rtc-core, against the real libraries of every supported release.
 
+mod handles;
 mod host;
 mod inspect;
 mod link;
@@ -24,6 +25,7 @@ fn compile(
 fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
     for register in [
+        handles::register,
         host::register,
         inspect::register,
         link::register,

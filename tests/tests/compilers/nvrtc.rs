@@ -3,8 +3,8 @@
 use std::{thread, time::Duration};
 
 use rtc_core::{
-    Arch, ArtifactKind, Compiler, CudaProgram, Error, Features, Handle, Log, Nvrtc, NvrtcOptions, Output,
-    Status, Template, Toolkit, Version,
+    Arch, ArtifactKind, Compiler, CudaProgram, Error, Features, Log, Nvrtc, NvrtcOptions, Output, Template,
+    Toolkit,
     compilation_output::PchOutcome,
     diagnostics::Severity,
     hooks::{Cancel, Hooks},
@@ -24,7 +24,6 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, fast_math_really_is);
     suite.on(Suite::MODERN, a_compile_can_be_cancelled);
     suite.on(Suite::MODERN, precompiled_headers_never_go_stale);
-    suite.on(Suite::ALL, handles_mix_with_c);
 }
 
 fn sm80() -> NvrtcOptions {
@@ -87,12 +86,12 @@ fn name_expressions(toolkit: &Toolkit) {
     assert_error!(output.lowered_name("fill<float,5>"), "there are `fill<float,4>`");
 
     let module = output.inspect().unwrap();
-    assert_eq!(module.kernel("plain", &[]).unwrap().symbol, "_Z5plainPi");
-    assert_eq!(module.kernel("twin(float *)", &[]).unwrap().symbol, "_Z4twinPf");
-    assert_eq!(module.kernel("fill<float,4>", &[]).unwrap().symbol, "_Z4fillIfLi4EEvPT_");
-    assert_error!(module.kernel("twin", &[]), "ambiguous", "twin(int*)");
-    assert_error!(module.kernel("plian", &[]), "there are `plain`");
-    assert_error!(module.kernel("fill<int, 4>", &[]), "never instantiated");
+    assert_eq!(module.kernel("plain").unwrap().symbol, "_Z5plainPi");
+    assert_eq!(module.kernel("twin(float *)").unwrap().symbol, "_Z4twinPf");
+    assert_eq!(module.kernel("fill<float,4>").unwrap().symbol, "_Z4fillIfLi4EEvPT_");
+    assert_error!(module.kernel("twin"), "ambiguous", "twin(int*)");
+    assert_error!(module.kernel("plian"), "there are `plain`");
+    assert_error!(module.kernel("fill<int, 4>"), "never instantiated");
     for bad in ["fil<float,4>", "twin", "fill<uint32_t,4>"] {
         assert_error!(
             nvrtc.compile(&program.clone().name_expression("plain").name_expression(bad), &sm80()),
@@ -260,27 +259,4 @@ fn precompiled_headers_never_go_stale(toolkit: &Toolkit) {
             "something was written to the working directory"
         );
     });
-}
-
-fn handles_mix_with_c(toolkit: &Toolkit) {
-    let (nvrtc, program) =
-        (Nvrtc::load(toolkit).unwrap(), CudaProgram::new("k.cu", case("name-expressions/k.cu")));
-    let raw = nvrtc.create(&program).unwrap().into_raw();
-    // SAFETY: the handle is live, and is given back at once.
-    let handle = unsafe {
-        nvrtc.api().nvrtcAddNameExpression.unwrap()(raw, c"fill<int, 1>".as_ptr()).check().unwrap();
-        Handle::from_raw(nvrtc, raw)
-    };
-    assert_eq!(handle.as_raw(), raw);
-    let output = nvrtc
-        .compile_handle(handle, &program.name_expression("fill<int, 1>"), &sm80(), Hooks::default())
-        .unwrap();
-    assert_eq!(output.lowered_name("fill<int,1>").unwrap(), "_Z4fillIiLi1EEvPT_");
-    assert_eq!(nvrtc.api().nvrtcGetNVVM.is_some(), toolkit.version() < Version::new(13, 0));
-
-    let unknown = nvrtc_sys::nvrtcResult(4711).check().unwrap_err();
-    assert_eq!(
-        (unknown.raw, unknown.name.as_deref(), &*unknown.to_string()),
-        (4711, None, "unknown status (4711)")
-    );
 }

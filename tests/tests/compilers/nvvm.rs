@@ -97,7 +97,7 @@ fn versions_are_reported_and_explained(toolkit: &Toolkit) {
         assert_eq!(nvvm.llvm_version(SM80).unwrap(), 7);
         assert!(nvvm.llvm_version(Arch::sm(100)).unwrap() > 7);
     } else {
-        assert_error!(nvvm.llvm_version(SM80), "needs libNVVM from CUDA 13.5");
+        assert_error!(nvvm.llvm_version(SM80), "needs libNVVM from CUDA 13.1");
     }
 }
 

@@ -91,9 +91,9 @@ fn artifacts_are_read_or_refused(toolkit: &Toolkit) {
         assert!(!artifact.as_bytes().is_empty());
         inspect::fatbin_cubins(&artifact);
         if let Ok(mut module) = artifact.inspect() {
-            module.learn_kinds(&artifact);
+            module.learn_from(&artifact);
             assert_eq!(inspect::reachable_sizes(&artifact, &module).len(), module.kernels.len());
-            assert!(module.kernel("\0", &[]).is_err());
+            assert!(module.kernel("\0").is_err());
         }
     });
 }

@@ -9,8 +9,9 @@ use std::{
 
 use rtc_core::{Nvrtc, toolkit::Component};
 use rtc_jit::{
-    Arch, Assembler, CudaProgram, Emit, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Output,
-    PtxOptions, PtxProgram, Recipe, Toolkit,
+    Arch, Assembler, CudaProgram, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Output, PtxOptions,
+    PtxProgram, Toolkit,
+    files::{self, Emit, Recipe, Source},
 };
 use rtc_tests::{
     Need, Project, SM80, Suite, assert_error, case, corpus_dir, cuda, ir, machine_code, ptx, stored_value,
@@ -151,9 +152,11 @@ fn a_job_can_be_awaited(toolkit: &Toolkit) {
 
 fn files_are_built_by_their_extension(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
-    let recipe = |archs: &[Arch], emit| Recipe { archs: archs.to_vec(), emit, ..Recipe::default() };
     let (engine, source) = (project.engine(), case("empty-output/k.cu"));
-    let lto = engine.build("k.cu", source.as_bytes(), &recipe(&[SM80], Emit::LtoIr)).unwrap();
+    let build = |name: &str, bytes: &[u8], archs: &[Arch], emit| {
+        Recipe { emit, ..Recipe::default() }.build(&engine, &Source::new(name, bytes, &[])?, archs)
+    };
+    let lto = build("k.cu", source.as_bytes(), &[SM80], Emit::LtoIr).unwrap().remove(0);
     let (text, assembly) = (ir(toolkit, "%y = fadd float %x, 1.0"), ptx("1.0"));
     for (name, bytes) in [
         ("k.cu", source.as_bytes()),
@@ -161,17 +164,16 @@ fn files_are_built_by_their_extension(toolkit: &Toolkit) {
         ("k.ptx", assembly.as_bytes()),
         ("k.ltoir", lto.lto_ir().unwrap().as_bytes()),
     ] {
-        let packed = engine
-            .build(name, bytes, &recipe(&[SM80, Arch::sm(90), Arch::compute(90)], Emit::Fatbin))
-            .unwrap();
+        let parts = build(name, bytes, &[SM80, Arch::sm(90), Arch::compute(90)], Emit::Fatbin).unwrap();
+        let packed = files::pack(&engine, &parts).unwrap();
         assert_eq!(rtc_core::inspect::fatbin_entries(packed.fatbin().unwrap()).unwrap().len(), 3, "{name}");
         assert_eq!(packed.inspect().unwrap().kernels.len(), 1);
-        assert!(engine.build(name, bytes, &recipe(&[SM80], Emit::Ptx)).unwrap().has_ptx());
+        assert!(build(name, bytes, &[SM80], Emit::Ptx).unwrap()[0].has_ptx());
     }
-    assert_error!(engine.build("k.txt", b"", &recipe(&[SM80], Emit::Cubin)), "k.txt", "extension");
+    assert_error!(build("k.txt", b"", &[SM80], Emit::Cubin), "k.txt", "extension");
     assert_error!(
-        engine.build("k.ptx", assembly.as_bytes(), &recipe(&[SM80], Emit::LtoIr)),
-        "cannot be compiled to LTO IR"
+        build("k.ptx", assembly.as_bytes(), &[SM80], Emit::LtoIr),
+        "k.ptx cannot be compiled to LTO IR"
     );
 }
 
@@ -207,6 +209,6 @@ fn candles_kernels_compile_unmodified(toolkit: &Toolkit) {
     let results = project.engine().compile_all(
         ["affine", "mmvq_gguf"].map(|name| Job::cuda(program(name), NvrtcOptions::new(Arch::sm(90)))),
     );
-    results[0].as_ref().unwrap().inspect().unwrap().kernel("affine_f32", &[]).unwrap();
+    results[0].as_ref().unwrap().inspect().unwrap().kernel("affine_f32").unwrap();
     assert_error!(&results[1], "this is host code");
 }

@@ -1,8 +1,8 @@
 //! Whatever changes the code is noticed, and whatever does not is still a hit.
 
-use std::{fs, thread, time::Duration};
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, thread, time::Duration};
 
-use rtc_jit::{CudaProgram, Job, Log, NvrtcOptions, Output, Toolkit, Version};
+use rtc_jit::{CudaProgram, Isolation, Job, Log, NvrtcOptions, Output, Toolkit, Version};
 use rtc_tests::{Need, Project, SM80, Suite, assert_error, cuda, eventually, stored_value, toolkit};
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -11,6 +11,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, what_does_not_matter_is_still_a_hit);
     suite.on(&["13.0", "13.5"], a_path_that_reaches_the_code_is_not_shared);
     suite.on(&["13.0", "13.5"], relative_paths_follow_the_working_directory);
+    suite.on(Suite::ONE, a_compile_in_another_working_directory_is_not_kept);
     suite.on(Suite::ONE, the_clock_is_never_cached);
     suite.on_with(
         Suite::ONE,
@@ -219,20 +220,43 @@ fn relative_paths_follow_the_working_directory(toolkit: &Toolkit) {
             ),
             options,
         );
+        // The last folder's name is Latin-1.
         for (dir, [a, b, c]) in [
-            ("p", [1, 10, 100]),
-            ("q", [2, 10, 100]),
-            ("r", [1, 20, 100]),
-            ("s", [1, 10, 200]),
-            ("t", [1, 10, 100]),
+            (&b"p"[..], [1, 10, 100]),
+            (b"q", [2, 10, 100]),
+            (b"r", [1, 20, 100]),
+            (b"s", [1, 10, 200]),
+            (b"t", [1, 10, 100]),
+            (b"caf\xE9", [3, 30, 300]),
         ] {
-            project.write(&format!("{dir}/src/near.h"), format!("#define A {a}"));
-            project.write(&format!("{dir}/include/far.h"), format!("#define B {b}"));
-            project.write(&format!("{dir}/forced.h"), format!("#define C {c}"));
-            std::env::set_current_dir(project.path(dir)).unwrap();
+            project.write("new/src/near.h", format!("#define A {a}"));
+            project.write("new/include/far.h", format!("#define B {b}"));
+            project.write("new/forced.h", format!("#define C {c}"));
+            let checkout = project.path("").join(OsStr::from_bytes(dir));
+            fs::rename(project.path("new"), &checkout).unwrap();
+            std::env::set_current_dir(checkout).unwrap();
             let output = engine.compile(job.clone()).unwrap();
-            assert_eq!((stored_value(&output), output.is_cached()), (a + b + c, dir == "t"));
+            assert_eq!((stored_value(&output), output.is_cached()), (a + b + c, dir == b"t"));
         }
+    });
+}
+
+fn a_compile_in_another_working_directory_is_not_kept(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let project = Project::new(toolkit);
+        let engine = project.config().isolation(Isolation::InProcess).workers(1).build().unwrap();
+        let enter = |dir: &str, value: u32| {
+            let header = project.write(&format!("{dir}/v.h"), format!("#define V {value}"));
+            std::env::set_current_dir(header.parent().unwrap()).unwrap();
+        };
+        let job = cuda("#include \"v.h\"\n__device__ int value = V;");
+        enter("first", 1);
+        let queued =
+            [cuda("#include <cub/block/block_reduce.cuh>"), job.clone()].map(|job| engine.submit(job));
+        enter("second", 2);
+        queued.into_iter().for_each(|pending| drop(pending.wait().unwrap()));
+        enter("first", 1);
+        assert_eq!(stored_value(&engine.compile(job).unwrap()), 1);
     });
 }
 
@@ -267,7 +291,7 @@ fn options_names_and_the_toolkit_are_in_the_key(first: &Toolkit) {
 fn input_past_the_limits_is_refused(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     let engine = project.engine();
-    assert_error!(engine.compile(cuda(vec![b' '; rtc_jit::MAX_SOURCE_SIZE + 1])), "limit of 256 MiB");
+    assert_error!(engine.compile(cuda(vec![b' '; (256 << 20) + 1])), "limit of 256 MiB");
     assert_eq!(engine.stats().workers_started, 0);
     fs::File::create(project.path("huge.h")).unwrap().set_len(1 << 40).unwrap();
     project.write("k.cu", "#if __has_include(\"huge.h\")\n#endif");

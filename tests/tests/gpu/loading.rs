@@ -13,6 +13,7 @@ use crate::set_up;
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[Need::Gpu], fatbins_files_and_ptx_with_options);
+    suite.test(&[Need::Gpu], embedded_code_keeps_its_variables_until_it_is_unloaded);
     suite.test(&[Need::Gpu], a_refused_image_says_why);
     suite.test(
         &[Need::Gpu, Need::Other("gpu-pack", corpus_dir().join("from-13.5.fatbin").exists())],
@@ -57,7 +58,7 @@ fn fatbins_files_and_ptx_with_options() {
         std::fs::write(&file, packed.fatbin().unwrap()).unwrap();
         assert_error!(
             Module::load_file(context, &file).unwrap().kernel::<(InOut<f32>, u32)>("k"),
-            "it has 1 parameters"
+            "it has 1 parameter, not 2"
         );
         assert_error!(
             Module::load_file(context, &file).unwrap().kernel::<()>("absent"),
@@ -96,6 +97,29 @@ fn fatbins_files_and_ptx_with_options() {
         ),
         &stream,
     );
+}
+
+#[file_serial]
+fn embedded_code_keeps_its_variables_until_it_is_unloaded() {
+    let (jit, stream) = set_up();
+    let job = Job::cuda(
+        CudaProgram::new("k.cu", "__device__ int count; __global__ void k() { ++count; }"),
+        jit.options(),
+    );
+    let embedded =
+        Embedded::new("k", jit.engine().compile(job).unwrap().cubin().unwrap().as_bytes().to_vec().leak());
+    let (context, owners) = (jit.context(), Arc::strong_count(jit.context()));
+    let count = || embedded.load(context).unwrap().variable::<i32>("count").unwrap().read(&stream).unwrap();
+    for _ in 0..3 {
+        // SAFETY: the kernel touches only its variable.
+        unsafe {
+            embedded.load(context).unwrap().kernel::<()>("k").unwrap().launch(&stream, Grid::new(1, 1), ())
+        }
+        .unwrap();
+    }
+    assert_eq!(count(), 3);
+    embedded.unload(context);
+    assert_eq!((Arc::strong_count(context), count()), (owners, 0));
 }
 
 #[file_serial]
@@ -142,6 +166,7 @@ fn one_program_serves_threads_and_contexts() {
             let program = &program;
             scope.spawn(move || {
                 let context = rtc_driver::context(ordinal).unwrap();
+                assert!(Arc::ptr_eq(program.on(&context).unwrap().context(), &context));
                 assert_adds(
                     program.on(&context).map(|program| (*program).clone()),
                     &context.new_stream().unwrap(),
@@ -160,6 +185,7 @@ fn one_program_serves_threads_and_contexts() {
 
 fn without_a_driver_every_entry_point_is_an_error() {
     assert_error!(rtc_driver::context(0), "no NVIDIA driver");
+    assert_error!(rtc_driver::Target::for_device(0, rtc_driver::Features::Portable), "no NVIDIA driver");
     assert_error!(
         Module::load_on_device(0, &Artifact::from_bytes("k.ptx", ptx("1.5")).unwrap()),
         "no NVIDIA driver"

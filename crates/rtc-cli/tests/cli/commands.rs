@@ -33,6 +33,10 @@ fn link_and_inspect(toolkit: &Toolkit) {
         let inspected = &shell.json("rtc inspect all.cubin --json", 0)[0];
         assert_eq!(json!([inspected["arch"], inspected["unresolved"]]), json!(["sm_80", []]));
     }
+    shell.0.write("include/name.h", "#define NAME VALUE");
+    shell.0.write("named.cu", "#include <name.h>\nextern \"C\" __device__ float NAME(float x) { return x; }");
+    let line = "rtc link k.cubin named.cu -I include -D VALUE=shape --arch sm_80 -o all.cubin --json";
+    assert_eq!([(); 2].map(|()| shell.json(line, 0)[0]["cached"].clone()), [false, true]);
     shell.expect("rtc link k.cubin --arch sm_80 -o all.cubin", 1, &["Undefined reference to 'shape'"]);
     shell.expect("rtc link k.cubin --arch sm_90 -o all.cubin", 1, &["sm_80", "sm_90"]);
     let table = shell.text("rtc inspect - < k.cubin");

@@ -9,6 +9,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, each_kind_of_failure_has_its_status);
     suite.on(Suite::ONE, outputs_names_and_kernels);
     suite.on(Suite::ONE, an_output_is_what_was_asked_for_and_replaces_no_header);
+    suite.on_with(Suite::ONE, &[Need::Program("script")], a_terminal_gets_colour_and_long_work_a_bar);
     suite.on_with(Suite::ONE, &[Need::Corpus], three_of_candles_files_in_one_call);
 }
 
@@ -94,6 +95,18 @@ fn each_kind_of_failure_has_its_status(toolkit: &Toolkit) {
     shell.expect("rtc compile k.cu --arch sm_80 -o /proc/k.cubin", 3, &["cannot write"]);
     assert_eq!(shell.json("RTC_TOOLKIT=other rtc compile k.cu --arch sm_80 --json", 3)[0]["ok"], false);
     assert_eq!(shell.text("ls -A"), "cache\nk.cu\nk.ptx\nother\nslow.cu\n");
+}
+
+fn a_terminal_gets_colour_and_long_work_a_bar(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("slow.cu", case("slow-compile/unroll.cu"));
+    shell.0.write("bad.cu", "oops");
+    let arguments = "compile slow.cu bad.cu -DROUNDS=2000 --arch sm_80 --timeout 2";
+    let on_terminal =
+        shell.text(&format!(r#"env -u NO_COLOR TERM=xterm script -qc '"$RTC" {arguments}' /dev/null"#));
+    assert!(on_terminal.contains("Compiling [") && on_terminal.contains("\x1b[91merror"), "{on_terminal:?}");
+    let piped = shell.expect(&format!("rtc {arguments}"), 1, &["error"]).stderr;
+    assert!(!piped.contains(&0x1b) && !piped.contains(&b'\r'));
 }
 
 fn outputs_names_and_kernels(toolkit: &Toolkit) {

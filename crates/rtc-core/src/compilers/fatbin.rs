@@ -60,22 +60,18 @@ impl FatbinPacker {
         };
         status.check().map(|()| handle).map_err(|code| rejected("the options".to_owned(), code))
     }
+}
 
-    /// Adds the inputs to a handle and finishes the fatbin.
-    pub fn pack_handle(self, handle: Handle<Self>, inputs: &Inputs) -> Result<FatbinOutput> {
-        os::run_shielded(None, || pack(handle, inputs))
+impl Handle<FatbinPacker> {
+    /// Adds the inputs and finishes the fatbin.
+    pub fn pack(self, inputs: &Inputs) -> Result<FatbinOutput> {
+        os::run_shielded(None, || pack(self, inputs))
     }
 }
 
 fn rejected(program: String, code: Code) -> Error {
-    Failure {
-        program,
-        library: Library::NvFatbin,
-        code: Some(code),
-        log: ffi::full_log(Vec::new()),
-        hints: Vec::new(),
-    }
-    .into()
+    Failure { program, library: Library::NvFatbin, code: Some(code), log: ffi::printed(), hints: Vec::new() }
+        .into()
 }
 
 fn add(handle: &Handle<FatbinPacker>, input: &Artifact) -> Result<()> {
@@ -115,5 +111,5 @@ fn pack(handle: Handle<FatbinPacker>, inputs: &Inputs) -> Result<FatbinOutput> {
     let origin = Origin { name: &inputs.name(), arch: None, producer: handle.compiler().cuda_version() };
     let fatbin =
         Artifact::produced(ArtifactKind::Fatbin, &origin, fetch!(handle, nvFatbinSize, nvFatbinGet)?);
-    Ok(FatbinOutput { contents: inputs.contents(Vec::from_iter(fatbin), ffi::full_log(Vec::new())) })
+    Ok(FatbinOutput { contents: inputs.contents(Vec::from_iter(fatbin), ffi::printed()) })
 }

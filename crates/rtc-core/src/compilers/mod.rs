@@ -8,13 +8,7 @@ mod link;
 mod nvrtc;
 #[cfg(feature = "nvvm")]
 mod nvvm;
-#[cfg(feature = "nvvm")]
-mod nvvm_check;
-#[cfg(feature = "nvrtc")]
-mod pch;
 mod ptx;
-#[cfg(feature = "nvptx")]
-mod ptx_library;
 
 #[cfg(feature = "nvfatbin")]
 pub use fatbin::FatbinPacker;
@@ -24,9 +18,9 @@ pub use link::Linker;
 pub use nvrtc::Nvrtc;
 #[cfg(feature = "nvvm")]
 pub use nvvm::{IrVersions, Nvvm};
-pub use ptx::Ptxas;
 #[cfg(feature = "nvptx")]
-pub use ptx_library::PtxCompiler;
+pub use ptx::PtxCompiler;
+pub use ptx::Ptxas;
 
 /// Implements [`Compiler`](crate::Compiler) for a wrapper whose field 0 has an `api` and a `version`.
 macro_rules! impl_compiler {

@@ -6,7 +6,7 @@ pub(crate) mod sealed {
     /// The part of [`Compiler`](super::Compiler) that only this crate calls.
     pub trait Destroy<Raw> {
         /// # Safety
-        /// `raw` must be a live handle of this library, which is not used again.
+        /// `raw` must be null or a live handle of this library, which is not used again.
         unsafe fn destroy(self, raw: Raw);
     }
 }
@@ -29,7 +29,7 @@ pub trait Compiler: Copy + Send + Sync + sealed::Destroy<Self::Raw> {
 
 /// Owns a library's C handle, for programs that mix in calls of their own.
 ///
-/// Compiling consumes it, because a second compile on one handle returns the first one's result.
+/// Each library's `create` makes one. Compiling consumes it, because a second compile on one handle returns the first one's result.
 pub struct Handle<C: Compiler> {
     compiler: C,
     raw: C::Raw,
@@ -43,6 +43,7 @@ impl<C: Compiler> Handle<C> {
     ///
     /// # Safety
     /// `raw` must be a live handle that `compiler` created and has not compiled, and nothing else may destroy it.
+    /// It may be null if this value is only dropped.
     pub unsafe fn from_raw(compiler: C, raw: C::Raw) -> Self {
         Self { compiler, raw }
     }

@@ -48,7 +48,21 @@ macro_rules! fetch {
     }};
 }
 
-pub(crate) use {call, fetch, function};
+/// Copies a list out of a library through its count function and its data function.
+macro_rules! list {
+    ($compiler:expr, $count:ident, $data:ident as [u32; $width:literal] since $since:expr) => {{
+        let mut count = 0;
+        // SAFETY: the array has as many elements as the first call asks for, each of the width that the header gives.
+        unsafe {
+            $crate::ffi::call!($compiler, $count(&mut count) since $since).and_then(|()| {
+                let mut items = vec![[0u32; $width]; count.try_into().unwrap_or(0)];
+                $crate::ffi::call!($compiler, $data(items.as_mut_ptr().cast()) since $since).map(|()| items)
+            })
+        }
+    }};
+}
+
+pub(crate) use {call, fetch, function, list};
 
 pub(crate) fn absent<C: Compiler>(compiler: C, function: &str, since: Option<(u32, u32)>) -> Error {
     match since {
@@ -79,11 +93,15 @@ pub(crate) fn pointers(strings: &[CString]) -> Vec<*const c_char> {
 
 /// A log, followed by what the library has printed.
 pub(crate) fn full_log(log: Vec<u8>) -> String {
+    join_logs(crate::text::log(log), &printed())
+}
+
+/// What the library has printed since the last call.
+pub(crate) fn printed() -> String {
     // The linker marks what it prints with its severity, for a driver program to strip.
-    let printed = ["@E@", "@W@", "@I@", "@O@"]
+    ["@E@", "@W@", "@I@", "@O@"]
         .iter()
-        .fold(crate::text::log(os::take_printed()), |text, mark| text.replace(mark, ""));
-    join_logs(crate::text::log(log), &printed)
+        .fold(crate::text::log(os::take_printed()), |text, mark| text.replace(mark, ""))
 }
 
 pub(crate) fn join_logs(mut first: String, second: &str) -> String {

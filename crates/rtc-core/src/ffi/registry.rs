@@ -1,10 +1,10 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
 };
 
-use crate::{Error, Result, os};
+use crate::{Error, Result, lock, os};
 
 /// The loaded copies of one library, by real path. Each is loaded once and kept for good.
 pub(crate) struct Registry<T: 'static>(Mutex<BTreeMap<PathBuf, &'static T>>);
@@ -23,7 +23,7 @@ impl<T: Sync> Registry<T> {
         let unreadable =
             |error: std::io::Error| Error::Load { path: path.to_owned(), reason: error.to_string() };
         let path = path.canonicalize().map_err(unreadable)?;
-        let mut loaded = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = lock(&self.0);
         if let Some(found) = loaded.get(&path) {
             return Ok(found);
         }

@@ -8,7 +8,6 @@ use object::{
         elf::{FileHeader, SectionHeader},
     },
 };
-use serde::{Deserialize, Serialize};
 
 use super::read;
 use crate::{Arch, Artifact, ArtifactKind, Error, Features, Result};
@@ -80,7 +79,7 @@ fn lto_arch(bytes: &[u8]) -> Option<Arch> {
 }
 
 /// One image in a fatbin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FatbinEntry {
     /// Its format, if this crate knows it.

@@ -3,25 +3,29 @@
 mod call_graph;
 mod container;
 mod cubin;
+mod lookup;
 mod model;
 mod ptx;
 mod ptx_lexer;
 mod signature;
 
+#[doc(hidden)]
 pub use call_graph::reachable_sizes;
 pub use container::{FatbinEntry, fatbin_cubins, fatbin_entries};
 pub(crate) use container::{is_binary_ir, is_lto_ir};
 pub(crate) use cubin::{is_relocatable, tool_note};
 pub use model::{Kernel, Module, Param, ParamKind, Resources, Space, Variable};
 pub(crate) use ptx_lexer::ptx_text;
+#[doc(hidden)]
 pub use signature::NumberType;
 
 use crate::{Artifact, ArtifactKind, Error, Result, Version, text};
 
 /// Tells the format from the first bytes, and checks the structure that NVIDIA's readers would trust.
 pub(crate) fn recognise(name: String, bytes: Vec<u8>) -> Result<Artifact> {
-    let mut artifact = Artifact { kind: ArtifactKind::Ptx, name, arch: None, producer: None, bytes };
-    let bytes = artifact.bytes.as_slice();
+    let mut artifact =
+        Artifact { kind: ArtifactKind::Ptx, name, arch: None, producer: None, bytes: bytes.into() };
+    let bytes = &*artifact.bytes;
     let damaged = |reason| Error::invalid(&artifact.name, reason);
     if cubin::is_cubin(bytes) {
         let module = cubin::read(bytes).map_err(damaged)?;
@@ -33,7 +37,7 @@ pub(crate) fn recognise(name: String, bytes: Vec<u8>) -> Result<Artifact> {
         let ptx = ptx_text(bytes);
         let header = ptx::read_header(&ptx).map_err(damaged)?;
         text::refuse_nul(&artifact.name, &ptx)?;
-        (artifact.arch, artifact.producer, artifact.bytes) = (Some(header.arch), header.producer, ptx);
+        (artifact.arch, artifact.producer, artifact.bytes) = (Some(header.arch), header.producer, ptx.into());
     }
     Ok(artifact)
 }
@@ -53,6 +57,7 @@ pub(crate) fn module(artifact: &Artifact) -> Result<Module> {
 }
 
 /// The ISA version that PTX declares.
+#[doc(hidden)]
 pub fn ptx_version(ptx: &Artifact) -> Option<Version> {
     ptx::read_header(&ptx.bytes).ok().map(|header| header.isa)
 }

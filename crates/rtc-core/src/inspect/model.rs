@@ -1,11 +1,10 @@
 use std::{borrow::Cow, fmt};
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Arch, Artifact, Error, Result, Version, compilation_output::LoweredName, names};
+use super::lookup::Names;
+use crate::{Arch, ArtifactKind, Output, Version, names};
 
 /// The contents of a cubin or of PTX.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Module {
     /// Its target.
@@ -20,10 +19,11 @@ pub struct Module {
     pub unresolved: Vec<String>,
     /// The device functions that it defines, and whether each may be defined only once in a program.
     pub(crate) functions: Vec<(String, bool)>,
+    pub(super) names: Names,
 }
 
 /// One `__global__` function.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Kernel {
     /// The name that the driver knows it by.
@@ -43,7 +43,7 @@ pub struct Kernel {
 }
 
 /// What a kernel's machine code uses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Resources {
     /// Registers for each thread.
@@ -57,7 +57,7 @@ pub struct Resources {
 }
 
 /// One parameter of a kernel.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Param {
     /// Its place among the parameters, in bytes.
@@ -72,14 +72,20 @@ pub struct Param {
 
 impl Param {
     /// A parameter of which only the layout is known.
+    #[doc(hidden)]
     pub fn opaque(offset: u32, size: u32) -> Self {
         Self { offset, size, kind: ParamKind::Unknown, cpp_type: None }
+    }
+
+    /// Its C++ type where that is known, else its kind.
+    pub fn type_name(&self) -> String {
+        self.cpp_type.clone().unwrap_or_else(|| self.kind.to_string())
     }
 }
 
 /// What is known of a parameter's type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ParamKind {
     /// A pointer or a reference.
     Pointer,
@@ -109,7 +115,7 @@ impl fmt::Display for ParamKind {
 }
 
 /// A variable that the host can reach.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Variable {
     /// The name that the driver knows it by.
@@ -121,8 +127,8 @@ pub struct Variable {
 }
 
 /// Where a variable lives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Space {
     /// `__device__`.
     Global,
@@ -132,8 +138,19 @@ pub enum Space {
     Constant,
 }
 
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Global => "global",
+            Self::Managed => "managed",
+            Self::Constant => "constant",
+        })
+    }
+}
+
 impl Kernel {
     /// A kernel of which only the symbol and the parameters' layout are known. A mangled symbol adds their types.
+    #[doc(hidden)]
     pub fn new(symbol: &str, params: Vec<Param>) -> Self {
         let mut kernel = Self { symbol: symbol.to_owned(), params, ..Self::default() };
         super::signature::learn_types(&mut kernel);
@@ -142,6 +159,7 @@ impl Kernel {
 
     /// Takes the parameters' types from a C++ declaration such as `void (*)(float const*, int)`, if it has
     /// as many. That is for `extern "C"` kernels, whose symbols do not tell.
+    #[doc(hidden)]
     pub fn learn_types(&mut self, declaration: &str) {
         super::signature::learn_types_from(self, declaration);
     }
@@ -173,33 +191,16 @@ impl Module {
             variables: Vec::new(),
             unresolved: Vec::new(),
             functions: Vec::new(),
+            names: Names::default(),
         }
     }
 
-    /// Finds a kernel by its symbol, one of the `lowered` name expressions, its C++ name or its signature.
-    /// The error lists the kernels that exist, the closest first.
-    pub fn kernel(&self, name: &str, lowered: &[LoweredName]) -> Result<&Kernel> {
-        find(&self.kernels, |kernel| &kernel.symbol, "kernel", name, lowered).map_err(|mut message| {
-            if let Some((template, _)) = name.split_once('<') {
-                message += &format!(
-                    ". If `{}` is a template, this instance was never instantiated: add `{name}` as a name expression",
-                    template.trim()
-                );
-            } else if !message.contains("is ambiguous") {
-                message += ". A template has no kernel until a name expression instantiates it";
-            }
-            Error::NotFound(message)
-        })
-    }
-
-    /// Finds a variable as [`kernel`](Self::kernel) finds a kernel.
-    pub fn variable(&self, name: &str, lowered: &[LoweredName]) -> Result<&Variable> {
-        find(&self.variables, |variable| &variable.symbol, "variable", name, lowered).map_err(Error::NotFound)
-    }
-
-    /// Adds what the PTX that a cubin was assembled from knows and the cubin does not.
-    pub fn learn_kinds(&mut self, ptx: &Artifact) {
-        for declared in super::ptx::read_entries(&ptx.bytes) {
+    /// Adds what the rest of an output knows: its name expressions and, for a cubin, what only its PTX tells.
+    #[doc(hidden)]
+    pub fn learn_from(&mut self, output: &(impl Output + ?Sized)) {
+        self.names = Names::new(output.lowered_names());
+        let ptx = output.artifact(ArtifactKind::Ptx).ok().filter(|_| !self.arch.is_virtual());
+        for declared in ptx.into_iter().flat_map(|ptx| super::ptx::read_entries(&ptx.bytes)) {
             let Ok(index) = self.kernels.binary_search_by(|kernel| kernel.symbol.cmp(&declared.symbol))
             else {
                 continue;
@@ -211,35 +212,6 @@ impl Module {
                     param.kind = declared.kind;
                 }
             }
-        }
-    }
-}
-
-/// `items` is sorted by symbol.
-fn find<'a, T>(
-    items: &'a [T],
-    symbol: fn(&T) -> &str,
-    what: &str,
-    name: &str,
-    lowered: &[LoweredName],
-) -> Result<&'a T, String> {
-    let by_symbol =
-        |wanted: &str| items.binary_search_by(|item| symbol(item).cmp(wanted)).ok().map(|at| &items[at]);
-    let normal = names::normalise(name);
-    if let Some(item) = by_symbol(name).or_else(|| by_symbol(LoweredName::find(lowered, name)?)) {
-        return Ok(item);
-    }
-    let is_named = |item: &&'a T| {
-        let forms = [names::demangle_name(symbol(item)), names::demangle(symbol(item))];
-        forms.iter().any(|form| names::normalise(&form.replace("(anonymous namespace)::", "")) == normal)
-    };
-    match items.iter().filter(is_named).collect::<Vec<_>>().as_slice() {
-        [item] => Ok(item),
-        [] => Err(names::not_found(what, name, items.iter().map(|item| names::demangle_name(symbol(item))))),
-        several => {
-            let signatures: Vec<_> =
-                several.iter().map(|item| format!("`{}`", names::demangle(symbol(item)))).collect();
-            Err(format!("the {what} `{name}` is ambiguous; ask for one of {}", signatures.join(", ")))
         }
     }
 }

@@ -25,9 +25,9 @@ options! {
     /// Compresses small entries too.
     compress_all = "-compress-all";
     /// Chooses what compression aims at.
-    compression(Compression) = "-compress-mode" since (12, 8);
+    compression(Compression) = "-compress-mode" since (12, 6);
     /// Compresses the entries together, which is smaller for many architectures.
-    concatenate = "-concat" since (13, 1);
+    concatenate = "-concat" since (13, 4);
     /// Marks the entries as having debug information.
     debug = "-g";
     /// Names the system that the fatbin is for.

@@ -159,7 +159,7 @@ fn check_survivable(flag: &Flag, syntax: &Syntax) -> Result<(), &'static str> {
 /// Writes one builder method for each row, and the methods that every options type has.
 ///
 /// A row is `method = "flag";` for a switch or `method(Type) = "flag";` for a value, optionally with
-/// `since (major, minor)`: a CUDA release that is known to have the option.
+/// `since (major, minor)`: the first CUDA release that accepts the option.
 macro_rules! options {
     ($type:ident, $syntax:ident; $(
         $(#[$doc:meta])* $method:ident $(($value:ty))? = $name:literal $(since $since:tt)?;

@@ -106,7 +106,7 @@ options! {
     /// Reports the variables that [`default_tile`](Self::default_tile) cannot apply to.
     diagnose_implicit_tile_variables = "--diagnose-implicit-tile-var" since (13, 3);
     /// Enables a tile feature that is in preview, such as `simt`.
-    tile_preview(&str) = "--tile-preview" since (13, 4);
+    tile_preview(&str) = "--tile-preview" since (13, 5);
 
     /// Adds debug information and, by default, turns optimisation off.
     debug = "--device-debug";
@@ -114,27 +114,27 @@ options! {
     line_info = "--generate-line-info";
 
     /// Gives up optimisations to compile faster.
-    fast_compile(FastCompile) = "--Ofast-compile" since (12, 9);
+    fast_compile(FastCompile) = "--Ofast-compile" since (12, 5);
     /// Passes an option to the assembler. It can be repeated.
     ptxas_option(&str) = "--ptxas-options";
     /// Limits the registers of each thread.
     max_registers(u32) = "--maxrregcount";
     /// Lets the optimiser ignore the sign of zero.
-    no_signed_zeros = "--fno-signed-zeros" since (13, 1);
+    no_signed_zeros = "--fno-signed-zeros" since (13, 4);
     /// Lets the optimiser assume that there is no NaN or infinity.
-    finite_math_only = "--ffinite-math-only" since (13, 1);
+    finite_math_only = "--ffinite-math-only" since (13, 4);
     /// Vectorises more eagerly.
     extra_vectorisation = "--extra-device-vectorization";
     /// Sets when a `switch` becomes a jump table.
-    jump_table_density(JumpTableDensity) = "--jump-table-density" since (12, 4);
+    jump_table_density(JumpTableDensity) = "--jump-table-density" since (12, 3);
     /// Adds stack canaries.
-    stack_protector(bool) = "--device-stack-protector" since (12, 8);
+    stack_protector(bool) = "--device-stack-protector" since (12, 6);
     /// Seeds the random parts of generated symbols.
     random_seed(u64) = "--frandom-seed" since (12, 9);
     /// Promises that no kernel's pointer parameters alias.
     restrict = "--restrict";
     /// Optimises on up to this many threads, or on all cores for 0. The code can differ.
-    split_compile(u32) = "--split-compile" since (12, 1);
+    split_compile(u32) = "--split-compile" since (12, 0);
     /// Leaves out textures, the device runtime and its types, to compile faster.
     minimal = "--minimal" since (12, 4);
 
@@ -165,11 +165,11 @@ options! {
     /// Warns of member initialisers out of order.
     warn_reorder = "--Wreorder" since (13, 1);
     /// Warns of narrowing conversions.
-    warn_conversion = "--Wconversion" since (13, 1);
+    warn_conversion = "--Wconversion" since (13, 4);
     /// Turns a class of warnings into errors. It can be repeated.
     warnings_as_errors(Warnings) = "--warning-as-error" since (13, 1);
     /// Stops after this many errors.
-    max_errors(std::num::NonZeroU32) = "--fmax-errors" since (13, 1);
+    max_errors(std::num::NonZeroU32) = "--fmax-errors" since (13, 4);
     /// Reports optimisations of a kind, such as `inline`.
     optimisation_report(&str) = "--optimization-info";
     /// Leaves the numbers out of warnings.
@@ -190,7 +190,7 @@ impl NvrtcOptions {
         let flag = Flag::with("--std", standard);
         self.add(match standard {
             Standard::Cpp20 => flag.since(12, 0),
-            Standard::Cpp23 => flag.since(13, 1),
+            Standard::Cpp23 => flag.since(13, 3),
             _ => flag,
         })
     }
@@ -292,6 +292,7 @@ impl NvrtcOptions {
     }
 
     /// Drops the options for which `keep` is false.
+    #[doc(hidden)]
     pub fn retain(mut self, keep: impl FnMut(&Flag) -> bool) -> Self {
         self.flags.list.retain(keep);
         self

@@ -27,11 +27,11 @@ options! {
     /// Sets the optimisation level.
     optimisation(Optimisation) = "-opt";
     /// Sets when a `switch` becomes a jump table.
-    jump_table_density(JumpTableDensity) = "-jump-table-density" since (12, 4);
+    jump_table_density(JumpTableDensity) = "-jump-table-density" since (12, 3);
     /// Makes LTO IR instead of PTX.
     lto = "-gen-lto";
     /// Uses the newest LLVM, which reads opaque pointers, below `compute_100` too.
-    latest_llvm = "-nvvm-latest" since (13, 1);
+    latest_llvm = "-nvvm-latest" since (13, 5);
 }
 
 impl NvvmOptions {
@@ -45,7 +45,7 @@ impl NvvmOptions {
     /// Writes PTX of an older ISA version. It needs `compute_100` or later.
     pub fn ptx_version(self, version: Version) -> Self {
         let number = version.major.saturating_mul(10).saturating_add(version.minor);
-        self.add(Flag::with("-ptx-version-target", number).since(13, 1))
+        self.add(Flag::with("-ptx-version-target", number).since(13, 3))
     }
 
     /// Whether the result is LTO IR.

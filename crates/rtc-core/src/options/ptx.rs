@@ -49,7 +49,7 @@ options! {
     /// Sets the optimisation level.
     optimisation(AssemblerLevel) = "--opt-level";
     /// Gives up optimisations to assemble faster.
-    fast_compile(FastCompile) = "--Ofast-compile" since (12, 9);
+    fast_compile(FastCompile) = "--Ofast-compile" since (12, 5);
     /// Allows the optimisations that take much time or memory.
     expensive_optimisations(bool) = "--allow-expensive-optimizations";
     /// Contracts a multiplication and an addition into one instruction.
@@ -61,11 +61,11 @@ options! {
     /// Trades registers for speed, from 0 to 10.
     register_usage_level(u32) = "--register-usage-level";
     /// Promises at most this many threads in a block.
-    max_threads(u32) = "--maxntid" since (12, 0);
+    max_threads(u32) = "--maxntid" since (12, 3);
     /// Asks that this many blocks fit on a multiprocessor.
-    min_blocks(u32) = "--minnctapersm" since (12, 0);
+    min_blocks(u32) = "--minnctapersm" since (12, 3);
     /// Lets the options above win over the PTX's own directives.
-    override_directives = "--override-directive-values" since (12, 0);
+    override_directives = "--override-directive-values" since (12, 4);
     /// Sets the caching of loads that name none.
     default_load_cache(LoadCache) = "--def-load-cache";
     /// Sets the caching of stores that name none.
@@ -85,11 +85,11 @@ options! {
     /// Makes position-independent code.
     position_independent(bool) = "--position-independent-code" since (12, 0);
     /// Adds stack canaries.
-    stack_protector(bool) = "--device-stack-protector" since (12, 8);
+    stack_protector(bool) = "--device-stack-protector" since (12, 6);
     /// Checks the stack pointer's bounds at run time.
     stack_bounds_check = "--sp-bounds-check";
     /// Assembles kernels on up to this many threads, or on all cores for 0.
-    split_compile(u32) = "--split-compile" since (12, 3);
+    split_compile(u32) = "--split-compile" since (12, 8);
     /// Writes each kernel's registers and memory to the info log.
     verbose = "--verbose";
     /// Reports no warnings.
@@ -113,6 +113,7 @@ impl PtxOptions {
     }
 
     /// The checked arguments for an assembler of CUDA `version`, be it the library or the `ptxas` program.
+    #[doc(hidden)]
     pub fn arguments(&self, version: Version) -> Result<Vec<CString>> {
         let arch = self.arch;
         if arch.is_virtual() {

@@ -4,8 +4,7 @@ use std::{
     ffi::{CStr, c_char, c_int, c_void},
     io,
     ops::Range,
-    ptr::{self, NonNull},
-    slice,
+    ptr, slice,
     sync::atomic::{AtomicUsize, Ordering},
 };
 
@@ -41,13 +40,13 @@ struct Dynamic {
 /// # Safety
 /// `handle` must be open, and each replacement must be able to stand for the symbol of its name for good.
 pub(super) unsafe fn redirect(
-    handle: NonNull<c_void>,
+    handle: *mut c_void,
     replacement: fn(&[u8]) -> Option<*const ()>,
 ) -> io::Result<()> {
     let mut map: *const LinkMap = ptr::null();
     // SAFETY: this request writes one pointer, to a link map that lasts as long as the library.
     let map = unsafe {
-        libc::dlinfo(handle.as_ptr(), libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
+        libc::dlinfo(handle, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
         map.as_ref().ok_or_else(|| io::Error::other("the loader has no link map for it"))?
     };
     // SAFETY: the dynamic section ends with a zero tag.

@@ -6,12 +6,14 @@
 //! at ours ([`imports`], [`shims`], [`files`]), which behave differently only on such a thread. Other
 //! users of the same library in this process are not affected.
 
+mod exit;
 mod files;
 mod imports;
 mod library;
 mod shims;
 mod thread;
 
+pub(crate) use exit::{Running, at_exit, is_exiting, wait_first_at_exit};
 pub(crate) use files::Disk;
 pub(crate) use library::SharedLibrary;
-pub(crate) use thread::{Running, at_exit, is_exiting, run_shielded, take_printed, wait_first_at_exit};
+pub(crate) use thread::{run_shielded, take_printed};

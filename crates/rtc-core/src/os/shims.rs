@@ -13,8 +13,9 @@ use std::{
 };
 
 use super::{
+    exit::wait_first_at_exit,
     files,
-    thread::{take_printed, wait_first_at_exit, with_call},
+    thread::{is_shielded, take_printed, with_call},
 };
 
 /// What replaces the import `name`, if anything does.
@@ -32,10 +33,6 @@ pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
         b"__cxa_atexit" => register_destructor as _,
         _ => return files::replacement(name),
     })
-}
-
-fn is_shielded() -> bool {
-    with_call(|_| ()).is_some()
 }
 
 unsafe extern "C" fn signal(number: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {

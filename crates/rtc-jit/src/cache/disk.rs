@@ -18,7 +18,7 @@ use etcetera::BaseStrategy;
 use super::{Entry, Key, validate};
 use crate::{
     Error, Result,
-    config::variable,
+    os::variable,
     os::{self, RangeLock},
     sources::Places,
 };
@@ -130,7 +130,8 @@ impl DiskCache {
                 if error.kind() == io::ErrorKind::InvalidData {
                     let _ = fs::remove_file(&path);
                 }
-                why.replace(format!("its entry was unusable: {error}")).and(None)
+                *why = Some(format!("its entry was unusable: {error}"));
+                None
             }
         })
     }
@@ -179,16 +180,7 @@ impl DiskCache {
 
 /// Parses a number of bytes, with an optional `K`, `M`, `G` or `T` for powers of 1024.
 fn parse_size(text: &str) -> Result<u64> {
-    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = unit.trim().to_ascii_uppercase();
-    let power = ["", "K", "M", "G", "T"]
-        .iter()
-        .position(|known| *known == unit.trim_end_matches('B').trim_end_matches('I'));
-    let size = digits
-        .parse::<u64>()
-        .ok()
-        .zip(power)
-        .and_then(|(number, power)| number.checked_mul(1 << (10 * power)));
+    let size = parse_size::Config::new().with_binary().parse_size(text).ok();
     size.ok_or_else(|| {
         Error::Config(format!("RTC_CACHE_SIZE is `{text}`, which is not a size such as 500M or 4G"))
     })

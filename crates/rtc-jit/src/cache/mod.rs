@@ -7,12 +7,7 @@ pub(crate) mod bundle;
 mod disk;
 mod entry;
 mod key;
-mod memory;
-#[cfg(feature = "shared-cache")]
 mod shared;
-mod shared_config;
-#[cfg(feature = "shared-cache")]
-mod store;
 mod upkeep;
 
 use std::sync::Arc;
@@ -20,12 +15,13 @@ use std::sync::Arc;
 pub use disk::DiskCache;
 pub(crate) use entry::Entry;
 pub(crate) use key::Key;
-pub use shared_config::SharedConfig;
-pub use upkeep::{Removed, Usage, Verified};
+pub use shared::SharedConfig;
+pub use upkeep::{Usage, Verified};
 
-use self::memory::MemoryCache;
+use self::shared::SharedCache;
 use crate::{
-    Config, Result,
+    Result,
+    bounded::BoundedMap,
     os::RangeLock,
     sources::{Places, Verdict},
 };
@@ -35,7 +31,6 @@ use crate::{
 pub(crate) enum Tier {
     Memory,
     Disk,
-    #[cfg_attr(not(feature = "shared-cache"), allow(dead_code))]
     Shared,
 }
 
@@ -45,10 +40,10 @@ pub(crate) struct Claim {
 }
 
 pub(crate) struct Cache {
-    memory: MemoryCache,
+    /// The latest entry for each recent key.
+    memory: BoundedMap<Key, Entry>,
     disk: Option<DiskCache>,
-    #[cfg(feature = "shared-cache")]
-    shared: Option<shared::SharedCache>,
+    shared: Option<SharedCache>,
 }
 
 /// The entry, with fresh stamps and whether it needed them, if it still holds. Else `why` says why not.
@@ -58,36 +53,22 @@ fn validate(entry: Entry, places: &Places, why: &mut Option<String>) -> Option<(
         Verdict::Restamped(dependencies) => {
             Some((Entry { dependencies: Arc::new(dependencies), ..entry }, true))
         }
-        Verdict::Stale(reason) => why.replace(reason).and(None),
+        Verdict::Stale(reason) => {
+            *why = Some(reason);
+            None
+        }
     }
 }
 
 impl Cache {
-    pub(crate) fn new(config: &Config) -> Result<Self> {
-        let disk = DiskCache::locate(config.cache_dir.clone(), config.cache_size)?;
+    pub(crate) fn new(disk: Option<DiskCache>, shared: Option<SharedConfig>) -> Result<Self> {
+        const MEMORY_SIZE: u64 = 128 << 20;
         if disk.is_none() {
             tracing::warn!(
                 "there is no home folder and no RTC_CACHE_DIR, so results are cached in memory only"
             );
         }
-        let shared =
-            config.shared_cache.clone().map_or_else(SharedConfig::from_env, |shared| Ok(Some(shared)))?;
-        #[cfg(not(feature = "shared-cache"))]
-        if shared.is_some() && config.shared_cache.is_some() {
-            return Err(crate::Error::Config(
-                "a shared cache needs rtc-jit's `shared-cache` feature".to_owned(),
-            ));
-        } else if shared.is_some() {
-            tracing::warn!(
-                "RTC_SHARED_CACHE is ignored: this program was built without the `shared-cache` feature"
-            );
-        }
-        Ok(Self {
-            memory: MemoryCache::default(),
-            disk,
-            #[cfg(feature = "shared-cache")]
-            shared: shared.map(shared::SharedCache::new).transpose()?,
-        })
+        Ok(Self { memory: BoundedMap::new(MEMORY_SIZE, Entry::size), disk, shared: shared::connect(shared)? })
     }
 
     /// Looks in memory and on disk. The error says why the job missed.
@@ -97,7 +78,7 @@ impl Cache {
             self.memory.get(key).and_then(|entry| validate(entry, places, &mut why))
         {
             if restamped {
-                self.memory.put(key, &entry);
+                self.memory.insert(*key, entry.clone());
             }
             return Ok((entry, Tier::Memory));
         }
@@ -105,7 +86,7 @@ impl Cache {
         let entry = found.ok_or_else(|| {
             why.unwrap_or_else(|| "this source, with these options and this toolkit, is new".to_owned())
         })?;
-        self.memory.put(key, &entry);
+        self.memory.insert(*key, entry.clone());
         Ok((entry, Tier::Disk))
     }
 
@@ -115,16 +96,11 @@ impl Cache {
     }
 
     /// Looks in the shared store, and keeps what it finds.
-    #[cfg_attr(not(feature = "shared-cache"), allow(unused_variables))]
     pub(crate) fn find_shared(&self, key: &Key, places: &Places) -> Option<(Entry, Tier)> {
-        #[cfg(feature = "shared-cache")]
-        if let Some((entry, _)) =
-            self.shared.as_ref()?.get(key).into_iter().find_map(|entry| validate(entry, places, &mut None))
-        {
-            self.put_local(key, &entry);
-            return Some((entry, Tier::Shared));
-        }
-        None
+        let stored = self.shared.as_ref()?.get(key);
+        let (entry, _) = stored.into_iter().find_map(|entry| validate(entry, places, &mut None))?;
+        self.put_local(key, &entry);
+        Some((entry, Tier::Shared))
     }
 
     /// `None` while another process or engine compiles this key.
@@ -138,12 +114,11 @@ impl Cache {
 
     pub(crate) fn put(&self, key: &Key, entry: &Entry) {
         self.put_local(key, entry);
-        #[cfg(feature = "shared-cache")]
         self.shared.iter().for_each(|shared| shared.put(key, entry));
     }
 
     fn put_local(&self, key: &Key, entry: &Entry) {
-        self.memory.put(key, entry);
+        self.memory.insert(*key, entry.clone());
         if let Some(Err(error)) = self.disk.as_ref().map(|disk| disk.put(key, entry)) {
             tracing::warn!(%key, %error, "the result could not be cached on disk");
         }
@@ -151,7 +126,6 @@ impl Cache {
 
     /// Waits for uploads to the shared store.
     pub(crate) fn flush(&self) {
-        #[cfg(feature = "shared-cache")]
-        self.shared.iter().for_each(shared::SharedCache::flush);
+        self.shared.iter().for_each(SharedCache::flush);
     }
 }

@@ -15,8 +15,8 @@ const PRUNE_LOCK: u64 = 64;
 /// A temporary file this old has lost its writer.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
-/// What a cache holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+/// An amount of entries: what a cache holds, or what was added to it or deleted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Usage {
     /// The number of entries.
@@ -24,9 +24,6 @@ pub struct Usage {
     /// Their size.
     pub bytes: u64,
 }
-
-/// What was deleted.
-pub type Removed = Usage;
 
 impl Usage {
     pub(super) fn add(&mut self, bytes: u64) {
@@ -36,7 +33,7 @@ impl Usage {
 }
 
 /// The result of [`DiskCache::verify`].
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verified {
     /// The number of sound entries.
@@ -110,6 +107,7 @@ impl DiskCache {
     }
 
     /// Makes the folder if need be, and fails if entries could not be stored in it.
+    #[doc(hidden)]
     pub fn check_writable(&self) -> io::Result<()> {
         let dir = self.path("tmp");
         self.in_dir(&dir, || crate::os::temporary_file(&dir, TEMPORARY_PREFIX))?.write_all(b"\n")
@@ -137,12 +135,12 @@ impl DiskCache {
     }
 
     /// Deletes the least recently used entries until the rest fit the limit, and what killed writers left.
-    pub fn prune(&self) -> io::Result<Removed> {
+    pub fn prune(&self) -> io::Result<Usage> {
         self.shrink_to(self.limit)
     }
 
     /// Deletes every entry.
-    pub fn clear(&self) -> io::Result<Removed> {
+    pub fn clear(&self) -> io::Result<Usage> {
         self.shrink_to(0)
     }
 
@@ -151,8 +149,8 @@ impl DiskCache {
         self.try_lock(PRUNE_LOCK)?.map_or(Ok(()), |_lock| self.shrink_to(self.limit / 5 * 4).map(drop))
     }
 
-    fn shrink_to(&self, target: u64) -> io::Result<Removed> {
-        let mut removed = Removed::default();
+    fn shrink_to(&self, target: u64) -> io::Result<Usage> {
+        let mut removed = Usage::default();
         if !self.path("").exists() {
             return Ok(removed);
         }

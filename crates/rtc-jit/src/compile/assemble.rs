@@ -6,10 +6,10 @@ use rtc_core::{
     hooks::Cancel,
 };
 
-use super::{Compiler, Request, threads::LentThreads};
+use super::{Request, Runner, threads::LentThreads};
 use crate::Assembler;
 
-impl Compiler {
+impl Runner {
     #[cfg_attr(not(feature = "nvptx"), allow(unused_variables))]
     pub(super) fn assemble(
         &self,

@@ -9,7 +9,7 @@ use rtc_core::{
     options::Standard,
 };
 
-use super::{Compiler, Product, Request, explain, repair::Repairs, threads::LentThreads};
+use super::{Product, Request, Runner, explain, repair::Repairs, threads::LentThreads};
 use crate::sources::{Places, Snapshot, stand_ins};
 
 /// One job's way to call NVRTC. All its attempts see the same files.
@@ -54,7 +54,7 @@ impl Session<'_> {
     }
 }
 
-impl Compiler {
+impl Runner {
     pub(super) fn compile_cuda(
         &mut self,
         program: &CudaProgram,
@@ -114,7 +114,9 @@ impl Compiler {
         let (dependencies, is_cacheable) = snapshot.dependencies(user_options, &contents);
         let has_side_effects =
             ["--time", "--fdevice-time-trace"].iter().any(|name| user_options.get(name).is_some());
-        Ok(Product { contents, dependencies, is_cacheable: is_cacheable && !has_side_effects, used_pch })
+        // In the caller's own process, the working directory may have changed since the job was handed in.
+        let is_cacheable = is_cacheable && !has_side_effects && places.is_current();
+        Ok(Product { contents, dependencies, is_cacheable, used_pch })
     }
 }
 

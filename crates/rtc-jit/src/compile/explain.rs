@@ -1,10 +1,11 @@
 //! Advice that needs the engine's knowledge of the toolkit and of its own headers.
 
-use std::path::Path;
-
 use rtc_core::{Error, Failure, Log, Toolkit, diagnostics::Severity, toolkit::header_version};
 
-use crate::sources::{Places, stand_ins};
+use crate::{
+    os,
+    sources::{Places, stand_ins},
+};
 
 const HOST_CODE: &str = "this is host code, and run-time compilation takes device code only: put it under \
     `#ifndef __CUDACC_RTC__`, or in a file of its own";
@@ -33,9 +34,8 @@ fn missing_package(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
 fn foreign_headers(failure: &Failure, toolkit: &Toolkit, places: &Places) -> Option<String> {
     let version = toolkit.version();
     places.roots.iter().find_map(|root| {
-        let dir = Path::new(&root.absolute).components().as_path();
-        let found = header_version(dir).filter(|found| *found != version)?;
-        let shown = root.absolute.replace("//", "/");
+        let found = header_version(os::path_from_bytes(&root.absolute)).filter(|found| *found != version)?;
+        let shown = root.shown();
         (failure.log.contains(&shown) || !root.is_toolkit && failure.log.contains(&root.spelled)).then(|| {
             let library = toolkit.path(rtc_core::toolkit::Component::Nvrtc).unwrap_or(toolkit.root());
             format!(
@@ -100,7 +100,7 @@ pub(super) fn without_system_warnings(log: &str, places: &Places) -> String {
     let is_system = |message: &&str| {
         let first_line = message.trim_start().lines().next().unwrap_or_default();
         let is_in_toolkit =
-            places.roots.iter().any(|root| root.is_toolkit && first_line.starts_with(&root.absolute));
+            places.roots.iter().any(|root| root.is_toolkit && first_line.starts_with(&*root.logged()));
         is_in_toolkit && first_line.contains("): warning #")
             || first_line.contains("warning #47-D") && message.contains(stand_ins::FOLDER)
     };

@@ -3,14 +3,13 @@
 mod assemble;
 mod cuda;
 mod explain;
-mod pch;
-pub(crate) mod prefix;
+pub(crate) mod pch;
 mod repair;
 mod threads;
 
 use std::{path::PathBuf, sync::Arc};
 
-pub(crate) use pch::{Affinity, Reuse};
+pub(crate) use pch::{Affinity, PchReport, Reuse};
 use rtc_core::{
     FatbinPacker, Linker, Nvvm, PtxProgram, Toolkit, compilation_output::Contents, hooks::Cancel,
     toolkit::Component,
@@ -51,19 +50,19 @@ pub(crate) struct Setup {
     pub(crate) bundled_headers: Option<PathBuf>,
 }
 
-/// The state that is kept from one task to the next.
-pub(crate) struct Compiler {
+/// Runs tasks, and keeps what serves the next one.
+pub(crate) struct Runner {
     setup: Setup,
     /// The builds that were loaded. A library is never unloaded, so these stay true.
     loaded: Vec<(Component, String)>,
     files: FileCache,
-    precompiled: pch::Store,
+    precompiled: pch::Precompiler,
 }
 
-impl Compiler {
+impl Runner {
     pub(crate) fn new(setup: Setup) -> Self {
         let files = FileCache::new(setup.toolkit.version());
-        Self { setup, loaded: Vec::new(), files, precompiled: pch::Store::default() }
+        Self { setup, loaded: Vec::new(), files, precompiled: pch::Precompiler::default() }
     }
 
     pub(crate) fn run(&mut self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Product> {
@@ -118,10 +117,8 @@ impl Compiler {
         Ok(())
     }
 
-    /// The precompiled headers that it holds, their size, and whether the last task would have gained from one.
-    pub(crate) fn precompiled(&self) -> pch::Report {
+    /// The precompiled headers that it holds, and whether the last task would have gained from one.
+    pub(crate) fn precompiled(&self) -> PchReport {
         self.precompiled.report()
     }
 }
-
-pub(crate) use pch::Report as PchReport;

@@ -12,3 +12,8 @@ pub(crate) use files::{
 };
 pub(crate) use process::{Channel, Process};
 pub(crate) use resources::free_memory;
+
+/// An environment variable that is set and not empty.
+pub(crate) fn variable(name: &str) -> Option<std::ffi::OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}

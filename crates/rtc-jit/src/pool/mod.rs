@@ -1,12 +1,12 @@
 //! The workers and what they work on.
 //!
-//! Each slot of the pool is a thread that takes jobs from the [`queue`], looks in the cache and, on a miss,
+//! Each [`supervisor`] is a thread that takes jobs from the [`queue`], looks in the cache and, on a miss,
 //! has its [`worker`] process compile. The process runs [`serve`].
 
 mod permit;
 pub(crate) mod protocol;
 mod queue;
-mod slot;
+mod supervisor;
 mod worker;
 
 pub(crate) use permit::Permits;

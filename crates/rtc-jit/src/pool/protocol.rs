@@ -2,12 +2,12 @@
 //!
 //! The worker sends its [`greeting`] and gets a [`Setup`]. Then each [`Request`] gets one [`Response`].
 
-use std::io;
+use std::{env::set_current_dir, io};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    compile::{Compiler, PchReport, Product, Request, Setup},
+    compile::{PchReport, Product, Request, Runner, Setup},
     os::Channel,
     sources::stand_ins,
 };
@@ -35,13 +35,14 @@ pub(super) fn receive<T: DeserializeOwned>(channel: &mut Channel) -> io::Result<
 /// Compiles until the supervisor goes away.
 pub(crate) fn serve(mut channel: Channel) -> io::Result<()> {
     channel.send(&greeting())?;
-    let mut compiler = Compiler::new(receive::<Setup>(&mut channel)?);
+    let mut runner = Runner::new(receive::<Setup>(&mut channel)?);
     loop {
         let request: Request = receive(&mut channel)?;
-        // NVRTC makes relative paths absolute by itself. If the folder is gone, so are the headers in it.
-        let _ = std::env::set_current_dir(&request.places.working_dir)
-            .or_else(|_| std::env::set_current_dir("/"));
-        let result = compiler.run(&request, None);
-        send(&mut channel, &Response { result, precompiled: compiler.precompiled() })?;
+        if !request.places.is_current() {
+            // If the folder is gone, so are the headers in it.
+            let _ = set_current_dir(request.places.working_dir()).or_else(|_| set_current_dir("/"));
+        }
+        let result = runner.run(&request, None);
+        send(&mut channel, &Response { result, precompiled: runner.precompiled() })?;
     }
 }

@@ -1,4 +1,4 @@
-//! Which job runs next, and on which slot.
+//! Which job runs next, and on which supervisor.
 
 use std::{
     cmp::Reverse,
@@ -13,31 +13,34 @@ use std::{
 
 use rtc_core::hooks::Cancel;
 
-use super::slot::Slot;
+use super::supervisor::Supervisor;
 use crate::{
-    Compiled, Error, Job, Result, cache::Key, compile::Affinity, engine::Shared, lock, sources::Places,
+    Compiled, Error, Result,
+    cache::Key,
+    compile::Affinity,
+    engine::{Admitted, Inner},
+    lock,
 };
 
-/// How far down the queue a slot looks for a job whose headers it has precompiled.
+/// How far down the queue a supervisor looks for a job whose headers it has precompiled.
 const AFFINITY_WINDOW: usize = 64;
 /// How often a job looks again while another process compiles its key.
 const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
 /// A submitted job.
 pub(crate) struct Ticket {
-    pub(crate) job: Job,
-    pub(crate) places: Arc<Places>,
+    pub(crate) admitted: Admitted,
     pub(crate) affinity: Option<Affinity>,
     /// The flag of its batch or its [`Pending`](crate::Pending), beside the job's own.
     pub(crate) cancel: Cancel,
-    /// The key and when the job first had to wait for another compile of it.
-    pub(crate) waiting: Option<(Key, Instant)>,
+    /// When it first had to wait for another process to compile its key.
+    pub(crate) waiting_since: Option<Instant>,
     pub(crate) done: Box<dyn FnOnce(Result<Compiled>) + Send>,
 }
 
 impl Ticket {
     pub(super) fn is_cancelled(&self) -> bool {
-        self.cancel.is_cancelled() || self.job.cancel.as_ref().is_some_and(Cancel::is_cancelled)
+        self.cancel.is_cancelled() || self.admitted.job.cancel.as_ref().is_some_and(Cancel::is_cancelled)
     }
 }
 
@@ -53,20 +56,20 @@ pub(crate) struct Pool {
 struct State {
     ready: BTreeMap<Rank, Ticket>,
     ready_by_affinity: HashMap<Affinity, usize>,
-    /// The keys that slots are compiling, each with the jobs that wait for it.
+    /// The keys that supervisors are compiling, each with the jobs that wait for it.
     claimed: HashMap<Key, Vec<(Rank, Ticket)>>,
     /// Jobs whose key another process is compiling, and when they are next due.
     deferred: Vec<(Rank, Ticket)>,
     retry_at: Option<Instant>,
-    /// The slots that are waiting, the most recent last.
+    /// The supervisors that are waiting, the most recent last.
     idle: Vec<Arc<Waiter>>,
-    slots: usize,
-    /// The slots that have a job.
+    supervisors: usize,
+    /// The supervisors that have a job.
     busy: usize,
     batches: u64,
 }
 
-/// How a waiting slot is woken.
+/// How a waiting supervisor is woken.
 #[derive(Default)]
 pub(super) struct Waiter {
     wake: Condvar,
@@ -113,14 +116,14 @@ impl State {
         Some((rank, ticket))
     }
 
-    /// Finds a slot for one more job: one with its headers, else one that is truly idle, else a new one.
-    fn wake_slot(&mut self, shared: &Arc<Shared>, affinity: Option<Affinity>) -> std::io::Result<()> {
+    /// Finds a supervisor for one more job: one with its headers, else one that is truly idle, else a new one.
+    fn wake_supervisor(&mut self, engine: &Arc<Inner>, affinity: Option<Affinity>) -> std::io::Result<()> {
         let best = self.idle.iter().rposition(|waiter| waiter.holds(affinity));
         let best = best.or_else(|| self.idle.iter().rposition(|waiter| lock(&waiter.warming).is_none()));
-        if best.is_none() && self.slots < shared.workers() {
-            let slot = Slot::new(shared.clone());
-            thread::Builder::new().name("rtc-supervisor".to_owned()).spawn(|| slot.run())?;
-            self.slots += 1;
+        if best.is_none() && self.supervisors < engine.workers() {
+            let supervisor = Supervisor::new(engine.clone());
+            thread::Builder::new().name("rtc-supervisor".to_owned()).spawn(|| supervisor.run())?;
+            self.supervisors += 1;
         } else if let Some(index) = best.or(self.idle.len().checked_sub(1)) {
             let waiter = self.idle.remove(index);
             waiter.is_woken.store(true, Ordering::Relaxed);
@@ -139,16 +142,15 @@ impl Pool {
         lock(&self.state)
     }
 
-    pub(crate) fn submit(&self, shared: &Arc<Shared>, tickets: Vec<Ticket>) {
-        let cost =
-            |ticket: &Ticket| Reverse(ticket.job.cost.unwrap_or_else(|| ticket.job.task.estimated_cost()));
+    pub(crate) fn submit(&self, engine: &Arc<Inner>, tickets: Vec<Ticket>) {
+        let cost = |ticket: &Ticket| Reverse(ticket.admitted.job.expected_cost());
         let tickets: Vec<_> = tickets.into_iter().map(|ticket| (cost(&ticket), ticket)).collect();
         let mut state = self.state();
         state.batches += 1;
         let batch = state.batches;
         self.enqueue(
             state,
-            shared,
+            engine,
             tickets
                 .into_iter()
                 .enumerate()
@@ -157,12 +159,12 @@ impl Pool {
         );
     }
 
-    fn enqueue(&self, mut state: MutexGuard<'_, State>, shared: &Arc<Shared>, tickets: Vec<(Rank, Ticket)>) {
+    fn enqueue(&self, mut state: MutexGuard<'_, State>, engine: &Arc<Inner>, tickets: Vec<(Rank, Ticket)>) {
         let affinities: Vec<_> =
-            tickets.iter().take(shared.workers()).map(|(_, ticket)| ticket.affinity).collect();
+            tickets.iter().take(engine.workers()).map(|(_, ticket)| ticket.affinity).collect();
         tickets.into_iter().for_each(|(rank, ticket)| state.push(rank, ticket));
-        let woken = affinities.into_iter().try_for_each(|affinity| state.wake_slot(shared, affinity));
-        if let (Err(error), 0) = (woken, state.slots) {
+        let woken = affinities.into_iter().try_for_each(|affinity| state.wake_supervisor(engine, affinity));
+        if let (Err(error), 0) = (woken, state.supervisors) {
             let stranded = std::mem::take(&mut state.ready);
             drop(state);
             stranded.into_values().for_each(|ticket| {
@@ -198,15 +200,15 @@ impl Pool {
         self.state().busy -= 1;
     }
 
-    /// Ends a slot, unless a job has come meanwhile.
+    /// Ends a supervisor, unless a job has come meanwhile.
     pub(super) fn try_leave(&self) -> bool {
         let mut state = self.state();
         let leaves = self.is_closed() || state.ready.is_empty() && state.deferred.is_empty();
-        state.slots -= usize::from(leaves);
+        state.supervisors -= usize::from(leaves);
         leaves
     }
 
-    /// How many more jobs like this one a slot can expect, and how many idle cores it may borrow.
+    /// How many more jobs like this one a supervisor can expect, and how many idle cores it may borrow.
     pub(super) fn prospects(&self, affinity: Option<Affinity>, workers: usize) -> (usize, usize) {
         let state = self.state();
         let queued =
@@ -218,7 +220,7 @@ impl Pool {
         )
     }
 
-    /// Claims a key among this engine's slots. If another has it, the job is queued again when that one is done.
+    /// Claims a key among this engine's supervisors. If another has it, the job is queued again when that one is done.
     pub(super) fn claim(&self, key: Key, rank: Rank, ticket: Ticket) -> Option<Ticket> {
         let mut state = self.state();
         match state.claimed.get_mut(&key) {
@@ -226,24 +228,27 @@ impl Pool {
                 waiting.push((rank, ticket));
                 None
             }
-            None => state.claimed.insert(key, Vec::new()).map_or(Some(ticket), |_| None),
+            None => {
+                state.claimed.insert(key, Vec::new());
+                Some(ticket)
+            }
         }
     }
 
-    pub(super) fn release(&self, shared: &Arc<Shared>, key: &Key) {
+    pub(super) fn release(&self, engine: &Arc<Inner>, key: &Key) {
         let mut state = self.state();
         let waiting = state.claimed.remove(key).unwrap_or_default();
-        self.enqueue(state, shared, waiting);
+        self.enqueue(state, engine, waiting);
     }
 
-    /// Sets a job aside for a moment, so that the slot can do others while another process compiles this one.
+    /// Sets a job aside for a moment, so that the supervisor can do others while another process compiles this one.
     pub(super) fn defer(&self, rank: Rank, ticket: Ticket) {
         let mut state = self.state();
         state.deferred.push((rank, ticket));
         state.retry_at.get_or_insert(Instant::now() + RETRY_INTERVAL);
     }
 
-    /// Lists a slot as idle while it precompiles, unless there is work or another slot has these headers.
+    /// Lists a supervisor as idle while it precompiles, unless there is work or another supervisor has these headers.
     pub(super) fn begin_warm_up(&self, waiter: &Arc<Waiter>, affinity: Affinity) -> bool {
         let mut state = self.state();
         let begins = !self.is_closed()
@@ -256,7 +261,7 @@ impl Pool {
         begins
     }
 
-    /// Whether a slot that precompiles is needed for a job that would not gain from it.
+    /// Whether a supervisor that precompiles is needed for a job that would not gain from it.
     pub(super) fn interrupts_warm_up(&self, waiter: &Waiter, affinity: Affinity) -> bool {
         let state = self.state();
         let is_needed = waiter.is_woken.load(Ordering::Relaxed) && !state.ready.is_empty();
@@ -271,7 +276,7 @@ impl Pool {
         self.is_closed.load(Ordering::Relaxed)
     }
 
-    /// Drops what is queued and tells every slot to end. Nobody waits for these jobs any more.
+    /// Drops what is queued and tells every supervisor to end. Nobody waits for these jobs any more.
     pub(crate) fn close(&self) {
         let mut state = self.state();
         self.is_closed.store(true, Ordering::Relaxed);

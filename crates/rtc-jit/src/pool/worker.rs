@@ -10,8 +10,8 @@ use rtc_core::hooks::Cancel;
 use super::protocol::{self, Response};
 use crate::{
     Error, Isolation, Result,
-    compile::{Compiler, PchReport, Request, Setup},
-    config::variable,
+    compile::{PchReport, Request, Runner, Setup},
+    os::variable,
     os::{self, Process},
 };
 
@@ -45,7 +45,7 @@ impl Launcher {
 
     pub(super) fn start(&self, setup: Setup) -> Result<Worker> {
         let (Self::OwnExecutable(program) | Self::Program(program)) = self else {
-            return Ok(Worker::InProcess(Box::new(Compiler::new(setup))));
+            return Ok(Worker::InProcess(Box::new(Runner::new(setup))));
         };
         let failed = |why: String| {
             Error::Worker(format!("cannot start {} as a compile worker: {why}", program.display()))
@@ -77,16 +77,16 @@ pub(super) struct Limits<'a> {
 
 pub(super) enum Worker {
     Process(Process),
-    InProcess(Box<Compiler>),
+    InProcess(Box<Runner>),
 }
 
 impl Worker {
     /// After an error the worker is unusable.
     pub(super) fn run(&mut self, request: &Request, limits: &Limits) -> Result<Response> {
         let process = match self {
-            Self::InProcess(compiler) => {
+            Self::InProcess(runner) => {
                 return Ok(Response {
-                    result: compiler.run(request, limits.cancel),
+                    result: runner.run(request, limits.cancel),
                     precompiled: PchReport::default(),
                 });
             }

@@ -1,16 +1,19 @@
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    thread,
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, Places, file::RawFile};
-use crate::os::{self, Folder, Stamp};
+use crate::{
+    os::{self, Folder, Stamp},
+    parallel,
+};
 
 /// Checking this many takes longer than starting a thread.
 const MANY_FILES: usize = 256;
+const MOST_THREADS: usize = 4;
 
 /// Every answer that a compile got from the file system. It is part of the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,8 +121,10 @@ impl Dependencies {
             }
         }
 
-        let found =
-            in_parallel(&self.files, |file| file.check(folders[&file.root].0, &folders[&file.root].1))?;
+        // CUB alone is some 900 files, and a hit should cost well under a millisecond.
+        let check = |file: &FileDependency| file.check(folders[&file.root].0, &folders[&file.root].1);
+        let threads = (self.files.len() / MANY_FILES).min(MOST_THREADS);
+        let found = parallel::map(&self.files, threads, check).into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut first_path_of = HashMap::new();
         if self.files.iter().zip(&found).any(|(file, (_, stamp))| stamp.is_none() || *stamp != file.stamp) {
             for (index, (file, (identity, _))) in self.files.iter().zip(&found).enumerate() {
@@ -175,26 +180,4 @@ impl FileDependency {
 /// `Path::join` would drop the root before a path that starts with a slash.
 fn join(root: &Path, path: &[u8]) -> PathBuf {
     os::path_from_bytes(&[os::path_bytes(root), path].concat()).to_owned()
-}
-
-/// CUB alone is some 900 files, and a hit should cost well under a millisecond.
-fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    check: impl Fn(&T) -> Result<R, String> + Sync,
-) -> Result<Vec<R>, String> {
-    const MOST_THREADS: usize = 4;
-    let run = |share: &[T]| share.iter().map(&check).collect::<Result<Vec<R>, String>>();
-    let mut shares =
-        items.chunks(items.len().div_ceil((items.len() / MANY_FILES).clamp(1, MOST_THREADS)).max(1));
-    let own = shares.next().unwrap_or_default();
-    thread::scope(|scope| {
-        let helpers: Vec<_> = shares
-            .map(|share| (share, thread::Builder::new().spawn_scoped(scope, move || run(share))))
-            .collect();
-        let mut results = run(own)?;
-        for (share, helper) in helpers {
-            results.extend(helper.ok().and_then(|helper| helper.join().ok()).unwrap_or_else(|| run(share))?);
-        }
-        Ok(results)
-    })
 }

@@ -1,15 +1,18 @@
 use std::{
-    collections::HashMap,
     io::{self, Read},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
 use memchr::memmem;
 use rtc_core::Version;
 
 use super::{Digest, adapt::adapt};
-use crate::{MAX_SOURCE_SIZE, lock, os, os::Stamp};
+use crate::{
+    bounded::BoundedMap,
+    job::MAX_SOURCE_SIZE,
+    os::{self, Stamp},
+};
 
 /// A header as it was at one moment.
 pub(crate) struct SourceFile {
@@ -74,23 +77,22 @@ pub(crate) fn mentions_word(text: &[u8], word: &str) -> bool {
 
 /// The headers that earlier compiles read, so that each is decoded and hashed once.
 pub(crate) struct FileCache {
-    /// The files, and the sum of their sizes.
-    known: Mutex<(HashMap<PathBuf, Arc<SourceFile>>, usize)>,
+    known: BoundedMap<PathBuf, Arc<SourceFile>>,
     toolkit: Version,
 }
 
 impl FileCache {
-    const CAPACITY: usize = 128 << 20;
+    const CAPACITY: u64 = 128 << 20;
 
     pub(crate) fn new(toolkit: Version) -> Self {
-        Self { known: Mutex::default(), toolkit }
+        Self { known: BoundedMap::new(Self::CAPACITY, |file| file.text.len()), toolkit }
     }
 
     /// The file as it is now, or `None` where there is no regular file.
     pub(super) fn read(&self, path: &Path) -> io::Result<Option<Arc<SourceFile>>> {
         let Some(stamp) = Stamp::of(path) else { return Ok(None) };
-        if let Some(known) = lock(&self.known).0.get(path).filter(|known| known.stamp == Some(stamp)) {
-            return Ok(Some(known.clone()));
+        if let Some(known) = self.known.get(path).filter(|known| known.stamp == Some(stamp)) {
+            return Ok(Some(known));
         }
         let raw = match RawFile::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -105,12 +107,7 @@ impl FileCache {
             stamp: raw.stamp,
             uses_clock,
         });
-        let (files, size) = &mut *lock(&self.known);
-        *size += file.text.len();
-        if *size > Self::CAPACITY {
-            (*files, *size) = Default::default();
-        }
-        files.insert(path.to_owned(), file.clone());
+        self.known.insert(path.to_owned(), file.clone());
         Ok(Some(file))
     }
 }

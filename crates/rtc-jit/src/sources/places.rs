@@ -1,4 +1,5 @@
 use std::{
+    borrow::Cow,
     cmp::Reverse,
     path::{Path, PathBuf},
 };
@@ -16,7 +17,8 @@ const PLACEHOLDER: char = '\u{1}';
 /// toolkit can move without a recompile.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Places {
-    pub(crate) working_dir: String,
+    #[serde(with = "serde_bytes")]
+    working_dir: Vec<u8>,
     pub(crate) roots: Vec<Root>,
 }
 
@@ -25,20 +27,29 @@ pub(crate) struct Root {
     /// As the compiler is told it.
     pub(crate) spelled: String,
     /// With a final slash. The paths that the compiler builds from this root start with it.
-    pub(crate) absolute: String,
+    #[serde(with = "serde_bytes")]
+    pub(crate) absolute: Vec<u8>,
     pub(crate) is_toolkit: bool,
+}
+
+impl Root {
+    /// Its absolute path as the compiler's log has it.
+    pub(crate) fn logged(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(&self.absolute)
+    }
+
+    /// Its absolute path for people.
+    pub(crate) fn shown(&self) -> String {
+        self.logged().replace("//", "/")
+    }
 }
 
 impl Places {
     /// The folder of a program, alone.
     pub(crate) fn of_name(name: &str) -> Self {
         // A deleted working directory holds no header, and neither does the stand-in for it.
-        let working_dir =
-            std::env::current_dir().ok().and_then(|dir| dir.into_os_string().into_string().ok());
-        let mut places = Self {
-            working_dir: working_dir.unwrap_or_else(|| "/proc/self/fdinfo".into()),
-            roots: Vec::new(),
-        };
+        let working_dir = std::env::current_dir().unwrap_or_else(|_| "/proc/self/fdinfo".into());
+        let mut places = Self { working_dir: os::path_bytes(&working_dir).to_vec(), roots: Vec::new() };
         places.add(name.rfind('/').map_or("", |slash| &name[..slash.max(1)]), false);
         places
     }
@@ -70,17 +81,19 @@ impl Places {
     }
 
     fn add(&mut self, spelled: &str, is_toolkit: bool) {
-        let absolute =
-            String::from_utf8_lossy(&self.absolute(spelled.as_bytes())).trim_end_matches('/').to_owned()
-                + "/";
+        let mut absolute = without_final_slashes(&self.absolute(spelled.as_bytes())).to_vec();
+        absolute.push(b'/');
         self.roots.push(Root { spelled: spelled.to_owned(), absolute, is_toolkit });
     }
 
     /// Joins a path to the working directory and drops its `.` parts, as some releases of NVRTC do.
     /// `..` stays, because it need not undo a link.
     pub(crate) fn absolute(&self, path: &[u8]) -> Vec<u8> {
-        let mut absolute =
-            if path.starts_with(b"/") { Vec::new() } else { self.working_dir.trim_end_matches('/').into() };
+        let mut absolute = if path.starts_with(b"/") {
+            Vec::new()
+        } else {
+            without_final_slashes(&self.working_dir).to_vec()
+        };
         for part in
             path.strip_prefix(b"/").unwrap_or(path).split(|&byte| byte == b'/').filter(|part| *part != b".")
         {
@@ -95,7 +108,7 @@ impl Places {
         let matching = |is_toolkit| {
             let roots = self.roots.iter().enumerate().filter(|(_, root)| root.is_toolkit == is_toolkit);
             roots
-                .filter_map(|(index, root)| Some((index, absolute.strip_prefix(root.absolute.as_bytes())?)))
+                .filter_map(|(index, root)| Some((index, absolute.strip_prefix(&*root.absolute)?)))
                 .collect::<Vec<_>>()
         };
         let mut in_toolkit = matching(true);
@@ -105,8 +118,24 @@ impl Places {
 
     /// The folder of a root, where `None` stands for `/`.
     pub(crate) fn folder(&self, root: Option<u32>) -> Option<&Path> {
-        let absolute = root.map_or(Some("/"), |index| Some(&self.roots.get(index as usize)?.absolute))?;
-        Some(os::path_from_bytes(absolute.as_bytes()))
+        root.map_or(Some(Path::new("/")), |index| {
+            Some(os::path_from_bytes(&self.roots.get(index as usize)?.absolute))
+        })
+    }
+
+    pub(crate) fn working_dir(&self) -> &Path {
+        os::path_from_bytes(&self.working_dir)
+    }
+
+    /// Whether this process is in the working directory, from which NVRTC resolves relative paths by itself.
+    pub(crate) fn is_current(&self) -> bool {
+        std::env::current_dir().is_ok_and(|dir| dir == self.working_dir())
+    }
+
+    /// Whether `absolute` is the working directory or a root.
+    pub(crate) fn is_folder(&self, absolute: &[u8]) -> bool {
+        let mut folders = self.roots.iter().map(|root| &root.absolute).chain([&self.working_dir]);
+        folders.any(|folder| without_final_slashes(folder) == absolute)
     }
 
     /// Identifies where everything lies.
@@ -124,13 +153,13 @@ impl Places {
     /// Replaces the roots in a log with their numbers.
     pub(crate) fn abstract_log(&self, log: &str) -> String {
         let mut roots: Vec<_> =
-            self.roots.iter().enumerate().filter(|(_, root)| root.absolute != "/").collect();
+            self.roots.iter().enumerate().filter(|(_, root)| root.absolute != b"/").collect();
         roots.sort_by_key(|(_, root)| Reverse(root.absolute.len()));
         // A quoted source line is indented, and a path in it is the user's own text.
         let abstract_line = |line: &str| match line.starts_with("  ") && !line.starts_with("        ") {
             true => line.to_owned(),
             false => roots.iter().fold(line.to_owned(), |line, (index, root)| {
-                line.replace(&root.absolute, &format!("{PLACEHOLDER}{index}{PLACEHOLDER}"))
+                line.replace(&*root.logged(), &format!("{PLACEHOLDER}{index}{PLACEHOLDER}"))
             }),
         };
         log.replace(PLACEHOLDER, "?").split_inclusive('\n').map(abstract_line).collect()
@@ -140,9 +169,13 @@ impl Places {
     pub(crate) fn concrete_log(&self, log: &str) -> String {
         let root = |number: &str| self.roots.get(number.parse::<usize>().ok()?);
         let piece = |(index, piece): (usize, &str)| match root(piece).filter(|_| index % 2 == 1) {
-            Some(root) => root.absolute.replace("//", "/"),
+            Some(root) => root.shown(),
             None => piece.to_owned(),
         };
         log.split(PLACEHOLDER).enumerate().map(piece).collect()
     }
+}
+
+fn without_final_slashes(path: &[u8]) -> &[u8] {
+    &path[..path.iter().rposition(|&byte| byte != b'/').map_or(0, |last| last + 1)]
 }

@@ -1,0 +1,35 @@
+//! The architectures of a build.
+
+use std::env;
+
+use rtc_jit::{Arch, Features, Version};
+
+use crate::Error;
+
+/// Replaces the architectures of every build, as a list such as `sm_90,compute_90`.
+pub(crate) const ARCHS_VARIABLE: &str = "RTC_ARCHS";
+
+/// The variable's targets, else those asked for, else the common ones: sorted, and each once.
+pub(crate) fn choose(asked: &[Arch], with_ptx: bool, toolkit: Version) -> Result<Vec<Arch>, Error> {
+    let list = env::var(ARCHS_VARIABLE).unwrap_or_default();
+    let named = list.split([',', ';', ' ']).filter(|arch| !arch.is_empty()).map(str::parse);
+    let mut archs: Vec<Arch> = named
+        .collect::<Result<_, _>>()
+        .map_err(|error| Error::Usage(format!("{ARCHS_VARIABLE}: {error}")))?;
+    if archs.is_empty() {
+        archs = if asked.is_empty() { common(toolkit) } else { asked.to_vec() };
+    }
+    if with_ptx && !archs.iter().any(|arch| arch.is_virtual()) {
+        // PTX with a suffix runs on no later GPU, so it is no fallback.
+        let portable = archs.iter().filter(|arch| arch.features() == Features::Portable).max();
+        archs.extend(portable.map(|arch| arch.to_virtual()));
+    }
+    archs.sort();
+    archs.dedup();
+    Ok(archs)
+}
+
+fn common(toolkit: Version) -> Vec<Arch> {
+    let newer = if toolkit >= Version::new(12, 8) { &[100, 120][..] } else { &[] };
+    [75, 80, 86, 90].iter().chain(newer).copied().map(Arch::sm).collect()
+}

@@ -1,0 +1,189 @@
+mod check;
+
+use std::{borrow::Cow, ffi::CString, path::Path, ptr};
+
+use nvjitlink_sys::{Api, nvJitLinkHandle, nvJitLinkInputType as InputType, nvJitLinkResult};
+use rtc_toolkit::Component;
+
+use super::{Loaded, impl_compiler, read_version};
+use crate::{
+    Artifact, ArtifactKind, Code, Compiler, Error, Failure, Handle, Library, LinkOptions, Result, Status,
+    Toolkit, Version,
+    artifact::Origin,
+    compilation_output::{Inputs, LinkOutput},
+    diagnostics::{self, hints},
+    ffi::{self, Registry, fetch},
+    inspect, os, text,
+};
+
+/// nvJitLink, the linker for PTX, relocatable cubins, LTO IR, fatbins, objects and archives.
+#[derive(Clone, Copy)]
+pub struct Linker(&'static Loaded<Api>);
+
+impl_compiler!(Linker, NvJitLink, Api, nvJitLinkHandle, nvJitLinkDestroy);
+
+/// What nvJitLink 12 links for. It cannot be asked, and it can crash on any other.
+const ARCHS_OF_12: &[u32] =
+    &[50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121];
+
+impl Linker {
+    /// Loads a toolkit's nvJitLink.
+    pub fn load(toolkit: &Toolkit) -> Result<Self> {
+        Self::open_with(toolkit.path(Component::NvJitLink)?, Some(toolkit.version()))
+    }
+
+    /// Loads the `libnvJitLink.so` at `path`, which must be of CUDA 12.3 or later to tell its release.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(path.as_ref(), None)
+    }
+
+    fn open_with(path: &Path, toolkit: Option<Version>) -> Result<Self> {
+        static LOADED: Registry<Loaded<Api>> = Registry::new();
+        let loaded = LOADED.open(path, |library, path| {
+            // Early releases of CUDA 12 export only versioned names.
+            let address = |name: &str| Some(library.address(name)).filter(|address| !address.is_null());
+            // SAFETY: the addresses are those of a library that is never unloaded.
+            let api = unsafe {
+                Api::resolve(|name| {
+                    address(name).unwrap_or_else(|| library.address(&format!("__{name}_12_0")))
+                })
+            };
+            let version =
+                match toolkit.filter(|_| api.nvJitLinkVersion.is_none() && api.nvJitLinkCreate.is_some()) {
+                    Some(version) => version,
+                    None => read_version!(api, nvJitLinkVersion, path),
+                };
+            Ok(Loaded { api, version })
+        });
+        loaded.map(Self)
+    }
+
+    /// Whether a relocatable link of LTO IR also gives LTO IR.
+    pub fn has_lto_ir_output(self) -> bool {
+        self.api().nvJitLinkGetLinkedLTOIR.is_some()
+    }
+
+    /// Links the inputs. Any error that the linker reports fails the link, even where it returns success.
+    pub fn link(self, inputs: &Inputs, options: &LinkOptions) -> Result<LinkOutput> {
+        if inputs.artifacts.is_empty() {
+            return Err(Error::invalid("the link", "there is no input"));
+        }
+        let has_lto_ir = inputs.artifacts.iter().any(|input| input.kind == ArtifactKind::LtoIr);
+        let options = if has_lto_ir { options.clone().lto(true) } else { options.clone() };
+        let output = os::run_shielded(None, || link(self.create(&options)?, inputs, &options))?;
+        if has_lto_ir {
+            check::refuse_hidden_duplicates(self, inputs, options.arch())?;
+        }
+        Ok(output)
+    }
+
+    /// Makes the C handle for a link. LTO IR among the later inputs needs [`LinkOptions::lto`].
+    pub fn create(self, options: &LinkOptions) -> Result<Handle<Self>> {
+        let (arch, version) = (options.arch(), self.cuda_version());
+        if version.major == 12 && !ARCHS_OF_12.contains(&arch.number()) {
+            return Err(Error::InvalidOption(hints::unsupported_arch(
+                arch,
+                Library::NvJitLink,
+                version,
+                ARCHS_OF_12,
+            )));
+        }
+        if arch.is_virtual() && !options.has("-lto") {
+            return Err(Error::InvalidOption(format!(
+                "only LTO IR can be linked to PTX; for a cubin, link for {}",
+                arch.to_real()
+            )));
+        }
+        let arguments = options.render(version)?;
+        let (mut arguments, mut raw) = (ffi::pointers(&arguments), ptr::null_mut());
+        let create = ffi::function!(self, nvJitLinkCreate)?;
+        // SAFETY: the array has that many terminated strings. Even a failed call can give a handle to destroy.
+        let (status, handle) = unsafe {
+            (create(&mut raw, arguments.len() as u32, arguments.as_mut_ptr()), Handle::from_raw(self, raw))
+        };
+        let Err(code) = status.check() else { return Ok(handle) };
+        let log = if raw.is_null() { String::new() } else { logs(&handle)? };
+        let wrong_arch = matches!(
+            status,
+            nvJitLinkResult::NVJITLINK_ERROR_UNRECOGNIZED_ARCH
+                | nvJitLinkResult::NVJITLINK_ERROR_UNSUPPORTED_ARCH
+        );
+        let hints = Vec::from_iter(
+            wrong_arch.then(|| hints::unsupported_arch(arch, Library::NvJitLink, version, &[])),
+        );
+        Err(Failure {
+            program: "the options".to_owned(),
+            library: Library::NvJitLink,
+            code: Some(code),
+            log,
+            hints,
+        }
+        .into())
+    }
+}
+
+impl Handle<Linker> {
+    /// Adds the inputs and completes the link. `options` are those that it was created with.
+    pub fn link(self, inputs: &Inputs, options: &LinkOptions) -> Result<LinkOutput> {
+        os::run_shielded(None, || link(self, inputs, options))
+    }
+}
+
+fn logs(handle: &Handle<Linker>) -> Result<String> {
+    let errors = ffi::full_log(fetch!(handle, nvJitLinkGetErrorLogSize, nvJitLinkGetErrorLog)?);
+    Ok(ffi::join_logs(errors, &text::log(fetch!(handle, nvJitLinkGetInfoLogSize, nvJitLinkGetInfoLog)?)))
+}
+
+fn link(handle: Handle<Linker>, inputs: &Inputs, options: &LinkOptions) -> Result<LinkOutput> {
+    let (linker, version) = (handle.compiler(), handle.compiler().cuda_version());
+    let prepare = |input| {
+        Ok((check::input_type(input, options.arch(), version)?, ffi::c_text("an input's name", &input.name)?))
+    };
+    let prepared: Vec<(InputType, CString)> = inputs.artifacts.iter().map(prepare).collect::<Result<_>>()?;
+    // The handle borrows the names, so it must end first.
+    let handle = handle;
+    let fail = |log: String, code: Option<Code>, culprit: Option<&Artifact>| {
+        let log = culprit.map(|input| diagnostics::name_ptx_input(&log, &input.name)).unwrap_or(log);
+        let hints = Vec::from_iter(culprit.map(|input| format!("nvJitLink {version} was reading {input}")));
+        Error::from(Failure { program: inputs.name(), library: Library::NvJitLink, code, log, hints })
+    };
+
+    let (add, mut printed) = (ffi::function!(linker, nvJitLinkAddData)?, String::new());
+    for (input, (kind, name)) in inputs.artifacts.iter().zip(&prepared) {
+        // nvJitLink reads PTX up to a NUL, whatever size it is given.
+        let data = match input.kind {
+            ArtifactKind::Ptx => {
+                Cow::from(ffi::c_text(&input.name, inspect::ptx_text(&input.bytes))?.into_bytes_with_nul())
+            }
+            _ => Cow::from(input.as_bytes()),
+        };
+        // SAFETY: the handle is live; the data has that size and a checked structure; the name outlives the handle.
+        let status = unsafe { add(handle.as_raw(), *kind, data.as_ptr().cast(), data.len(), name.as_ptr()) };
+        // After an error that it only printed, the linker can crash on the next call.
+        printed = ffi::join_logs(printed, &ffi::printed());
+        if status.check().is_err() || diagnostics::has_errors(&printed) {
+            return Err(fail(ffi::join_logs(logs(&handle)?, &printed), status.check().err(), Some(input)));
+        }
+    }
+    // SAFETY: the handle is live, and nothing is added after this.
+    let status = unsafe { ffi::function!(linker, nvJitLinkComplete)?(handle.as_raw()) }.check();
+    let log = ffi::join_logs(logs(&handle)?, &printed);
+    if status.is_err() || diagnostics::has_errors(&log) {
+        return Err(fail(log, status.err(), None));
+    }
+
+    let mut found = vec![match options.arch().is_virtual() || options.has("-ptx") {
+        true => (ArtifactKind::Ptx, fetch!(handle, nvJitLinkGetLinkedPtxSize, nvJitLinkGetLinkedPtx)?),
+        false => (ArtifactKind::Cubin, fetch!(handle, nvJitLinkGetLinkedCubinSize, nvJitLinkGetLinkedCubin)?),
+    }];
+    if options.has("-lto") && options.has("-r") && linker.has_lto_ir_output() {
+        found.push((
+            ArtifactKind::LtoIr,
+            fetch!(handle, nvJitLinkGetLinkedLTOIRSize, nvJitLinkGetLinkedLTOIR)?,
+        ));
+    }
+    let origin = Origin { name: &inputs.name(), arch: Some(options.arch()), producer: version };
+    let artifacts =
+        found.into_iter().filter_map(|(kind, bytes)| Artifact::produced(kind, &origin, bytes)).collect();
+    Ok(LinkOutput { contents: inputs.contents(artifacts, log) })
+}

@@ -1,0 +1,132 @@
+//! One compile on a handle, and copying out what it made.
+
+use std::{
+    ffi::{CStr, CString, c_int},
+    ptr,
+};
+
+use nvrtc_sys::nvrtcResult;
+
+use super::{Nvrtc, PCH};
+use crate::{
+    Artifact, ArtifactKind, Compiler, CudaProgram, Error, Failure, Handle, Library, NvrtcOptions, Result,
+    Status,
+    artifact::Origin,
+    compilation_output::{Contents, CudaOutput, LoweredName, PchOutcome},
+    diagnostics::hints,
+    ffi::{self, call, fetch},
+    hooks::Cancel,
+};
+
+/// NVRTC pastes an expression into a `#pragma`, so a second line would be compiled as source.
+pub(super) fn c_expression(program: &CudaProgram, expression: &str) -> Result<CString> {
+    if expression.trim().is_empty() || expression.ends_with('\\') {
+        return Err(Error::invalid(program.name(), format!("`{expression}` is not a name expression")));
+    }
+    ffi::c_text("a name expression", expression.replace(['\n', '\r'], " "))
+}
+
+pub(super) fn compile(
+    handle: Handle<Nvrtc>,
+    program: &CudaProgram,
+    options: &NvrtcOptions,
+    cancel: Option<&Cancel>,
+) -> Result<CudaOutput> {
+    let (nvrtc, raw) = (handle.compiler(), handle.as_raw());
+    let arguments = options.render(nvrtc.cuda_version())?;
+    let arguments = ffi::pointers(&arguments);
+    if cancel.is_some() || nvrtc.api().nvrtcSetFlowCallback.is_some() {
+        // SAFETY: the flag outlives the handle, which ends with this function.
+        unsafe {
+            call!(nvrtc, nvrtcSetFlowCallback(raw, Some(ffi::should_stop), ffi::stop_payload(cancel)) since PCH)
+        }?;
+    }
+    let compile = ffi::function!(nvrtc, nvrtcCompileProgram)?;
+    // SAFETY: the handle is live and has not been compiled; the array has that many terminated strings.
+    let status = unsafe { compile(raw, arguments.len() as c_int, arguments.as_ptr()) };
+    if status == nvrtcResult::NVRTC_ERROR_CANCELLED {
+        return Err(Error::Cancelled);
+    }
+    let log = ffi::full_log(fetch!(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog)?);
+    if let Err(code) = status.check() {
+        let hints = advice(nvrtc, program, options, &log);
+        let program = program.name().to_owned();
+        return Err(Failure { program, library: Library::Nvrtc, code: Some(code), log, hints }.into());
+    }
+
+    // What a syntax check leaves in the handle looks like code and is not.
+    let (mut artifacts, mut lowered_names) = (Vec::new(), Vec::new());
+    if options.get("--fdevice-syntax-only").is_none() {
+        let origin =
+            Origin { name: program.name(), arch: Some(options.arch()), producer: nvrtc.cuda_version() };
+        artifacts = fetch_artifacts(&handle, &origin, options)?;
+        let lower = |expression| lowered_name(&handle, program, expression);
+        lowered_names =
+            program.name_expressions().iter().map(String::as_str).map(lower).collect::<Result<_>>()?;
+    }
+    let contents = Contents { program: program.name().to_owned(), artifacts, lowered_names, log };
+    Ok(CudaOutput { contents, pch: pch_outcome(&handle) })
+}
+
+fn advice(nvrtc: Nvrtc, program: &CudaProgram, options: &NvrtcOptions, log: &str) -> Vec<String> {
+    let mut hints = hints::for_name_expressions(log, program.name_expressions());
+    if log.contains("Parsing error") && program.name().contains('"') {
+        hints.push(
+            "line information cannot name a folder with a `\"` in its name; rename the folder".to_owned(),
+        );
+    }
+    if log.contains("invalid value for --gpu-architecture") {
+        let supported = nvrtc.supported_archs().unwrap_or_default();
+        hints.push(hints::unsupported_arch(options.arch(), Library::Nvrtc, nvrtc.cuda_version(), &supported));
+    }
+    hints
+}
+
+fn fetch_artifacts(handle: &Handle<Nvrtc>, origin: &Origin, options: &NvrtcOptions) -> Result<Vec<Artifact>> {
+    let (nvrtc, api) = (handle.compiler(), handle.compiler().api());
+    let mut found = Vec::new();
+    if options.get("--dlink-time-opt").is_some() {
+        found.push((
+            ArtifactKind::LtoIr,
+            match api.nvrtcGetLTOIR {
+                Some(_) => fetch!(handle, nvrtcGetLTOIRSize, nvrtcGetLTOIR)?,
+                None => fetch!(handle, nvrtcGetNVVMSize, nvrtcGetNVVM)?,
+            },
+        ));
+    } else if options.get("--optix-ir").is_some() {
+        found.push((ArtifactKind::OptixIr, fetch!(handle, nvrtcGetOptiXIRSize, nvrtcGetOptiXIR)?));
+    } else {
+        found.push((ArtifactKind::Cubin, fetch!(handle, nvrtcGetCUBINSize, nvrtcGetCUBIN)?));
+        found.push((ArtifactKind::Ptx, fetch!(handle, nvrtcGetPTXSize, nvrtcGetPTX)?));
+    }
+    if nvrtc.has_tile_ir() {
+        found.push((ArtifactKind::TileIr, fetch!(handle, nvrtcGetTileIRSize, nvrtcGetTileIR)?));
+    }
+    Ok(found.into_iter().filter_map(|(kind, bytes)| Artifact::produced(kind, origin, bytes)).collect())
+}
+
+fn lowered_name(handle: &Handle<Nvrtc>, program: &CudaProgram, expression: &str) -> Result<LoweredName> {
+    let (c_expression, mut symbol) = (c_expression(program, expression)?, ptr::null());
+    // SAFETY: on success the symbol is a terminated string that lives as long as the handle.
+    let symbol = unsafe {
+        call!(handle.compiler(), nvrtcGetLoweredName(handle.as_raw(), c_expression.as_ptr(), &mut symbol))?;
+        CStr::from_ptr(symbol)
+    };
+    Ok(LoweredName { expression: expression.to_owned(), symbol: symbol.to_string_lossy().into_owned() })
+}
+
+fn pch_outcome(handle: &Handle<Nvrtc>) -> PchOutcome {
+    let (nvrtc, raw, mut required) = (handle.compiler(), handle.as_raw(), 0);
+    // SAFETY: the handle is live, and the pointer is valid for writes.
+    unsafe {
+        match nvrtc.api().nvrtcGetPCHCreateStatus.map(|status| status(raw)) {
+            None | Some(nvrtcResult::NVRTC_ERROR_NO_PCH_CREATE_ATTEMPTED) => PchOutcome::NotAttempted,
+            Some(nvrtcResult::NVRTC_SUCCESS) => PchOutcome::Created,
+            Some(nvrtcResult::NVRTC_ERROR_PCH_CREATE_HEAP_EXHAUSTED) => {
+                let asked = call!(nvrtc, nvrtcGetPCHHeapSizeRequired(raw, &mut required));
+                asked.map_or(PchOutcome::Failed, |()| PchOutcome::HeapTooSmall { required })
+            }
+            Some(_) => PchOutcome::Failed,
+        }
+    }
+}

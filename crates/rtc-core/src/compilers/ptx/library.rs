@@ -1,0 +1,119 @@
+use std::{ffi::c_int, ptr};
+
+use nvptx_sys::{Api, nvPTXCompileResult, nvPTXCompilerHandle};
+use once_cell::sync::OnceCell;
+
+use super::Assembly;
+use crate::{
+    Compiler, Error, Handle, PtxOptions, PtxProgram, Result, Status, Version,
+    compilation_output::PtxOutput,
+    compilers::{Loaded, impl_compiler, read_version},
+    ffi::{self, call, fetch, list},
+    hooks::Cancel,
+    os, text,
+};
+
+/// nvPTXCompiler, the PTX assembler that the `nvptx` feature links into this program.
+#[derive(Clone, Copy)]
+pub struct PtxCompiler(&'static Loaded<Api>);
+
+impl_compiler!(PtxCompiler, PtxCompiler, Api, nvPTXCompilerHandle, nvPTXCompilerDestroy);
+
+impl PtxCompiler {
+    /// Identifies the exact build of the linked archive.
+    #[doc(hidden)]
+    pub const BUILD_ID: Option<&str> = nvptx_sys::BUILD_ID;
+
+    /// The linked library.
+    pub fn linked() -> Result<Self> {
+        static LOADED: OnceCell<Loaded<Api>> = OnceCell::new();
+        let load = || {
+            let _running = os::Running::start()?;
+            let api = Api::linked();
+            os::wait_first_at_exit();
+            Ok(Loaded { api, version: read_version!(api, nvPTXCompilerGetVersion, "nvPTXCompiler") })
+        };
+        LOADED.get_or_try_init(load).map(Self)
+    }
+
+    /// The PTX ISA versions that it reads, in ascending order.
+    pub fn supported_ptx_versions(self) -> Result<Vec<Version>> {
+        let pairs = list!(self, nvPTXCompilerGetNumSupportedVersions, nvPTXCompilerGetSupportedVersions as [u32; 2] since (13, 0))?;
+        Ok(pairs.into_iter().map(|[major, minor]| Version::new(major, minor)).collect())
+    }
+
+    /// The numbers of the architectures that it assembles for, in ascending order.
+    pub fn supported_archs(self) -> Result<Vec<u32>> {
+        list!(self, nvPTXCompilerGetNumSupportedArchs, nvPTXCompilerGetSupportedArchs as [u32; 1] since (13, 5)).map(Vec::into_flattened)
+    }
+
+    /// Assembles PTX into a cubin.
+    pub fn compile(self, program: &PtxProgram, options: &PtxOptions) -> Result<PtxOutput> {
+        self.compile_with(program, options, None)
+    }
+
+    /// Assembles PTX in a way that can be cancelled.
+    pub fn compile_with(
+        self,
+        program: &PtxProgram,
+        options: &PtxOptions,
+        cancel: Option<&Cancel>,
+    ) -> Result<PtxOutput> {
+        os::run_shielded(None, || compile(self.create(program)?, program.name(), options, cancel))
+    }
+
+    /// Makes the C handle for a program.
+    pub fn create(self, program: &PtxProgram) -> Result<Handle<Self>> {
+        let (source, mut raw) = (ffi::c_text(program.name(), program.source())?, ptr::null_mut());
+        // SAFETY: the text has that length and is copied. On success the handle is live and ours.
+        unsafe {
+            call!(self, nvPTXCompilerCreate(&mut raw, source.count_bytes(), source.as_ptr()))?;
+            Ok(Handle::from_raw(self, raw))
+        }
+    }
+}
+
+impl Handle<PtxCompiler> {
+    /// Assembles it. `name` is for messages.
+    pub fn compile(self, name: &str, options: &PtxOptions) -> Result<PtxOutput> {
+        os::run_shielded(None, || compile(self, name, options, None))
+    }
+}
+
+fn compile(
+    handle: Handle<PtxCompiler>,
+    name: &str,
+    options: &PtxOptions,
+    cancel: Option<&Cancel>,
+) -> Result<PtxOutput> {
+    let (compiler, raw, version) = (handle.compiler(), handle.as_raw(), handle.compiler().cuda_version());
+    let arguments = options.arguments(version)?;
+    let arguments = ffi::pointers(&arguments);
+    if cancel.is_some() || compiler.api().nvPTXCompilerSetFlowCallback.is_some() {
+        let payload = ffi::stop_payload(cancel);
+        // SAFETY: the flag outlives the handle, which ends with this function.
+        unsafe {
+            call!(compiler, nvPTXCompilerSetFlowCallback(raw, Some(ffi::should_stop), payload) since (12, 8))
+        }?;
+    }
+    let compile = ffi::function!(compiler, nvPTXCompilerCompile)?;
+    // SAFETY: the handle is live and has not been compiled; the array has that many terminated strings.
+    let status = unsafe { compile(raw, arguments.len() as c_int, arguments.as_ptr()) };
+    // A linked library has no imports to redirect, so its destructors can only be overtaken afterwards.
+    static FIRST_COMPILE: std::sync::Once = std::sync::Once::new();
+    FIRST_COMPILE.call_once(os::wait_first_at_exit);
+    if status == nvPTXCompileResult::NVPTXCOMPILE_ERROR_CANCELLED {
+        return Err(Error::Cancelled);
+    }
+    let error_log = text::log(fetch!(handle, nvPTXCompilerGetErrorLogSize, nvPTXCompilerGetErrorLog)?);
+    let info_log = text::log(fetch!(handle, nvPTXCompilerGetInfoLogSize, nvPTXCompilerGetInfoLog)?);
+    let assembly = Assembly { name, options, version, error_log, info_log };
+    match status.check() {
+        Ok(()) => Ok(assembly.succeeded(fetch!(
+            handle,
+            nvPTXCompilerGetCompiledProgramSize,
+            nvPTXCompilerGetCompiledProgram
+        )?)),
+        Err(code) => Err(assembly.failed(Some(code), &compiler.supported_archs().unwrap_or_default())),
+    }
+}

@@ -1,0 +1,60 @@
+use std::{
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use rtc_toolkit::Component;
+
+use super::Assembly;
+use crate::{
+    Error, PtxOptions, PtxProgram, Result, Toolkit, Version, compilation_output::PtxOutput, diagnostics, text,
+};
+
+/// A toolkit's `ptxas` program: the only assembler in the wheels of CUDA 11.
+#[derive(Clone, Debug)]
+pub struct Ptxas {
+    program: PathBuf,
+    version: Version,
+}
+
+impl Ptxas {
+    /// Finds a toolkit's `ptxas`.
+    pub fn load(toolkit: &Toolkit) -> Result<Self> {
+        Ok(Self { program: toolkit.path(Component::Ptxas)?.to_owned(), version: toolkit.version() })
+    }
+
+    /// Assembles PTX into a cubin, through files in a temporary folder.
+    pub fn compile(&self, program: &PtxProgram, options: &PtxOptions) -> Result<PtxOutput> {
+        text::refuse_nul(program.name(), program.source())?;
+        let arguments = options.arguments(self.version)?;
+        let arguments: Vec<_> = arguments.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let run = |folder: &Path| {
+            fs::write(folder.join("input.ptx"), program.source())?;
+            let mut command = Command::new(&self.program);
+            command.args(&arguments).args(["input.ptx", "--output-file", "output.cubin"].map(OsStr::new));
+            let output = command.current_dir(folder).env("LC_ALL", "C").stdin(Stdio::null()).output()?;
+            let cubin = output.status.success().then(|| fs::read(folder.join("output.cubin"))).transpose()?;
+            Ok((output, cubin))
+        };
+        let (output, cubin) = tempfile::tempdir()
+            .and_then(|folder| run(folder.path()))
+            .map_err(|error| Error::System(format!("cannot run {}: {error}", self.program.display())))?;
+        let mut error_log = text::log(output.stderr).replace("ptxas input.ptx,", diagnostics::PTX_INPUT);
+        if output.status.code().is_none() {
+            error_log += &format!("ptxas fatal   : it was ended by {}\n", output.status);
+        }
+        let assembly = Assembly {
+            name: program.name(),
+            options,
+            version: self.version,
+            error_log,
+            info_log: text::log(output.stdout),
+        };
+        match cubin {
+            Some(cubin) => Ok(assembly.succeeded(cubin)),
+            None => Err(assembly.failed(None, &[])),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+use std::{ops::Deref, sync::Arc};
+
+use cudarc::driver::CudaContext;
+use rtc_core::{CudaProgram, NvrtcOptions};
+use rtc_jit::{Compiled, Job};
+
+use crate::{Jit, Module, Result};
+
+/// CUDA C++ that is compiled and loaded. Its kernels and variables come from [`Module`], which it dereferences to.
+#[derive(Clone, Debug)]
+pub struct Program {
+    module: Module,
+    jit: Jit,
+    source: CudaProgram,
+    options: NvrtcOptions,
+    compiled: Compiled,
+}
+
+impl Program {
+    pub(super) fn new(jit: &Jit, source: CudaProgram, options: NvrtcOptions) -> Result<Self> {
+        let job = Job::cuda(source.clone(), options.clone());
+        let (compiled, module) =
+            jit.engine.compile_and(job, |compiled| Module::load(&jit.context, compiled))?;
+        Ok(Self { module: module?, jit: jit.clone(), source, options, compiled })
+    }
+
+    /// The compiler's output, with its warnings.
+    pub fn compiled(&self) -> &Compiled {
+        &self.compiled
+    }
+
+    /// The same program in another context. It is compiled again only for another kind of GPU.
+    pub fn on(&self, context: &Arc<CudaContext>) -> Result<Self> {
+        let jit = self.jit.on(context)?;
+        if jit.arch == self.jit.arch {
+            return Ok(Self { module: Module::load(context, &self.compiled)?, jit, ..self.clone() });
+        }
+        jit.program_with(self.source.clone(), self.options.clone().with_arch(jit.arch))
+    }
+}
+
+impl Deref for Program {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.module
+    }
+}

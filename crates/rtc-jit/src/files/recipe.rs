@@ -1,0 +1,109 @@
+use std::path::PathBuf;
+
+use rtc_core::{
+    Arch, Artifact, ArtifactKind, Error::InvalidOption, LinkOptions, NvrtcOptions, NvvmOptions, Output,
+    PtxOptions, compilation_output::Inputs,
+};
+
+use super::{Emit, Source};
+use crate::{Compiled, Engine, Job, Result, error::invalid, parallel};
+
+/// How to compile a [`Source`] of any kind.
+#[derive(Clone, Debug, Default)]
+pub struct Recipe {
+    /// What to make.
+    pub emit: Emit,
+    /// Folders to search for headers.
+    pub include_dirs: Vec<PathBuf>,
+    /// Macros and their values.
+    pub defines: Vec<(String, String)>,
+    /// The only kernels to compile, or none for all.
+    pub kernels: Vec<String>,
+    /// Options in the spelling of the file's own compiler.
+    pub raw_options: Vec<String>,
+}
+
+impl Recipe {
+    /// NVRTC's options for one target.
+    pub fn nvrtc_options(&self, arch: Arch) -> NvrtcOptions {
+        let options = self.include_dirs.iter().fold(NvrtcOptions::new(arch), NvrtcOptions::include_dir);
+        let options = self.defines.iter().fold(options, |options, (name, value)| options.define(name, value));
+        options.lto(self.emit == Emit::LtoIr).optix_ir(self.emit == Emit::OptixIr).raw(&self.raw_options)
+    }
+
+    /// One result for each target, compiled at once. For a fatbin, these are the parts to [`pack`](super::pack).
+    pub fn build(&self, engine: &Engine, source: &Source, archs: &[Arch]) -> Result<Vec<Compiled>> {
+        if !self.kernels.is_empty() && !self.wants_cubins() && !matches!(source, Source::Compiled(_)) {
+            let reason =
+                format!("kernels can be picked for a cubin or a fatbin, but not for {}", self.emit.kind());
+            return Err(InvalidOption(reason).into());
+        }
+        parallel::try_each(archs, |&wanted| {
+            let compiled = self.build_for(
+                engine,
+                source,
+                if self.wants_cubins() { wanted } else { wanted.to_virtual() },
+            )?;
+            // A raw option can name another target, and a file that is passed through has its own.
+            let made = compiled.artifacts().first().and_then(Artifact::arch);
+            if let Some(made) = made.filter(|made| !made.runs_on(wanted.number())) {
+                return Err(invalid(
+                    source.name(),
+                    format!("it gives code for {made}, which cannot serve {wanted}"),
+                )
+                .into());
+            }
+            if self.emit != Emit::Fatbin {
+                compiled.artifact(self.emit.kind())?;
+            }
+            Ok(compiled)
+        })
+    }
+
+    fn wants_cubins(&self) -> bool {
+        matches!(self.emit, Emit::Cubin | Emit::Fatbin)
+    }
+
+    fn build_for(&self, engine: &Engine, source: &Source, arch: Arch) -> Result<Compiled> {
+        let picks_kernels = !self.kernels.is_empty() && !arch.is_virtual();
+        let assemble =
+            || self.kernels.iter().fold(PtxOptions::new(arch), |options, kernel| options.entry(kernel));
+        let nvvm_options = || NvvmOptions::new(arch).lto(self.emit == Emit::LtoIr).raw(&self.raw_options);
+        engine.compile(match (source, self.emit) {
+            (Source::Cuda(program), _) if picks_kernels => {
+                return engine.compile_kernels(program.clone(), self.nvrtc_options(arch), &self.kernels);
+            }
+            (Source::Cuda(program), _) => Job::cuda(program.clone(), self.nvrtc_options(arch)),
+            (Source::Nvvm(program), _) if picks_kernels => {
+                Job::nvvm_to_cubin(program.clone(), nvvm_options(), assemble())
+            }
+            (Source::Nvvm(program), emit) if emit != Emit::OptixIr => {
+                Job::nvvm(program.clone(), nvvm_options())
+            }
+            (Source::Ptx(program), Emit::Ptx | Emit::Fatbin) if arch.is_virtual() => {
+                return Ok(Artifact::from_bytes(program.name(), program.source())?.into());
+            }
+            (Source::Ptx(program), Emit::Cubin | Emit::Fatbin) => {
+                Job::ptx(program.clone(), assemble().raw(&self.raw_options))
+            }
+            (Source::Compiled(input), Emit::Fatbin) if input.kind() == ArtifactKind::Cubin => {
+                return Ok(input.clone().into());
+            }
+            (Source::Compiled(input), Emit::Cubin | Emit::Ptx | Emit::Fatbin) => {
+                let options = self
+                    .kernels
+                    .iter()
+                    .fold(LinkOptions::new(arch), |options, kernel| options.keep_kernel(kernel));
+                Job::link(Inputs::new().artifact(input.clone()), options.raw(&self.raw_options))
+            }
+            (_, emit) => {
+                return Err(InvalidOption(format!(
+                    "{} cannot be compiled to {}",
+                    source.name(),
+                    emit.kind()
+                ))
+                .into());
+            }
+        })
+    }
+}

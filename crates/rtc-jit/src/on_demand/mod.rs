@@ -1,0 +1,181 @@
+//! Compiling only the kernels of a module that are used.
+
+mod rules;
+
+use std::borrow::Borrow;
+
+use rtc_core::{
+    CudaProgram, LinkOptions, NvrtcOptions, Output,
+    compilation_output::{Inputs, LoweredName},
+    inspect::Module,
+    options::FastCompile,
+};
+
+use crate::{Compiled, Engine, Job, Result};
+
+/// A module whose front end has run, and whose kernels are optimised and assembled when they are asked for.
+///
+/// The code comes from link-time optimisation, so it can differ from that of a whole-module compile.
+/// Where splitting could change what the module means, each request gets the whole module instead:
+/// see [`whole_because`](Self::whole_because).
+#[derive(Clone, Debug)]
+pub struct OnDemand {
+    engine: Engine,
+    module: Module,
+    form: Form,
+}
+
+#[derive(Clone, Debug)]
+enum Form {
+    Split { lto_ir: Compiled, options: LinkOptions, sizes: Vec<u64> },
+    Whole { compiled: Compiled, reason: String },
+}
+
+impl Engine {
+    /// Runs the front end on a module, once and cached, so that its kernels can be compiled one by one.
+    pub fn on_demand(&self, program: CudaProgram, options: NvrtcOptions) -> Result<OnDemand> {
+        self.open(program, options, |_, _| {})
+    }
+
+    /// One cubin that holds these kernels of a module. It gives what [`OnDemand::kernels`] does, and sooner.
+    pub fn compile_kernels(
+        &self,
+        program: CudaProgram,
+        options: NvrtcOptions,
+        names: &[impl AsRef<str>],
+    ) -> Result<Compiled> {
+        let mut early = None;
+        let module = self.open(program, options, |lto_ir, options| {
+            let guess =
+                |name: &str| LoweredName::find(lto_ir.lowered_names(), name).unwrap_or(name).to_owned();
+            let symbols: Vec<_> = names.iter().map(|name| guess(name.as_ref())).collect();
+            if symbols.concat().bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                early = Some((self.submit(link(lto_ir, options, &symbols)), symbols));
+            }
+        });
+        if let Some((linked, guessed)) = early {
+            if let Ok(module @ OnDemand { form: Form::Split { lto_ir, .. }, .. }) = &module
+                && module.symbols(names).is_ok_and(|symbols| symbols == guessed)
+            {
+                return Ok(linked.wait()?.after([lto_ir]));
+            }
+            linked.cancel();
+        }
+        module?.kernels(names)
+    }
+
+    /// Calls `meanwhile` with the LTO IR if that is ready before it is known what the module holds.
+    fn open(
+        &self,
+        program: CudaProgram,
+        options: NvrtcOptions,
+        meanwhile: impl FnOnce(&Compiled, &LinkOptions),
+    ) -> Result<OnDemand> {
+        let job = |options| Job::cuda(program.clone(), options);
+        let whole = |reason: String| {
+            let compiled = self.compile(job(options.clone()))?;
+            Ok(OnDemand {
+                engine: self.clone(),
+                module: compiled.inspect()?,
+                form: Form::Whole { compiled, reason },
+            })
+        };
+        let link_options = match rules::link_options(self.toolkit(), &options) {
+            Ok(link_options) => link_options,
+            Err(reason) => return whole(reason),
+        };
+        // LTO IR is opaque. Unoptimised PTX takes up to twice as long, and shows the kernels and variables.
+        let survey = options.clone().with_arch(options.arch().to_virtual()).fast_compile(FastCompile::Max);
+        let survey = self.submit(job(survey));
+        let lto_ir = self.compile(job(options.clone().lto(true))).inspect_err(|_| survey.cancel())?;
+        if !lto_ir.is_cached() && !survey.is_ready() {
+            meanwhile(&lto_ir, &link_options);
+        }
+        let survey = survey.wait()?;
+        let (module, ptx) = (survey.inspect()?, survey.ptx()?);
+        if let Err(reason) = rules::check_module(&module, ptx) {
+            return whole(reason);
+        }
+        let sizes = rtc_core::inspect::reachable_sizes(ptx, &module);
+        Ok(OnDemand {
+            engine: self.clone(),
+            module,
+            form: Form::Split { lto_ir, options: link_options, sizes },
+        })
+    }
+}
+
+impl OnDemand {
+    /// The module's kernels and variables.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// For each kernel of [`module`](Self::module), a guess at its share of the work. Empty for a whole module.
+    #[doc(hidden)]
+    pub fn sizes(&self) -> impl Iterator<Item = u64> {
+        if let Form::Split { sizes, .. } = &self.form { sizes.as_slice() } else { &[] }.iter().copied()
+    }
+
+    /// Why the module is compiled as a whole, if it is.
+    pub fn whole_because(&self) -> Option<&str> {
+        if let Form::Whole { reason, .. } = &self.form { Some(reason) } else { None }
+    }
+
+    /// One cubin that holds these kernels, named as for [`Module::kernel`].
+    pub fn kernels(&self, names: &[impl AsRef<str>]) -> Result<Compiled> {
+        self.groups(&[names]).swap_remove(0)
+    }
+
+    /// One cubin for each kernel, in the order of [`module`](Self::module), compiled in parallel.
+    pub fn each_kernel(&self) -> Vec<Result<Compiled>> {
+        let groups: Vec<_> =
+            self.module.kernels.iter().map(|kernel| std::slice::from_ref(&kernel.symbol)).collect();
+        self.groups(&groups)
+    }
+
+    /// One cubin for each group of kernels, compiled in parallel.
+    #[doc(hidden)]
+    pub fn groups(&self, groups: &[&[impl AsRef<str>]]) -> Vec<Result<Compiled>> {
+        let groups: Vec<_> = groups.iter().map(|names| self.symbols(names)).collect();
+        let (lto_ir, options, sizes) = match &self.form {
+            Form::Whole { compiled, .. } => {
+                return groups.into_iter().map(|group| group.map(|_| compiled.clone())).collect();
+            }
+            Form::Split { lto_ir, options, sizes } => (lto_ir, options, sizes),
+        };
+        let job = |symbols: &Vec<&str>| {
+            let size = |symbol: &&str| {
+                sizes[self.module.kernels.partition_point(|kernel| *kernel.symbol < **symbol)]
+            };
+            link(lto_ir, options, symbols).cost(symbols.iter().map(size).sum())
+        };
+        let mut linked = match groups.as_slice() {
+            [Ok(symbols)] => vec![self.engine.compile(job(symbols))],
+            _ => self.engine.compile_all(groups.iter().flatten().map(job)),
+        }
+        .into_iter();
+        let finish = |group: Result<_>| {
+            group
+                .and_then(|_| linked.next().unwrap_or(Err(crate::Error::cancelled())))
+                .map(|linked| linked.after([lto_ir]))
+        };
+        groups.into_iter().map(finish).collect()
+    }
+
+    fn symbols(&self, names: &[impl AsRef<str>]) -> Result<Vec<&str>> {
+        if names.is_empty() {
+            return Err(rtc_core::Error::NotFound("no kernel was asked for".to_owned()).into());
+        }
+        let symbol = |name: &str| Ok(self.module.kernel(name)?.symbol.as_str());
+        names.iter().map(|name| symbol(name.as_ref())).collect()
+    }
+}
+
+/// The job that builds these kernels and no others.
+fn link(lto_ir: &Compiled, options: &LinkOptions, symbols: &[impl Borrow<str>]) -> Job {
+    // The first option matches substrings and saves the optimiser's time; the second is exact.
+    let options =
+        symbols.iter().fold(options.clone(), |options, symbol| options.keep_kernel(symbol.borrow()));
+    Job::link(Inputs::new().output(lto_ir), options.ptxas_option(&format!("--entry={}", symbols.join(","))))
+}

@@ -1,0 +1,135 @@
+mod record;
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use rtc_core::{
+    CudaProgram, Toolkit,
+    hooks::{Access, Files, Lookup},
+};
+
+use super::{FileCache, Places, file::SourceFile, stand_ins};
+use crate::{error::invalid, lock, os};
+
+/// The most bytes, and the most files, that one job may include.
+const MAX_TREE_SIZE: usize = 1 << 30;
+const MAX_TREE_FILES: usize = 100_000;
+
+/// The files of one job. Each path gets one answer, so an edit during the compile cannot reach the compiler.
+pub(crate) struct Snapshot<'a> {
+    places: &'a Places,
+    program: &'a CudaProgram,
+    toolkit: &'a Toolkit,
+    cache: &'a FileCache,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By absolute path. `None` where there is no regular file.
+    seen: BTreeMap<Vec<u8>, Option<Arc<SourceFile>>>,
+    size: usize,
+    files: usize,
+    /// NVRTC asked for something, which proves that its requests come here.
+    was_asked: bool,
+    /// A relative path led outside every root.
+    used_working_dir: bool,
+    /// A header that exists was withheld, so whatever the compiler made of that must not count.
+    fault: Option<rtc_core::Error>,
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn new(
+        places: &'a Places,
+        program: &'a CudaProgram,
+        toolkit: &'a Toolkit,
+        cache: &'a FileCache,
+    ) -> Self {
+        Self { places, program, toolkit, cache, state: Mutex::default() }
+    }
+
+    /// Fails if a header could not be read, or a limit was passed.
+    pub(crate) fn check(&self) -> rtc_core::Result<()> {
+        lock(&self.state).fault.clone().map_or(Ok(()), Err)
+    }
+
+    /// The bytes of the headers read so far.
+    pub(crate) fn size(&self) -> usize {
+        lock(&self.state).size
+    }
+
+    /// The texts of the headers read so far.
+    pub(crate) fn texts(&self) -> Vec<Arc<[u8]>> {
+        lock(&self.state).seen.values().flatten().map(|file| file.text.clone()).collect()
+    }
+
+    fn read(&self, state: &mut State, absolute: &[u8]) -> Option<Arc<SourceFile>> {
+        let path = os::path_from_bytes(absolute);
+        let mut withhold = |reason: String| {
+            state.fault.get_or_insert(invalid(&path.to_string_lossy(), reason));
+            None
+        };
+        let file = match self.cache.read(path) {
+            Ok(Some(file)) if memchr::memchr(0, &file.text).is_some() => {
+                return withhold(
+                    "it holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark"
+                        .to_owned(),
+                );
+            }
+            Ok(file) => file?,
+            Err(error) => return withhold(format!("cannot read this header: {error}")),
+        };
+        if state.size + file.text.len() > MAX_TREE_SIZE || state.files == MAX_TREE_FILES {
+            return withhold(format!(
+                "the job includes more than the limit of 1 GiB or {MAX_TREE_FILES} files"
+            ));
+        }
+        (state.size, state.files) = (state.size + file.text.len(), state.files + 1);
+        Some(file)
+    }
+
+    /// Debian and conda keep CUDA's headers among the host's, which device code cannot use.
+    fn is_host_header(&self, absolute: &[u8]) -> bool {
+        let is_shared = |root: &[u8]| root == b"/usr//include/";
+        matches!(self.places.locate(absolute)[..], [(root, name)]
+            if is_shared(&self.places.roots[root].absolute) && self.toolkit.header_package(&String::from_utf8_lossy(name)).is_none())
+    }
+}
+
+fn file_name(path: &[u8]) -> &[u8] {
+    &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]
+}
+
+impl Files for Snapshot<'_> {
+    fn lookup(&self, path: &Path, access: Access) -> Lookup {
+        let state = &mut *lock(&self.state);
+        state.was_asked = true;
+        if let Some(stand_in) = stand_ins::lookup(path) {
+            return stand_in;
+        }
+        let absolute = self.places.absolute(os::path_bytes(path));
+        if access == Access::Write || self.places.is_folder(&absolute) {
+            return Lookup::Disk(path.to_owned());
+        }
+        // NVRTC asks after the texts that it has in memory too, though a file of that name plays no part.
+        let is_in_memory = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map")
+            || absolute == self.places.absolute(self.program.name().as_bytes());
+        if is_in_memory && access == Access::Status || state.fault.is_some() || self.is_host_header(&absolute)
+        {
+            return Lookup::Missing;
+        }
+        let found = state.seen.get(&absolute).cloned().unwrap_or_else(|| {
+            state.used_working_dir |= path.is_relative() && self.places.locate(&absolute).is_empty();
+            let found = self.read(state, &absolute);
+            state.seen.insert(absolute, found.clone());
+            found
+        });
+        found.map_or(Lookup::Missing, |file| Lookup::Memory {
+            bytes: file.text.clone(),
+            identity: file.identity,
+        })
+    }
+}
