@@ -10,7 +10,10 @@ use std::{
 };
 
 use libtest_mimic::{Arguments, Trial};
-use rtc_core::{Toolkit, Version, toolkit::Installer};
+use rtc_core::{
+    Toolkit, Version,
+    toolkit::{Component, Installer},
+};
 
 const CHILD: &str = "RTC_TEST_CHILD";
 
@@ -51,6 +54,10 @@ impl Need {
 
 fn installed(version: Version) -> Option<Toolkit> {
     Installer::new().ok()?.with_curand(true).installed(version)
+}
+
+fn other_toolkit() -> Option<Toolkit> {
+    env::var_os("RTC_TEST_TOOLKIT").map(|root| Toolkit::at(root).unwrap())
 }
 
 /// The pinned toolkit of a version, such as `"13.0"`.
@@ -111,12 +118,37 @@ impl Suite {
             let needs = [needs, &[Need::Toolkit(version.parse().unwrap())]].concat();
             self.add(format!("{}@{version}", name_of(&test)), &needs, move || test(&toolkit(&version)));
         }
-        if let Some(root) =
-            env::var_os("RTC_TEST_TOOLKIT").filter(|_| versions == Self::ALL || versions == Self::MODERN)
-        {
-            let other = Toolkit::at(root).unwrap();
-            self.add(format!("{}@{}", name_of(&test), other.version()), needs, move || test(&other));
+        match other_toolkit() {
+            Some(other)
+                if versions == Self::ALL
+                    || versions == Self::MODERN && other.version() >= Version::new(12, 9) =>
+            {
+                self.on_other(other, needs, test)
+            }
+            _ => self,
         }
+    }
+
+    /// Adds a test for the modern toolkits, and for any other that has `part`.
+    pub fn on_those_with(
+        &mut self,
+        part: Component,
+        test: impl Fn(&Toolkit) + Copy + Send + 'static,
+    ) -> &mut Self {
+        match other_toolkit().filter(|other| other.has(part) && other.version() < Version::new(12, 9)) {
+            Some(older) => self.on_other(older, &[], test),
+            None => self,
+        }
+        .on(Self::MODERN, test)
+    }
+
+    fn on_other(
+        &mut self,
+        other: Toolkit,
+        needs: &[Need],
+        test: impl Fn(&Toolkit) + Send + 'static,
+    ) -> &mut Self {
+        self.add(format!("{}@{}", name_of(&test), other.version()), needs, move || test(&other));
         self
     }
 

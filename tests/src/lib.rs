@@ -7,7 +7,7 @@ mod project;
 
 pub use harness::{Need, Suite, in_child, toolkit};
 pub use inputs::{case, corpus_dir, ir, machine_code, ptx, workload};
-pub use process::{children_of, eventually, is_alive, resident_memory};
+pub use process::{children_of, eventually, is_alive, peak_memory_of, resident_memory};
 pub use project::{Project, SM80, cuda, stored_value};
 
 /// Asserts that a result is an error whose text holds each of the parts.

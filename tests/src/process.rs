@@ -39,3 +39,15 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
         thread::sleep(Duration::from_millis(10));
     }
 }
+
+/// How many bytes this process grows by, at most, while `work` runs.
+pub fn peak_memory_of(work: impl FnOnce()) -> u64 {
+    const RESET_PEAK: &str = "5";
+    // SAFETY: this only returns freed memory to the system.
+    unsafe { libc::malloc_trim(0) };
+    fs::write("/proc/self/clear_refs", RESET_PEAK).unwrap();
+    let peak = || status("self", "VmHWM:").unwrap().parse::<u64>().unwrap() * 1024;
+    let before = peak();
+    work();
+    peak().saturating_sub(before)
+}

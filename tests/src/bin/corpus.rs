@@ -52,7 +52,7 @@ fn groups() -> Vec<Group> {
         group("dfdx 0.13.0", cuda_files(&corpus.join("dfdx/src"), true), &["dfdx/src/tensor_ops/utilities"]),
         group("tract-cuda 0.23.10", tract.collect(), &[]),
         group("CUB reduce, scan, radix sort", ours(&["cub_reduce", "cub_scan", "cub_sort"]), &[]),
-        group("Thrust functor", ours(&["thrust_functor"]), &[]),
+        group("Thrust functor, algorithms", ours(&["thrust_functor", "thrust_algorithms"]), &[]),
         group("wmma", ours(&["wmma"]), &[]),
         group("CuTe GEMM (nvidia-cutlass 4.2)", ours(&["cute_gemm"]), &["cutlass/include"]),
     ]

@@ -11,7 +11,7 @@ use std::{
 };
 
 use rtc_core::{
-    Artifact, LinkOptions, Linker, NvrtcOptions, Nvvm, NvvmOptions, NvvmProgram, Output, Toolkit,
+    Artifact, LinkOptions, Linker, NvrtcOptions, Nvvm, NvvmOptions, NvvmProgram, Output, Toolkit, Version,
     compilation_output::Inputs,
 };
 use rtc_tests::{Need, Project, SM80, Suite, case, in_child, ir, ptx, resident_memory};
@@ -67,7 +67,8 @@ fn compilers(toolkit: &Toolkit) -> Vec<Compile<'_>> {
         }),
     ];
     if let Ok(linker) = Linker::load(toolkit) {
-        let options = LinkOptions::new(SM80).split_compile(2);
+        let options = LinkOptions::new(SM80)
+            .raw((toolkit.version() >= Version::new(12, 3)).then_some("-split-compile=2"));
         all.push(Box::new(move |literal| {
             Ok(first(
                 &linker

@@ -1,7 +1,7 @@
 //! Reading cubins and PTX, checked against the assembler's own log.
 
 use rtc_core::{
-    Arch, Artifact, Log, Nvrtc, NvrtcOptions, Output, Toolkit,
+    Arch, Artifact, Log, Nvrtc, NvrtcOptions, Output, Toolkit, Version,
     inspect::{ParamKind::*, Space},
 };
 use rtc_tests::{SM80, Suite, case};
@@ -74,6 +74,8 @@ fn resources_agree_with_the_assemblers_log(toolkit: &Toolkit) {
                 .variables
                 .iter()
                 .map(|found| (found.name().into_owned(), found.space, found.size))
+                // Early releases of CUDA 12 add constants of their own.
+                .filter(|(name, ..)| !name.contains("nv::target"))
                 .collect();
             let expected = [
                 ("space::sums", Space::Global, 24),
@@ -113,7 +115,7 @@ fn parameters_have_offsets_sizes_and_kinds(toolkit: &Toolkit) {
         params(&plain.replace("extern \"C\"", ""), SM80),
         [(0, 8, Pointer), (8, 4, Float), (12, 4, Integer), (16, 8, Integer), (24, 16, Struct)]
     );
-    if toolkit.version().major > 11 {
+    if toolkit.version() >= Version::new(12, 9) {
         assert_eq!(params(&plain, Arch::sm(120))[0], (0, 8, Pointer));
         let large = "struct Big { int a[2000]; }; __global__ void k(char c, Big b, int* p) { *p = b.a[c]; }";
         assert_eq!(params(large, SM80), [(0, 1, Integer), (4, 8000, Struct), (8008, 8, Pointer)]);

@@ -12,8 +12,8 @@ use rtc_tests::{Need, SM80, Suite, assert_error, case, toolkit};
 use crate::compile;
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::MODERN, every_pair_of_forms_links);
-    suite.on(Suite::MODERN, what_the_linker_would_let_pass_is_an_error);
+    suite.on_those_with(Component::NvJitLink, every_pair_of_forms_links);
+    suite.on_those_with(Component::NvJitLink, what_the_linker_would_let_pass_is_an_error);
     suite.on_with(
         &["13.0"],
         &[Need::Toolkit(rtc_core::Version::new(13, 5)), Need::Toolkit(rtc_core::Version::new(11, 8))],

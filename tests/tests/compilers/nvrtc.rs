@@ -4,7 +4,7 @@ use std::{thread, time::Duration};
 
 use rtc_core::{
     Arch, ArtifactKind, Compiler, CudaProgram, Error, Features, Log, Nvrtc, NvrtcOptions, Output, Template,
-    Toolkit,
+    Toolkit, Version,
     compilation_output::PchOutcome,
     diagnostics::Severity,
     hooks::{Cancel, Hooks},
@@ -52,10 +52,12 @@ fn an_output_holds_only_what_was_produced(toolkit: &Toolkit) {
         "k.cu was compiled to PTX, not to cubin"
     );
     assert_eq!(kinds(&compile(toolkit, &source, sm80().lto(true)).unwrap()), [ArtifactKind::LtoIr]);
+    if toolkit.version() >= Version::new(12, 4) {
+        assert_eq!(kinds(&compile(toolkit, &source, sm80().syntax_only(true)).unwrap()), []);
+    }
     let optix = compile(toolkit, "extern \"C\" __global__ void __raygen__k() {}", sm80().optix_ir(true));
     if nvrtc.has_optix_ir() {
         assert_eq!(kinds(&optix.unwrap()), [ArtifactKind::OptixIr]);
-        assert_eq!(kinds(&compile(toolkit, &source, sm80().syntax_only(true)).unwrap()), []);
     } else {
         assert_error!(optix, "`--optix-ir` needs NVRTC from CUDA 12.0", "from 11.8");
         assert_error!(nvrtc.pch_heap_size(), "needs NVRTC from CUDA 12.8");
@@ -113,7 +115,7 @@ fn errors_read_like_a_compilers(toolkit: &Toolkit) {
     let diagnostics = failure.diagnostics();
     let first = &diagnostics[0];
     assert_eq!((first.severity, first.file.as_deref(), first.line), (Severity::Error, Some("k.cu"), Some(3)));
-    assert_eq!(first.column, (toolkit.version().major > 11).then_some(14));
+    assert_eq!(first.column, (toolkit.version() > Version::new(12, 0)).then_some(14));
     assert!(
         diagnostics
             .iter()

@@ -30,6 +30,10 @@ fn case_for(toolkit: &Toolkit, name: &str) -> String {
     )
 }
 
+fn has_newer_llvm(toolkit: &Toolkit) -> bool {
+    toolkit.version() >= Version::new(12, 8)
+}
+
 fn libdevice_is_added(toolkit: &Toolkit) {
     let output = compile(toolkit, case_for(toolkit, "unresolved-extern/tanh.ll"), COMPUTE80).unwrap();
     assert_eq!(output.inspect().unwrap().unresolved, [""; 0]);
@@ -88,7 +92,10 @@ fn versions_are_reported_and_explained(toolkit: &Toolkit) {
     let first = &error.failure().unwrap().diagnostics()[0];
     assert_eq!((first.file.as_deref(), first.line, first.column), (Some("k.ll"), Some(4), Some(19)));
     assert!(first.help[0].contains("compute_100"));
-    assert_eq!(compile(toolkit, case("nvvm-ir-version/opaque.ll"), Arch::compute(120)).is_ok(), !is_old);
+    assert_eq!(
+        compile(toolkit, case("nvvm-ir-version/opaque.ll"), Arch::compute(120)).is_ok(),
+        has_newer_llvm(toolkit)
+    );
     assert_error!(
         compile(toolkit, ir(toolkit, "%y = fadd float %x, 1.0"), Arch::compute(990)),
         "does not support compute_990"
@@ -105,15 +112,11 @@ fn mistakes_in_ir_are_errors_and_not_crashes(toolkit: &Toolkit) {
     let output = Suite::isolated(|| {
         let good = ir(toolkit, "%y = fadd float %x, 1.0");
         let libdevice = fs::read(toolkit.path(Component::Libdevice).unwrap()).unwrap();
-        for arch in [COMPUTE80, Arch::compute(100)].into_iter().take(if toolkit.version().major == 11 {
-            1
-        } else {
-            2
-        }) {
+        for arch in [COMPUTE80].into_iter().chain(has_newer_llvm(toolkit).then_some(Arch::compute(100))) {
             for (name, part) in [
                 ("annot2", "has no value"),
                 ("nolayout", "no data layout"),
-                ("sinintr", "Unsupported intrinsic"),
+                ("sinintr", "call libdevice instead"),
                 ("usebeforedef", "dominate"),
                 ("wrongsig", "ntrinsic"),
             ] {

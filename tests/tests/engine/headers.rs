@@ -62,7 +62,12 @@ fn the_toolkits_headers_need_no_option(toolkit: &Toolkit) {
         toolkit,
         &[
             &cases.map(case)[..],
-            &[curand.to_owned(), case("../corpus/cub_sort.cu"), case("../corpus/thrust_functor.cu")],
+            &[
+                curand.to_owned(),
+                case("../corpus/cub_sort.cu"),
+                case("../corpus/thrust_functor.cu"),
+                case("../corpus/thrust_algorithms.cu"),
+            ],
         ]
         .concat(),
     );
@@ -73,9 +78,7 @@ fn standard_headers_mix_with_libcudacxx_in_any_order(toolkit: &Toolkit) {
     let uses = r#"
         using namespace std;
         struct Pair { char a; double b; };
-        #if __CUDACC_VER_MAJOR__ > 11
         static_assert(offsetof(Pair, b) == 8, "");
-        #endif
         static_assert(INT32_MAX == INT_MAX && is_same<int64_t, cuda::std::int64_t>::value, "");
         namespace std { template <> struct numeric_limits<Pair> { static constexpr int digits = 3; }; }
         __global__ void k(float* p, uint8_t n) {
@@ -153,8 +156,8 @@ fn helpers_for_the_host_do_not_fail_the_compile(toolkit: &Toolkit) {
         "std::vector<int> sizes();",
         "void f() { cudaGraphLaunchNow(0); }",
     ];
-    // NVRTC 11 drops a launch that no kernel reaches.
-    for host_code in &host_code[usize::from(toolkit.version().major == 11)..] {
+    // Older releases drop a launch that no kernel reaches.
+    for host_code in &host_code[usize::from(toolkit.version() < Version::new(12, 3))..] {
         assert_error!(engine.compile(cuda(format!("{helpers}\n{host_code}"))), "this is host code");
     }
     assert_error!(engine.compile(cuda("#include <dlfcn.h>")), "open source file \"dlfcn.h\"");

@@ -22,6 +22,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, every_source_becomes_a_cubin_and_is_cached);
     suite.on(Suite::ALL, the_code_is_what_nvrtc_gives);
     suite.on(Suite::MODERN, lent_cores_do_not_change_a_byte);
+    suite.on(Suite::ONE, lent_cores_do_not_cost_a_job_its_memory);
     suite.on(Suite::ONE, a_batch_keeps_its_order_and_merges_duplicates);
     suite.on(Suite::ONE, a_job_can_be_awaited);
     suite.on(Suite::MODERN, files_are_built_by_their_extension);
@@ -110,6 +111,16 @@ fn lent_cores_do_not_change_a_byte(toolkit: &Toolkit) {
         .compile(&CudaProgram::new("k.cu", &source), &NvrtcOptions::new(SM80))
         .unwrap();
     assert!(machine_code(&alone.artifacts[0]) == machine_code(direct.cubin().unwrap()));
+}
+
+fn lent_cores_do_not_cost_a_job_its_memory(toolkit: &Toolkit) {
+    // It takes some 500 MiB on two cores, and 120 on one.
+    let engine =
+        Project::new(toolkit).config().cache(false).workers(2).memory_limit(250 << 20).build().unwrap();
+    let kernels: String = (0..250).map(|n| format!("KERNEL(k{n})\n")).collect();
+    let source =
+        format!("#define KERNEL(name) __global__ void name(float* p) {{ *p = sinf(*p); }}\n{kernels}");
+    assert_eq!(engine.compile(cuda(source)).unwrap().inspect().unwrap().kernels.len(), 250);
 }
 
 fn a_batch_keeps_its_order_and_merges_duplicates(toolkit: &Toolkit) {

@@ -12,6 +12,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[Need::Gpu], each_route_runs);
     suite.test(&[Need::Gpu, Need::Corpus], candles_affine_and_reductions);
     suite.test(&[Need::Gpu], cubs_radix_sort);
+    suite.test(&[Need::Gpu], thrusts_algorithms_in_a_kernel);
     suite.test(&[Need::Gpu, Need::Corpus], cutes_gemm);
     suite.test(&[Need::Gpu], kernels_on_demand_share_their_modules_variables);
     suite.test(&[Need::Gpu], inspection_agrees_with_the_driver);
@@ -104,6 +105,25 @@ fn cubs_radix_sort() {
     .unwrap();
     keys.chunks_mut(512).for_each(<[u32]>::sort);
     assert_eq!(stream.clone_dtoh(&device).unwrap(), keys);
+}
+
+#[file_serial]
+fn thrusts_algorithms_in_a_kernel() {
+    let ((jit, stream), mut random, length) = (set_up(), fastrand::Rng::with_seed(6), 200);
+    let mut values: Vec<_> = (0..8 * length).map(|_| random.i32(-1000..1000)).collect();
+    let (mut rows, mut summaries) = (stream.clone_htod(&values).unwrap(), stream.alloc_zeros(8 * 3).unwrap());
+    let program = jit.program(include_str!("../../corpus/thrust_algorithms.cu")).unwrap();
+    let kernel = program.kernel::<(InOut<i32>, InOut<i32>, i32)>("summarise").unwrap();
+    // SAFETY: there is a row and a summary for each thread.
+    unsafe { kernel.launch(&stream, Grid::new(1, 8), (&mut rows, &mut summaries, length as i32)) }.unwrap();
+    values.chunks_mut(length).for_each(<[i32]>::sort);
+    let summary =
+        |row: &[i32]| [row.iter().sum(), row[length - 1], row.partition_point(|&value| value < 0) as i32];
+    assert_eq!(
+        stream.clone_dtoh(&summaries).unwrap(),
+        values.chunks(length).flat_map(summary).collect::<Vec<_>>()
+    );
+    assert_eq!(stream.clone_dtoh(&rows).unwrap(), values);
 }
 
 #[file_serial]

@@ -27,14 +27,15 @@ const ADVICE: &[(&[&str], &str)] = &[
     ),
     (&["Unresolved extern function"], UNRESOLVED),
     (&["Undefined reference to"], UNRESOLVED),
-    (
-        &["Unsupported intrinsic"],
-        "libNVVM lacks most of LLVM's math intrinsics; call libdevice instead, such as `__nv_sinf`",
-    ),
+    (&["Unsupported intrinsic"], INTRINSIC),
+    (&["unsupported operation"], INTRINSIC),
     (&["not allowed in JIT mode"], HOST_CODE),
     (&["calling a __host__ function"], HOST_CODE),
     (&["kernel launch from __device__ or __global__ functions"], HOST_CODE),
 ];
+
+const INTRINSIC: &str =
+    "libNVVM lacks most of LLVM's math intrinsics; call libdevice instead, such as `__nv_sinf`";
 
 const UNRESOLVED: &str = "it is declared but defined nowhere: define it, or compile as relocatable code (-dc) and link \
     the code that defines it";

@@ -9,7 +9,7 @@ pub(super) fn parse(log: &str) -> Vec<Diagnostic> {
     while let Some(line) = lines.next() {
         let caret = lines.peek().and_then(|next| next.strip_prefix("  ")).filter(|next| next.trim() == "^");
         let is_indented = line.starts_with([' ', '\t']);
-        let started = if is_indented { None } else { start(line) };
+        let started = if is_indented && !diagnostics.is_empty() { None } else { start(line) };
         match (started, diagnostics.last_mut(), caret, line.strip_prefix("  ")) {
             (Some(diagnostic), ..) => diagnostics.push(diagnostic),
             (None, Some(last), Some(caret), Some(excerpt)) if last.excerpt.is_none() => {

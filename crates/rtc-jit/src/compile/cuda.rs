@@ -42,7 +42,7 @@ impl Session<'_> {
         let mut repairs = Repairs::default();
         let mut result = self.compile(program, options, self.snapshot);
         while let Some(failure) = result.as_ref().err().and_then(rtc_core::Error::failure) {
-            if repairs.learn(failure) {
+            if repairs.learn(failure, self.snapshot) {
                 result = self.compile(program, &repairs.apply(options), self.snapshot);
             } else if repairs.guess(failure) {
                 result = self.compile(program, &repairs.apply(options), self.snapshot).or(result);

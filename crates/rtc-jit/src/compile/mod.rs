@@ -15,6 +15,7 @@ use rtc_core::{
     toolkit::Component,
 };
 use serde::{Deserialize, Serialize};
+pub(crate) use threads::memory_share;
 
 use crate::{
     job::Task,

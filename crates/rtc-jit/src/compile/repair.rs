@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use rtc_core::{Failure, Log, NvrtcOptions, diagnostics::Severity};
 
-use crate::sources::{mentions_word, stand_ins};
+use crate::sources::{Snapshot, mentions_word, stand_ins};
 
 /// The stand-ins for what is visible at global scope, and in `std`, with no include.
 const GLOBAL_HEADERS: &[&str] = &[
@@ -58,11 +58,16 @@ impl Repairs {
     }
 
     /// Adds the repairs that the errors clearly call for, and says whether any is new.
-    pub(super) fn learn(&mut self, failure: &Failure) -> bool {
-        let known = self.0.len();
-        let errors =
-            failure.diagnostics().into_iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
-        self.0.extend(errors.filter_map(|error| repair_for(&error.message)));
+    pub(super) fn learn(&mut self, failure: &Failure, snapshot: &Snapshot) -> bool {
+        let (known, uses_thrust) = (self.0.len(), snapshot.has_read("/thrust/"));
+        for error in failure.diagnostics().iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
+        {
+            let is_in = |folder| error.file.as_deref().is_some_and(|file| file.contains(folder));
+            if is_in("/thrust/") || uses_thrust && is_in("/cub/device/") {
+                self.0.insert(Repair::Include("rtc/thrust.h"));
+            }
+            self.0.extend(repair_for(&error.message));
+        }
         self.0.len() > known
     }
 
@@ -114,9 +119,6 @@ fn repair_for(message: &str) -> Option<Repair> {
         include(GLOBAL_HEADERS, name).or_else(|| include(STD_HEADERS, name).filter(|_| name.len() > 5))
     } else if let Some(name) = quoted_after("namespace \"std\" has no ") {
         include(STD_HEADERS, name)
-    } else if message.starts_with("a template argument list is not allowed in a declaration of a primary") {
-        // Thrust specialises `std::iterator_traits` without including it.
-        Some(Repair::Include("iterator"))
     } else if let Some(name) = quoted_after("invalid redeclaration of type name ") {
         declares("stdint.h", &format!("__RTC_OWN_{name}")).then(|| Repair::OwnType(name.to_owned()))
     } else if let Some(name) = quoted_after("more than one instance of overloaded function ") {

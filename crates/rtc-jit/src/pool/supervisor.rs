@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Compiled, Error, Result,
     cache::{Cache, Entry},
-    compile::{Request, Reuse},
+    compile::{Request, Reuse, memory_share},
     engine::{Admitted, Inner},
 };
 
@@ -106,7 +106,7 @@ impl Supervisor {
             (self.engine.clone(), &ticket.admitted);
         let _permit = engine.permits.acquire();
         let (expected, spare) = engine.pool.prospects(ticket.affinity, engine.workers());
-        let request = Request {
+        let mut request = Request {
             task: job.task.clone(),
             places: places.clone(),
             route: route.clone(),
@@ -120,7 +120,7 @@ impl Supervisor {
             cancel: Some(job.cancel.as_ref().unwrap_or(&ticket.cancel)),
         };
         engine.count(|stats| stats.compiles += 1);
-        let Response { result, precompiled } = self.ask_worker(&request, &limits)?;
+        let Response { result, precompiled } = self.ask_with_lent_cores(&mut request, limits)?;
         self.warm_up = (precompiled.wants_warm_up && !engine.permits.are_shared()).then_some(request);
 
         let mut product = result?;
@@ -132,6 +132,19 @@ impl Supervisor {
             cache.put(admitted.key(), &entry);
         }
         Ok(Compiled::from_entry(entry, false, admitted))
+    }
+
+    /// Lent cores cost memory, so a job that takes too much with them is run again without.
+    fn ask_with_lent_cores(&mut self, request: &mut Request, limits: Limits) -> Result<Response> {
+        if let Some(share) =
+            memory_share(&request.task, self.engine.toolchain.toolkit.version(), request.threads)
+        {
+            match self.ask_worker(request, &Limits { memory: limits.memory.min(share), ..limits }) {
+                Err(Error::OutOfMemory { .. }) => request.threads = 1,
+                answer => return answer,
+            }
+        }
+        self.ask_worker(request, &limits)
     }
 
     fn ask_worker(&mut self, request: &Request, limits: &Limits) -> Result<Response> {

@@ -1,4 +1,4 @@
-//! The few headers of CUB and CUTLASS that cannot be compiled as they are. The change depends only on the bytes and the
+//! The few headers of CCCL and CUTLASS that cannot be compiled as they are. The change depends only on the bytes and the
 //! toolkit, both of which the cache covers.
 
 use memchr::memmem;
@@ -6,20 +6,50 @@ use rtc_core::Version;
 
 pub(super) fn adapt(mut text: Vec<u8>, toolkit: Version) -> Vec<u8> {
     free_cutlass_categories(&mut text);
+    befriend_through_inline_namespace(&mut text);
+    trap_where_thrust_throws(&mut text);
+    if toolkit < Version::new(12, 9) {
+        keep_offsetof_constant(&mut text);
+    }
     if toolkit > Version::new(13, 0) {
         standardise_tuple_protocol(&mut text);
         prefer_cutes_get(&mut text);
-    } else if toolkit.major == 11 && is_cub_host_utilities(&text) {
+    } else if toolkit < Version::new(12, 4) && is_cub_host_utilities(&text) {
         return b"#pragma once\n#include \"util_arch.cuh\"\n#include \"util_debug.cuh\"\n#include \"util_type.cuh\"\n".to_vec();
     }
     text
 }
 
-/// CUB 1's `util_device.cuh` is all host code, and its block-level headers include it without need.
+/// Before CUDA 12.4, CUB's `util_device.cuh` is all host code, and its block-level headers include it without need.
 fn is_cub_host_utilities(text: &[u8]) -> bool {
     ["struct SwitchDevice", "struct PerDeviceAttributeCache"]
         .iter()
         .all(|name| memmem::find(text, name.as_bytes()).is_some())
+}
+
+/// After `class`, NVRTC does not look into Thrust's inline namespace.
+fn befriend_through_inline_namespace(text: &mut Vec<u8>) {
+    while replace(text, "friend class thrust::iterator_core_access;", "friend thrust::iterator_core_access;")
+    {
+    }
+}
+
+/// Thrust's sequential back end throws when it gets no memory, where its CUDA back end ends the kernel.
+fn trap_where_thrust_throws(text: &mut Vec<u8>) {
+    const THROW: &str = "throw thrust::system::detail::bad_alloc(\"temporary_buffer::allocate: get_temporary_buffer failed\");";
+    while replace(text, THROW, "__trap();") {}
+}
+
+/// libcu++ would replace the `offsetof` of our `<stddef.h>` with one that is not a constant expression.
+fn keep_offsetof_constant(text: &mut Vec<u8>) {
+    const START: &str = "define offsetof(type, member) ";
+    for cast in ["(_CUDA_VSTD::size_t)((char*)", "(cuda::std::size_t)((char*)"] {
+        replace(
+            text,
+            &format!("{START}{cast}"),
+            &format!("{START}((size_t)__INTADDR__(&((type*)0)->member)) //"),
+        );
+    }
 }
 
 /// NVRTC has no `std::tuple_size`, so libraries declare it themselves. CuTe's declaration is variadic, as

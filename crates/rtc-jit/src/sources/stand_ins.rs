@@ -23,7 +23,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "algorithm" "array" "atomic" "bit" "bitset" "complex" "concepts" "functional" "iterator" "limits" "numbers" "numeric"
     "optional" "ratio" "span" "tuple" "type_traits" "utility" "variant"
     "iosfwd" "memory" "cub/cub.cuh"
-    "rtc/host_functions.h" "rtc/host_runtime.h" "rtc/libcudacxx.h" "rtc/mixed_math.h"
+    "rtc/host_functions.h" "rtc/host_runtime.h" "rtc/libcudacxx.h" "rtc/mixed_math.h" "rtc/thrust.h"
 ];
 
 /// Headers that are empty here. NVRTC has the content of the first few built in. The rest serve the host,

@@ -6,8 +6,8 @@ use nvjitlink_sys::nvJitLinkInputType as InputType;
 
 use super::Linker;
 use crate::{
-    Arch, Artifact, ArtifactKind, Error, LinkOptions, Result, Version, compilation_output::Inputs, inspect,
-    options::Optimisation,
+    Arch, Artifact, ArtifactKind, Compiler, Error, LinkOptions, Result, Version, compilation_output::Inputs,
+    inspect, options::Optimisation,
 };
 
 /// nvJitLink drops some unfit inputs silently and blames others in words that name neither side.
@@ -56,7 +56,11 @@ pub(super) fn refuse_hidden_duplicates(linker: Linker, inputs: &Inputs, arch: Ar
     }
     let (ir, options) =
         (ir.into_iter().cloned().fold(Inputs::new(), Inputs::artifact), LinkOptions::new(arch.to_virtual()));
-    let unoptimised = linker.link(&ir, &options.optimisation(Optimisation::None));
+    let options = match linker.cuda_version() < Version::new(12, 3) {
+        true => options.raw(["-Xnvvm=-opt=0"]),
+        false => options.optimisation(Optimisation::None),
+    };
+    let unoptimised = linker.link(&ir, &options);
     let mut defined = unoptimised.iter().flat_map(|output| &output.contents.artifacts).flat_map(functions);
     match defined.find_map(|(symbol, _)| exported.get_key_value(&symbol)) {
         Some((symbol, input)) => Err(Error::invalid(

@@ -60,7 +60,8 @@ impl Linker {
 
     /// Whether a relocatable link of LTO IR also gives LTO IR.
     pub fn has_lto_ir_output(self) -> bool {
-        self.api().nvJitLinkGetLinkedLTOIR.is_some()
+        // CUDA 13.2 and 13.3 have the function, and it fails.
+        self.api().nvJitLinkGetLinkedLTOIR.is_some() && self.cuda_version() >= Version::new(13, 4)
     }
 
     /// Links the inputs. Any error that the linker reports fails the link, even where it returns success.

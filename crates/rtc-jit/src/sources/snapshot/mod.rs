@@ -61,6 +61,14 @@ impl<'a> Snapshot<'a> {
         lock(&self.state).size
     }
 
+    /// Whether it has read a header whose path holds `part`.
+    pub(crate) fn has_read(&self, part: &str) -> bool {
+        lock(&self.state)
+            .seen
+            .iter()
+            .any(|(path, file)| file.is_some() && memchr::memmem::find(path, part.as_bytes()).is_some())
+    }
+
     /// The texts of the headers read so far.
     pub(crate) fn texts(&self) -> Vec<Arc<[u8]>> {
         lock(&self.state).seen.values().flatten().map(|file| file.text.clone()).collect()
