@@ -1,4 +1,5 @@
 #[test]
+#[rustversion::attr(not(stable(1.95)), ignore = "the expected messages are those of rustc 1.95")]
 fn a_wrong_argument_does_not_compile() {
     trybuild::TestCases::new().compile_fail("tests/wrong/*.rs");
 }

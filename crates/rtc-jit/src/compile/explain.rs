@@ -4,7 +4,7 @@ use rtc_core::{Error, Failure, Log, Toolkit, diagnostics::Severity, toolkit::hea
 
 use crate::{
     os,
-    sources::{Places, stand_ins},
+    sources::{Places, Root, stand_ins},
 };
 
 const HOST_CODE: &str = "this is host code, and run-time compilation takes device code only: put it under \
@@ -97,10 +97,10 @@ fn host_code(failure: &Failure) -> Option<String> {
 /// Drops the warnings that the user can do nothing about, as nvcc does for system headers: those in the
 /// toolkit's headers, and those that a stand-in's macro was defined again.
 pub(super) fn without_system_warnings(log: &str, places: &Places) -> String {
+    let toolkit_dirs: Vec<_> = places.roots.iter().filter(|root| root.is_toolkit).map(Root::logged).collect();
     let is_system = |message: &&str| {
         let first_line = message.trim_start().lines().next().unwrap_or_default();
-        let is_in_toolkit =
-            places.roots.iter().any(|root| root.is_toolkit && first_line.starts_with(&*root.logged()));
+        let is_in_toolkit = toolkit_dirs.iter().any(|dir| first_line.starts_with(&**dir));
         is_in_toolkit && first_line.contains("): warning #")
             || first_line.contains("warning #47-D") && message.contains(stand_ins::FOLDER)
     };

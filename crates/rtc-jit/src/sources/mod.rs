@@ -14,7 +14,7 @@ pub(crate) mod stand_ins;
 
 pub(crate) use dependencies::{Dependencies, Verdict};
 pub(crate) use file::{FileCache, mentions_word};
-pub(crate) use places::Places;
+pub(crate) use places::{Places, Root};
 pub(crate) use snapshot::Snapshot;
 
 /// A BLAKE3 hash.

@@ -152,27 +152,33 @@ impl Places {
 
     /// Replaces the roots in a log with their numbers.
     pub(crate) fn abstract_log(&self, log: &str) -> String {
-        let mut roots: Vec<_> =
-            self.roots.iter().enumerate().filter(|(_, root)| root.absolute != b"/").collect();
-        roots.sort_by_key(|(_, root)| Reverse(root.absolute.len()));
-        // A quoted source line is indented, and a path in it is the user's own text.
-        let abstract_line = |line: &str| match line.starts_with("  ") && !line.starts_with("        ") {
-            true => line.to_owned(),
-            false => roots.iter().fold(line.to_owned(), |line, (index, root)| {
-                line.replace(&*root.logged(), &format!("{PLACEHOLDER}{index}{PLACEHOLDER}"))
-            }),
-        };
-        log.replace(PLACEHOLDER, "?").split_inclusive('\n').map(abstract_line).collect()
+        let roots = self.roots.iter().enumerate().filter(|(_, root)| root.absolute != b"/");
+        let mut roots: Vec<_> = roots
+            .map(|(index, root)| (root.logged(), format!("{PLACEHOLDER}{index}{PLACEHOLDER}")))
+            .collect();
+        roots.sort_by_key(|(path, _)| Reverse(path.len()));
+        let mut abstracted = String::with_capacity(log.len());
+        for mut line in log.replace(PLACEHOLDER, "?").split_inclusive('\n').map(Cow::from) {
+            // A quoted source line is indented, and a path in it is the user's own text.
+            let is_quoted = line.starts_with("  ") && !line.starts_with("        ");
+            for (path, number) in roots.iter().filter(|_| !is_quoted) {
+                if line.contains(&**path) {
+                    line = line.replace(&**path, number).into();
+                }
+            }
+            abstracted += &line;
+        }
+        abstracted
     }
 
     /// The inverse of [`abstract_log`](Self::abstract_log), for these roots.
     pub(crate) fn concrete_log(&self, log: &str) -> String {
-        let root = |number: &str| self.roots.get(number.parse::<usize>().ok()?);
-        let piece = |(index, piece): (usize, &str)| match root(piece).filter(|_| index % 2 == 1) {
-            Some(root) => root.shown(),
-            None => piece.to_owned(),
-        };
-        log.split(PLACEHOLDER).enumerate().map(piece).collect()
+        let shown: Vec<_> = self.roots.iter().map(Root::shown).collect();
+        let root = |number: &str| shown.get(number.parse::<usize>().ok()?);
+        let pieces = log.split(PLACEHOLDER).enumerate();
+        pieces
+            .map(|(index, piece)| root(piece).filter(|_| index % 2 == 1).map_or(piece, String::as_str))
+            .collect()
     }
 }
 
