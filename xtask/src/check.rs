@@ -6,7 +6,7 @@ use anyhow::Result;
 use rtc_toolkit::Installer;
 
 use crate::{
-    LINKED, NEWEST, corpus, downstream, fuzz,
+    LINKED, NEWEST, corpus, downstream, fuzz, rerun,
     setup::{self, cargo, cargo_with_archive, run as execute},
 };
 
@@ -39,6 +39,7 @@ pub(crate) fn run() -> Result<()> {
     run_examples()?;
     execute(setup::shipped("clippy --all-targets -- -D warnings")?.arg("--no-deps"))?;
     execute(&mut setup::shipped("test")?)?;
+    rerun::check()?;
     fuzz::lint()?;
     downstream::check()?;
     // The newest archive has other constructors and more functions.

@@ -7,7 +7,9 @@ mod downstream;
 mod fuzz;
 mod gpu_pack;
 mod install_check;
+mod rerun;
 mod setup;
+mod valgrind;
 
 use anyhow::Result;
 use clap::Parser;
@@ -48,6 +50,8 @@ enum Task {
         seconds: u32,
         parsers: Vec<String>,
     },
+    /// Run the tests of the direct calls under valgrind
+    Valgrind,
     /// Bundle the GPU tests, examples and benchmark for a GPU host without Rust
     GpuPack,
     /// Package every crate, then install rtc from the packages and from git, outside the checkout
@@ -78,6 +82,7 @@ fn main() -> Result<()> {
             program("bench", arguments)
         }
         Task::Fuzz { seconds, parsers } => fuzz::run(seconds, &parsers),
+        Task::Valgrind => valgrind::run(),
         Task::GpuPack => gpu_pack::run(),
         Task::InstallCheck => install_check::run(),
     }

@@ -1,12 +1,10 @@
 use std::{
-    collections::BTreeSet,
     env, fmt, fs,
     path::{Path, PathBuf},
 };
 
 use rtc_jit::{
-    Arch, Compiled, Config, Engine, Log, Output,
-    core::{diagnostics::Renderer, toolkit::Component},
+    Arch, Config, Engine, Output,
     files::{self, Emit, Recipe, Source},
 };
 
@@ -17,6 +15,7 @@ use crate::{
     identifier::Scope,
     targets::{self, ARCHS_VARIABLE},
     unit::{Plan, Unit},
+    watch,
 };
 
 /// A set of files and how to compile them.
@@ -145,7 +144,7 @@ impl Build {
             return Err(Error::Rejected(errors));
         }
         let units: Vec<_> = results.into_iter().flatten().collect();
-        report(&engine, units.iter().map(|unit| unit.images.as_slice()), directives);
+        watch::report(engine.toolkit(), &units, &out_dir.join(format!("{name}.absent")), directives)?;
         self.write(&units, out_dir, name)
     }
 
@@ -203,20 +202,6 @@ impl Build {
         }
         plan.compile_whole()
     }
-}
-
-/// Passes each file's warnings on, once, and watches what was read.
-fn report<'a>(engine: &Engine, units: impl Iterator<Item = &'a [Compiled]>, directives: &mut Directives) {
-    let compilers =
-        [Component::Nvrtc, Component::Nvvm].into_iter().flat_map(|part| engine.toolkit().path(part));
-    let mut read: BTreeSet<PathBuf> = compilers.map(Path::to_owned).collect();
-    for images in units {
-        let Some((first, rest)) = images.split_first() else { continue };
-        let all = first.clone().after(rest);
-        read.extend(all.headers_read());
-        directives.show("warning", &Renderer::plain().render(&all.diagnostics()));
-    }
-    read.iter().for_each(|path| directives.watch(path));
 }
 
 /// An unchanged file keeps its time, so that rustc has nothing to do.

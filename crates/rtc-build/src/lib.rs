@@ -24,6 +24,7 @@ mod identifier;
 mod split;
 mod targets;
 mod unit;
+mod watch;
 
 pub use build::Build;
 pub use error::Error;

@@ -101,12 +101,8 @@ fn compile(
     if args.emit == Emit::Fatbin {
         results = vec![files::pack(engine, &results)?];
     }
-    if let Some(output) = &args.output {
-        destinations::check_not_input([output], &results[0].headers_read())?;
-    }
     for (compiled, path) in results.iter().zip(paths) {
-        let artifact = compiled.artifact(args.emit.kind())?;
-        output::to_file(path, |output| output.write_all(artifact.as_bytes()))?;
+        destinations::write(path, compiled, compiled.artifact(args.emit.kind())?)?;
     }
     Ok(Written { compiled: results.remove(0).after(&results), paths: paths.to_vec() })
 }

@@ -8,11 +8,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rtc_jit::{Arch, files::Emit};
+use rtc_jit::{Arch, Artifact, Compiled, files::Emit};
 
 use crate::{
     args::CompileArgs,
-    output::is_standard_stream,
+    output::{self, is_standard_stream},
     status::{Problem, Result},
 };
 
@@ -81,4 +81,12 @@ pub(crate) fn check_not_input<'a>(
             output.display()
         )))
     })
+}
+
+/// Writes an artifact of `compiled`, unless that would replace a header that went into it.
+pub(crate) fn write(path: &PathBuf, compiled: &Compiled, artifact: &Artifact) -> Result<()> {
+    if path.exists() {
+        check_not_input([path], &compiled.headers_read())?;
+    }
+    output::to_file(path, |output| output.write_all(artifact.as_bytes()))
 }

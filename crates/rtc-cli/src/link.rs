@@ -47,7 +47,6 @@ fn link(args: &LinkArgs) -> Result<Written> {
         .artifacts()
         .first()
         .ok_or_else(|| Problem::new(Status::Rejected, "the link produced nothing"))?;
-    destinations::check_not_input([&args.output], &compiled.headers_read())?;
-    output::to_file(&args.output, |output| output.write_all(artifact.as_bytes()))?;
+    destinations::write(&args.output, &compiled, artifact)?;
     Ok(Written { compiled, paths: vec![args.output.clone()] })
 }

@@ -4,7 +4,7 @@ use std::{
     fs,
     io::{self, BufWriter, Write},
     os::unix::fs::PermissionsExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use anstream::{AutoStream, ColorChoice};
@@ -63,11 +63,9 @@ pub(crate) fn to_file<T: Default>(
         if is_standard_stream(path) {
             return buffered(&mut io::stdout().lock());
         }
-        // A device or a pipe is written to, not replaced, and a link keeps pointing at its file.
-        if path.metadata().is_ok_and(|file| !file.is_file()) {
-            return buffered(&mut fs::File::options().write(true).open(path)?);
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let Some(path) = file_to_replace(path)? else {
+            return buffered(&mut fs::File::options().append(true).open(path)?);
+        };
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()
@@ -78,6 +76,24 @@ pub(crate) fn to_file<T: Default>(
         file.persist(&path).map(|_| value).map_err(|failure| failure.error)
     };
     written(attempt(), path)
+}
+
+/// The path behind any links, which are to keep pointing at it. `None` for what is written to and not
+/// replaced: a device, a pipe, or an open file such as `/dev/stdout`.
+fn file_to_replace(path: &Path) -> io::Result<Option<PathBuf>> {
+    const MOST_LINKS: usize = 40;
+    if path.metadata().is_ok_and(|file| !file.is_file()) {
+        return Ok(None);
+    }
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let (Ok(target), Some(folder)) = (path.read_link(), path.parent()) else { return Ok(Some(path)) };
+        if folder.canonicalize()?.starts_with("/proc") {
+            break;
+        }
+        path = folder.join(target);
+    }
+    Ok(None)
 }
 
 /// A file's name and content. `-` is standard input, which is then called `stdin_name`.

@@ -43,6 +43,8 @@ impl fmt::Display for ArtifactKind {
 }
 
 /// Compiled code in one format. It is never empty, its structure has been checked, and clones share its bytes.
+///
+/// Deserialising trusts that the bytes are those that were serialised.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
     pub(crate) kind: ArtifactKind,

@@ -8,13 +8,23 @@ use std::{
     },
 };
 
-/// What a caller can attach to one compile.
+/// What a caller can attach to one compile. The default is nothing.
 #[derive(Clone, Copy, Default)]
 pub struct Hooks<'a> {
-    /// Stops the compile early. It needs NVRTC or nvPTXCompiler from CUDA 12.8 or later.
-    pub cancel: Option<&'a Cancel>,
+    pub(crate) cancel: Option<&'a Cancel>,
+    pub(crate) files: Option<&'a dyn Files>,
+}
+
+impl<'a> Hooks<'a> {
+    /// Lets a flag stop the compile early. It needs CUDA 12.8 or later.
+    pub fn cancel_with(self, cancel: &'a Cancel) -> Self {
+        Self { cancel: Some(cancel), ..self }
+    }
+
     /// Answers NVRTC's requests for files in place of the disk.
-    pub files: Option<&'a dyn Files>,
+    pub fn files(self, files: &'a dyn Files) -> Self {
+        Self { files: Some(files), ..self }
+    }
 }
 
 /// A flag that stops the compiles that were given it. Clones share the flag.
@@ -46,6 +56,7 @@ pub trait Files: Sync {
 
 /// What the compiler wants with a path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Access {
     /// To know whether it exists and which file it is.
     Status,
@@ -57,6 +68,7 @@ pub enum Access {
 
 /// The answer to [`Files::lookup`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Lookup {
     /// Nothing is there.
     Missing,

@@ -142,7 +142,20 @@ pub(crate) fn demangle_name(symbol: &str) -> Cow<'_, str> {
 fn demangle_with(symbol: &str, options: DemangleOptions) -> Cow<'_, str> {
     // The demangler also takes bare type codes, and would turn a kernel named `f` into `float`.
     let parsed = symbol.starts_with("_Z").then(|| Symbol::new(symbol).ok()).flatten();
-    parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok()).map_or(symbol.into(), Cow::Owned)
+    let mut text = BoundedText(String::new());
+    let is_whole = parsed.is_some_and(|parsed| parsed.structured_demangle(&mut text, &options).is_ok());
+    if is_whole { text.0.into() } else { symbol.into() }
+}
+
+/// Back references let a symbol of 300 bytes stand for a name of gigabytes. One that long stays mangled.
+struct BoundedText(String);
+
+impl fmt::Write for BoundedText {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        const LONGEST: usize = 256 << 10;
+        self.0.push_str(text);
+        if self.0.len() <= LONGEST { Ok(()) } else { Err(fmt::Error) }
+    }
 }
 
 pub(crate) fn is_word_char(c: char) -> bool {

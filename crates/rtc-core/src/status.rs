@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// One of NVIDIA's five libraries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Library {
     /// NVRTC.
     Nvrtc,

@@ -1,13 +1,13 @@
 //! The Rust types of parameters, and the values that can be passed for them.
 
-use std::{ffi::c_void, marker::PhantomData, sync::Arc};
+use std::{ffi::c_void, marker::PhantomData};
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, SyncOnDrop};
+use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceRepr};
 
 use crate::{
     Result,
     check::HostType,
-    driver::{Driver, call},
+    tracking::{Bound, Tracking},
 };
 
 /// In a signature, a pointer through which the kernel only reads. Pass `&buffer`, [`Null`] or an [`Address`].
@@ -50,52 +50,6 @@ impl<T: 'static> Param for InOut<T> {
     }
 }
 
-/// Keeps cudarc's record of which stream last read or wrote each buffer.
-#[doc(hidden)]
-pub struct Tracking<'s> {
-    stream: &'s CudaStream,
-    driver: &'static Driver,
-    is_on: bool,
-    /// A stream that is being captured may not wait for an event from outside. cudarc gives no address
-    /// without such a wait, so this stream takes it.
-    bystander: Option<Arc<CudaStream>>,
-}
-
-impl<'s> Tracking<'s> {
-    #[inline]
-    pub(crate) fn new(driver: &'static Driver, stream: &'s CudaStream) -> Result<Self> {
-        let (is_on, mut capture) = (stream.context().is_managing_stream_synchronization(), 0);
-        if is_on {
-            // SAFETY: the stream is live, and the pointer is valid for writes.
-            unsafe { call!(driver, cuStreamIsCapturing(stream.cu_stream(), &mut capture)) }?;
-        }
-        let bystander = (capture != 0).then(|| stream.context().new_stream()).transpose()?;
-        Ok(Self { stream, driver, is_on: is_on && capture == 0, bystander })
-    }
-
-    /// The stream that is to wait for a buffer's earlier uses.
-    #[inline]
-    pub(crate) fn waiter(&self) -> &CudaStream {
-        self.bystander.as_deref().unwrap_or(self.stream)
-    }
-
-    /// Records a launch as a buffer's latest use. cudarc's guard would do the same after asking for the
-    /// current context again.
-    #[inline]
-    pub(crate) fn record(&self, guard: &mut SyncOnDrop<'_>) -> Result<()> {
-        match guard {
-            SyncOnDrop::Record(target) => match target.take().filter(|_| self.is_on) {
-                // SAFETY: the event and the stream are live, and their context is current.
-                Some((event, _)) => unsafe {
-                    call!(self.driver, cuEventRecord(event.cu_event(), self.stream.cu_stream()))
-                },
-                None => Ok(()),
-            },
-            SyncOnDrop::Sync(_) => Ok(()),
-        }
-    }
-}
-
 /// A value that can be passed for the parameter `P`.
 ///
 /// # Safety
@@ -110,7 +64,7 @@ pub unsafe trait Arg<P>: Sized {
 
     /// The bytes for the driver, after making `stream` wait for what must come first.
     #[doc(hidden)]
-    fn bind<'s>(self, stream: &'s CudaStream) -> (Self::Raw, SyncOnDrop<'s>)
+    fn bind<'s>(self, stream: &'s CudaStream) -> Bound<'s, Self::Raw>
     where
         Self: 's;
 }
@@ -122,7 +76,7 @@ macro_rules! args {
             type Raw = $raw;
 
             #[inline]
-            fn bind<'s>(self, $stream: &'s CudaStream) -> ($raw, SyncOnDrop<'s>) where Self: 's {
+            fn bind<'s>(self, $stream: &'s CudaStream) -> Bound<'s, $raw> where Self: 's {
                 let $value = self;
                 $bound
             }
@@ -130,20 +84,16 @@ macro_rules! args {
     )*};
 }
 
-pub(crate) const fn untracked<T>(raw: T) -> (T, SyncOnDrop<'static>) {
-    (raw, SyncOnDrop::Record(None))
-}
-
 args! {
-    [T: DeviceRepr] T => T, T, |value, _| untracked(value);
-    [T, B: DevicePtr<T>] &B => In<T>, u64, |buffer, stream| buffer.device_ptr(stream);
-    [T, B: DevicePtrMut<T>] &mut B => InOut<T>, u64, |buffer, stream| buffer.device_ptr_mut(stream);
-    [T, B: DevicePtr<T>] Option<&B> => In<T>, u64, |buffer, stream| buffer.map_or(untracked(0), |buffer| buffer.device_ptr(stream));
-    [T, B: DevicePtrMut<T>] Option<&mut B> => InOut<T>, u64, |buffer, stream| buffer.map_or(untracked(0), |buffer| buffer.device_ptr_mut(stream));
-    [T] Null => In<T>, u64, |_null, _| untracked(0);
-    [T] Null => InOut<T>, u64, |_null, _| untracked(0);
-    [T] Address => In<T>, u64, |address, _| untracked(address.0);
-    [T] Address => InOut<T>, u64, |address, _| untracked(address.0);
+    [T: DeviceRepr] T => T, T, |value, _| Bound::untracked(value);
+    [T, B: DevicePtr<T>] &B => In<T>, u64, |buffer, stream| Bound::reading(buffer, stream);
+    [T, B: DevicePtrMut<T>] &mut B => InOut<T>, u64, |buffer, stream| Bound::writing(buffer, stream);
+    [T, B: DevicePtr<T>] Option<&B> => In<T>, u64, |buffer, stream| buffer.map_or(Bound::untracked(0), |buffer| Bound::reading(buffer, stream));
+    [T, B: DevicePtrMut<T>] Option<&mut B> => InOut<T>, u64, |buffer, stream| buffer.map_or(Bound::untracked(0), |buffer| Bound::writing(buffer, stream));
+    [T] Null => In<T>, u64, |_null, _| Bound::untracked(0);
+    [T] Null => InOut<T>, u64, |_null, _| Bound::untracked(0);
+    [T] Address => In<T>, u64, |address, _| Bound::untracked(address.0);
+    [T] Address => InOut<T>, u64, |address, _| Bound::untracked(address.0);
 }
 
 /// A kernel's parameters as a tuple of up to 32 [`Param`]s, such as `(f32, In<f32>, InOut<f32>, u32)`.
@@ -181,8 +131,9 @@ macro_rules! tuples {
             fn with_pointers(self, tracking: &Tracking<'_>, launch: impl FnOnce(&mut [*mut c_void]) -> Result<()>) -> Result<()> {
                 let ($($value,)*) = self;
                 $(let mut $value = $value.bind(tracking.waiter());)*
-                launch(&mut [$((&raw mut $value.0).cast()),*])?;
-                $(tracking.record(&mut $value.1)?;)*
+                tracking.check()?;
+                launch(&mut [$((&raw mut $value.raw).cast()),*])?;
+                $(tracking.record(&mut $value)?;)*
                 Ok(())
             }
         }

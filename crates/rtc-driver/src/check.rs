@@ -26,6 +26,9 @@ enum Class {
     Other,
 }
 
+/// What stands for a pointer among the elements of a buffer.
+const ADDRESS: &str = "unsigned long";
+
 impl HostType {
     pub(crate) fn value<T: 'static>() -> Self {
         macro_rules! is_any {
@@ -52,15 +55,20 @@ impl HostType {
         let cpp_type = param.cpp_type.as_deref();
         size == param.size as usize
             && match (self.is_pointer, self.class, param.kind) {
-                (true, _, ParamKind::Pointer) => cpp_type
-                    .and_then(|pointer| pointer.split_once('*'))
-                    .is_none_or(|(element, rest)| rest.contains('*') || self.is_like(element)),
+                (true, _, ParamKind::Pointer) => {
+                    cpp_type.and_then(|pointer| pointer.split_once('*')).is_none_or(|(element, rest)| {
+                        self.is_like(if rest.contains('*') { ADDRESS } else { element })
+                    })
+                }
                 (true, _, kind) => matches!(kind, ParamKind::PointerOrInteger | ParamKind::Unknown),
                 (_, Class::Other, _) => true,
                 (_, Class::Half(_), ParamKind::Struct | ParamKind::Unknown) => {
                     cpp_type.is_none_or(|name| self.is_like(name))
                 }
                 (_, _, ParamKind::Unknown) => true,
+                (_, Class::Integer, ParamKind::Struct) => {
+                    cpp_type.and_then(inspect::NumberType::of).is_some()
+                }
                 (_, Class::Integer, kind) => matches!(kind, ParamKind::Integer | ParamKind::PointerOrInteger),
                 (_, class, kind) => class == Class::Float && kind == ParamKind::Float,
             }

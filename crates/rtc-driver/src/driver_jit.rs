@@ -14,17 +14,33 @@ use crate::{
 /// Options for the driver's own compiler, which runs when PTX is loaded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct JitOptions {
-    /// Limits the registers of each thread.
-    pub max_registers: Option<u32>,
-    /// From 0 to 4. The default is 4.
-    pub optimisation_level: Option<u32>,
-    /// Adds debug information.
-    pub debug: bool,
-    /// Adds line numbers.
-    pub line_info: bool,
+    max_registers: Option<u32>,
+    optimisation_level: Option<u32>,
+    debug: bool,
+    line_info: bool,
 }
 
 impl JitOptions {
+    /// Limits the registers of each thread.
+    pub fn max_registers(self, count: u32) -> Self {
+        Self { max_registers: Some(count), ..self }
+    }
+
+    /// Sets the optimisation level, from 0 to the default of 4.
+    pub fn optimisation_level(self, level: u32) -> Self {
+        Self { optimisation_level: Some(level), ..self }
+    }
+
+    /// Adds debug information.
+    pub fn debug(self, debug: bool) -> Self {
+        Self { debug, ..self }
+    }
+
+    /// Adds line numbers.
+    pub fn line_info(self, line_info: bool) -> Self {
+        Self { line_info, ..self }
+    }
+
     /// Has the driver compile PTX to a cubin.
     pub(crate) fn compile(self, image: &Image) -> Result<Vec<u8>> {
         const INPUT_PTX: u32 = 1;

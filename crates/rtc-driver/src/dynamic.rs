@@ -1,13 +1,13 @@
 use std::{ffi::c_void, fmt, marker::PhantomData, sync::Arc};
 
-use cudarc::driver::{CudaFunction, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr, SyncOnDrop};
+use cudarc::driver::{CudaFunction, CudaStream, DevicePtr, DevicePtrMut, DeviceRepr};
 use rtc_core::inspect;
 
 use crate::{
     Grid, Result,
-    args::{Tracking, untracked},
     check::{HostType, check},
     function::Function,
+    tracking::{Bound, Tracking},
 };
 
 /// A kernel whose arguments are checked at each launch. It is cheap to clone.
@@ -25,7 +25,7 @@ pub struct DynArg<'a> {
 
 /// Gives where an argument's bytes are or, for a pointer, the device address itself.
 trait Source {
-    fn bind<'s>(&'s mut self, stream: &'s CudaStream) -> (Raw, SyncOnDrop<'s>);
+    fn bind<'s>(&'s mut self, stream: &'s CudaStream) -> Bound<'s, Raw>;
 }
 
 #[derive(Clone, Copy)]
@@ -39,22 +39,20 @@ struct Reads<'a, T, B>(&'a B, PhantomData<T>);
 struct Writes<'a, T, B>(&'a mut B, PhantomData<T>);
 
 impl<T> Source for Value<T> {
-    fn bind<'s>(&'s mut self, _: &'s CudaStream) -> (Raw, SyncOnDrop<'s>) {
-        untracked(Raw::At((&raw mut self.0).cast()))
+    fn bind<'s>(&'s mut self, _: &'s CudaStream) -> Bound<'s, Raw> {
+        Bound::untracked(Raw::At((&raw mut self.0).cast()))
     }
 }
 
 impl<T, B: DevicePtr<T>> Source for Reads<'_, T, B> {
-    fn bind<'s>(&'s mut self, stream: &'s CudaStream) -> (Raw, SyncOnDrop<'s>) {
-        let (address, guard) = self.0.device_ptr(stream);
-        (Raw::Address(address), guard)
+    fn bind<'s>(&'s mut self, stream: &'s CudaStream) -> Bound<'s, Raw> {
+        Bound::reading(self.0, stream).map(Raw::Address)
     }
 }
 
 impl<T, B: DevicePtrMut<T>> Source for Writes<'_, T, B> {
-    fn bind<'s>(&'s mut self, stream: &'s CudaStream) -> (Raw, SyncOnDrop<'s>) {
-        let (address, guard) = self.0.device_ptr_mut(stream);
-        (Raw::Address(address), guard)
+    fn bind<'s>(&'s mut self, stream: &'s CudaStream) -> Bound<'s, Raw> {
+        Bound::writing(self.0, stream).map(Raw::Address)
     }
 }
 
@@ -125,7 +123,8 @@ impl DynKernel {
         let Some(shape) = self.function.shape(&self.info, stream, grid.into())? else { return Ok(()) };
         let tracking = Tracking::new(self.function.driver, stream)?;
         let mut bound: Vec<_> = args.iter_mut().map(|arg| arg.source.bind(tracking.waiter())).collect();
-        let pointer = |(raw, _): &mut (Raw, _)| match raw {
+        tracking.check()?;
+        let pointer = |bound: &mut Bound<Raw>| match &mut bound.raw {
             Raw::At(pointer) => *pointer,
             Raw::Address(address) => std::ptr::from_mut(address).cast(),
         };
@@ -133,7 +132,7 @@ impl DynKernel {
         unsafe {
             self.function.launch(stream, &shape, &mut bound.iter_mut().map(pointer).collect::<Vec<_>>())
         }?;
-        bound.iter_mut().try_for_each(|(_, guard)| tracking.record(guard))
+        bound.iter_mut().try_for_each(|bound| tracking.record(bound))
     }
 }
 

@@ -2,7 +2,7 @@ use std::{fmt, marker::PhantomData, ops::Deref};
 
 use cudarc::driver::CudaStream;
 
-use crate::{Args, DynKernel, Grid, Result, Signature, args::Tracking, check::check};
+use crate::{Args, DynKernel, Grid, Result, Signature, check::check, tracking::Tracking};
 
 /// A kernel whose parameters have been checked against the signature `S`. It is cheap to clone.
 ///

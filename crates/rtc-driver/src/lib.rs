@@ -37,6 +37,7 @@ mod kernel;
 mod module;
 mod system;
 mod target;
+mod tracking;
 mod variable;
 
 pub use args::{Address, Arg, Args, In, InOut, Null, Param, Signature};

@@ -1,5 +1,6 @@
 use std::{any::type_name, fmt, marker::PhantomData, sync::Arc};
 
+use bytemuck::AnyBitPattern;
 use cudarc::driver::{CudaStream, CudaViewMut, DeviceRepr};
 
 use crate::{Error, Result, module::Loaded};
@@ -48,7 +49,7 @@ impl<T: DeviceRepr + Copy> Variable<T> {
         }
         self.loaded.context.bind_to_thread()?;
         let mut bytes = self.loaded.module().get_global(&self.symbol, stream)?;
-        // SAFETY: `T` is plain data for the device, and the size is checked.
+        // SAFETY: the size is checked, and only a `T` that any bytes make is read to the host.
         let view = (count == self.len).then(|| unsafe { bytes.transmute_mut(count) }).flatten();
         copy(view.ok_or_else(|| {
             self.mismatch(format!("it holds {} of `{}`, not {count}", self.len, type_name::<T>()))
@@ -60,6 +61,19 @@ impl<T: DeviceRepr + Copy> Variable<T> {
         self.len
     }
 
+    /// Writes a variable that holds one `T`.
+    pub fn write(&self, stream: &Arc<CudaStream>, value: T) -> Result<()> {
+        self.write_all(stream, &[value])
+    }
+
+    /// Writes every element.
+    pub fn write_all(&self, stream: &Arc<CudaStream>, values: &[T]) -> Result<()> {
+        self.with_view(stream, values.len(), |mut view| Ok(stream.memcpy_htod(values, &mut view)?))
+    }
+}
+
+/// Reading needs a type for which any bytes will do. Read a `bool` as a `u8`.
+impl<T: DeviceRepr + AnyBitPattern> Variable<T> {
     /// Waits for the stream, and reads a variable that holds one `T`.
     pub fn read(&self, stream: &Arc<CudaStream>) -> Result<T> {
         Ok(self.download(stream, 1)?[0])
@@ -74,16 +88,6 @@ impl<T: DeviceRepr + Copy> Variable<T> {
         let values = self.with_view(stream, count, |view| Ok(stream.clone_dtoh(&view)?))?;
         stream.synchronize()?;
         Ok(values)
-    }
-
-    /// Writes a variable that holds one `T`.
-    pub fn write(&self, stream: &Arc<CudaStream>, value: T) -> Result<()> {
-        self.write_all(stream, &[value])
-    }
-
-    /// Writes every element.
-    pub fn write_all(&self, stream: &Arc<CudaStream>, values: &[T]) -> Result<()> {
-        self.with_view(stream, values.len(), |mut view| Ok(stream.memcpy_htod(values, &mut view)?))
     }
 }
 

@@ -29,12 +29,7 @@ rtc_core::impl_output! {
 /// An artifact that needed no compiler.
 impl From<Artifact> for Compiled {
     fn from(artifact: Artifact) -> Self {
-        let contents = Contents {
-            program: artifact.name().to_owned(),
-            artifacts: vec![artifact],
-            ..Contents::default()
-        };
-        Self { contents: Arc::new(contents), cached: false, inputs: Vec::new() }
+        Self { contents: Arc::new(artifact.into()), cached: false, inputs: Vec::new() }
     }
 }
 
@@ -61,6 +56,12 @@ impl Compiled {
         paths.sort();
         paths.dedup();
         paths
+    }
+
+    /// The places in the project where a new header would change the result.
+    #[doc(hidden)]
+    pub fn headers_missed(&self) -> impl Iterator<Item = PathBuf> {
+        self.inputs.iter().flat_map(|(read, places)| read.absent_paths(places))
     }
 
     /// Takes the artifacts, names and log out. It copies them only if a clone or the cache shares them.

@@ -38,7 +38,7 @@ pub enum Error {
         /// The limit in bytes.
         limit: u64,
     },
-    /// No worker could be started.
+    /// No worker could be started, or the engine itself failed.
     #[error("{0}")]
     Worker(String),
     /// The engine's settings are unusable.

@@ -39,7 +39,8 @@ impl Installer {
 
     /// An installer that keeps one folder for each version in `folder`.
     pub fn in_folder(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), curand: false }
+        let folder = folder.into();
+        Self { folder: std::path::absolute(&folder).unwrap_or(folder), curand: false }
     }
 
     /// Also installs cuRAND, for its device header.
@@ -109,7 +110,10 @@ impl Installer {
 }
 
 fn pip_install(requirements: &Path, target: &Path, scratch: &Path) -> Result<(), Error> {
-    let python = env::var_os("RTC_PYTHON").unwrap_or_else(|| "python3".into());
+    let mut python = PathBuf::from(env::var_os("RTC_PYTHON").unwrap_or_else(|| "python3".into()));
+    if python.components().count() > 1 {
+        python = std::path::absolute(&python).map_err(Error::io(&python))?;
+    }
     let output = Command::new(&python)
         .args(["-m", "pip", "install", "--quiet", "--no-input", "--no-user", "--no-deps", "--no-compile"])
         .args(["--only-binary=:all:", "--require-hashes", "--requirement"])
@@ -118,6 +122,8 @@ fn pip_install(requirements: &Path, target: &Path, scratch: &Path) -> Result<(),
         .arg(target)
         // pip unpacks in the temporary folder first, which is often too small for these wheels.
         .env("TMPDIR", scratch)
+        // Python would take a `pip.py` in the user's working directory for pip.
+        .current_dir(scratch)
         .stdin(Stdio::null())
         .output()
         .map_err(|error| {

@@ -52,6 +52,7 @@ impl Search {
     }
 
     /// Searches by the environment variables that `variable` gives.
+    #[doc(hidden)]
     pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
         let named =
             |origin| Place { origin, root: variable(origin).filter(|v| !v.is_empty()).map(PathBuf::from) };

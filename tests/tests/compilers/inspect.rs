@@ -10,6 +10,7 @@ use crate::compile;
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, resources_agree_with_the_assemblers_log);
+    suite.test(&[], a_symbol_for_an_enormous_name_stays_mangled);
     suite.on(Suite::ALL, parameters_have_offsets_sizes_and_kinds);
 }
 
@@ -92,7 +93,7 @@ fn resources_agree_with_the_assemblers_log(toolkit: &Toolkit) {
 
 fn parameters_have_offsets_sizes_and_kinds(toolkit: &Toolkit) {
     let params = |source: &str, arch| {
-        let output = compile(toolkit, source, NvrtcOptions::new(arch)).unwrap();
+        let output = compile(toolkit, source, NvrtcOptions::new(arch).raw(["-std=c++17"])).unwrap();
         let (merged, ptx) = (
             output.inspect().unwrap().kernels.remove(0),
             output.ptx().unwrap().inspect().unwrap().kernels.remove(0),
@@ -115,7 +116,20 @@ fn parameters_have_offsets_sizes_and_kinds(toolkit: &Toolkit) {
         params(&plain.replace("extern \"C\"", ""), SM80),
         [(0, 8, Pointer), (8, 4, Float), (12, 4, Integer), (16, 8, Integer), (24, 16, Struct)]
     );
+    let pack = "template <class... T> __global__ void zip(const T*... in) {} template __global__ void zip(const double*, const double*);";
+    assert_eq!(params(pack, SM80), [(0, 8, PointerOrInteger), (8, 8, PointerOrInteger)]);
     if toolkit.version() >= Version::new(12, 9) {
+        let sized = compile(
+            toolkit,
+            "__global__ void __block_size__((32, 1, 1), (2, 1, 1)) k() {}",
+            NvrtcOptions::new(Arch::sm(90)),
+        );
+        for artifact in sized.unwrap().artifacts() {
+            assert_eq!(
+                artifact.inspect().unwrap().kernels[0].grid_counts_clusters,
+                toolkit.version().major > 12
+            );
+        }
         assert_eq!(params(&plain, Arch::sm(120))[0], (0, 8, Pointer));
         let large = "struct Big { int a[2000]; }; __global__ void k(char c, Big b, int* p) { *p = b.a[c]; }";
         assert_eq!(params(large, SM80), [(0, 1, Integer), (4, 8000, Struct), (8008, 8, Pointer)]);
@@ -129,4 +143,15 @@ fn parameters_have_offsets_sizes_and_kinds(toolkit: &Toolkit) {
             assert_eq!(artifact.inspect().unwrap().kernels[0].required_cluster, Some([2, 3, 1]));
         }
     }
+}
+
+fn a_symbol_for_an_enormous_name_stays_mangled() {
+    // Each parameter is `P<T, T>` of the one before it.
+    let symbol = |levels: u32| {
+        let reference = |level| format!("S{}_", char::from_digit(level, 36).unwrap().to_ascii_uppercase());
+        let nested: String = (0..levels).map(|level| format!("S_I{0}{0}E", reference(level))).collect();
+        format!("_Z1k1PIiiE{nested}")
+    };
+    assert_eq!(rtc_core::demangle(&symbol(1)), "k(P<int, int>, P<P<int, int>, P<int, int> >)");
+    assert_eq!(rtc_core::demangle(&symbol(34)), symbol(34));
 }

@@ -173,6 +173,10 @@ fn a_fatbin_holds_each_input_under_its_own_target(toolkit: &Toolkit) {
         Artifact::from_bytes("cut", &runtime.as_bytes()[..runtime.as_bytes().len() / 2]),
         "cut short"
     );
+    let (mut damaged, section_table) = (fatbin.as_bytes().to_vec(), 40);
+    let cubin = damaged.windows(4).position(|magic| magic == b"\x7fELF").unwrap();
+    damaged[cubin + section_table + 4] = 0x70;
+    assert_error!(Artifact::from_bytes("damaged", damaged), "the fatbin is cut short or damaged");
     for whole in [fatbin, outputs[0].cubin().unwrap(), linked.cubin().unwrap()] {
         for size in 0..whole.as_bytes().len() {
             assert!(

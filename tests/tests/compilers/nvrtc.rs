@@ -211,7 +211,7 @@ fn a_compile_can_be_cancelled(toolkit: &Toolkit) {
         Nvrtc::load(toolkit).unwrap().compile_with(
             &program,
             &sm80().define("ROUNDS", 1000),
-            Hooks { cancel: Some(&cancel), files: None },
+            Hooks::default().cancel_with(&cancel),
         )
     });
     assert!(matches!(result, Err(Error::Cancelled)));

@@ -6,7 +6,7 @@ use rtc_core::{
     Nvrtc, Toolkit, Version,
     toolkit::{Component, Installer, Search, build_id, header_version},
 };
-use rtc_tests::{Project, Suite, assert_error};
+use rtc_tests::{Need, Project, Suite, assert_error};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[], every_layout_is_recognised);
@@ -16,6 +16,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, installed_toolkits_are_whole_and_identified);
     suite.on(Suite::ALL, nvrtc_finds_its_builtins_through_a_link);
     suite.test(&[], a_failed_install_leaves_nothing);
+    suite.test(&[Need::Program("python3")], an_install_runs_nothing_from_the_working_directory);
     suite.test(&[], the_default_install_suits_the_driver);
 }
 
@@ -164,6 +165,22 @@ fn a_failed_install_leaves_nothing() {
         fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name()).collect::<Vec<_>>(),
         [".lock"]
     );
+}
+
+fn an_install_runs_nothing_from_the_working_directory() {
+    let install =
+        || assert_error!(Installer::in_folder("toolkits").install(Version::new(13, 0)), "pip failed");
+    rtc_tests::in_child(install, |command| {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("pip.py"), "").unwrap();
+        let output = command
+            .current_dir(&folder)
+            .env("PIP_NO_INDEX", "1")
+            .env("PIP_FIND_LINKS", folder.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
+    });
 }
 
 fn the_default_install_suits_the_driver() {

@@ -22,7 +22,7 @@ fn run(project: &Project, build: Build) -> Result<(String, Vec<String>), rtc_bui
 fn images(project: &Project) -> Vec<rtc_jit::Artifact> {
     let paths = fs::read_dir(project.path("out")).unwrap().map(|entry| entry.unwrap().path());
     paths
-        .filter(|path| path.extension().unwrap() == "fatbin")
+        .filter(|path| path.extension().is_some_and(|extension| extension == "fatbin"))
         .map(|path| rtc_jit::Artifact::from_file(path).unwrap())
         .collect()
 }

@@ -190,6 +190,16 @@ fn includes_resolve_as_in_nvcc(toolkit: &Toolkit) {
     );
     assert_eq!(warning.line, Some(3));
 
+    project.write("include/own.cu", "#error another file");
+    project.write(
+        "sp ace/own.cu",
+        "#ifndef AGAIN\n#define AGAIN\n#include \"own.cu\"\n#else\n__device__ int value = 2;\n#endif",
+    );
+    assert_eq!(
+        stored_value(&project.engine().compile(project.job("sp ace/own.cu", &["include"])).unwrap()),
+        2
+    );
+
     let header = project.write("sp ace/f.h", "\n__device__ __noinline__ int f(int x) { return x * x; }");
     let program = CudaProgram::from_file(
         project.write("sp ace/g.cu", "#include \"f.h\"\n__global__ void k(int* p) { *p = f(*p); }"),

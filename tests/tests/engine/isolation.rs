@@ -11,12 +11,14 @@ use rtc_core::hooks::Cancel;
 use rtc_jit::{CudaProgram, Engine, Error, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Toolkit};
 use rtc_tests::{
     Need, Project, SM80, Suite, assert_error, case, children_of, cuda, eventually, in_child, ir, is_alive,
-    stored_value,
+    stored_value, workload,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(&["11.8", "13.5"], a_compiler_that_ends_its_process_costs_one_job);
     suite.on(Suite::ONE, limits_and_cancellation_end_a_job);
+    suite.on(Suite::ONE, a_job_that_waits_for_another_engine_does_not_wait_for_its_own);
+    suite.on(Suite::ONE, a_subscriber_that_panics_costs_one_job);
     suite.on(Suite::ONE, workers_come_and_go_by_need);
     suite.on(Suite::ONE, no_worker_outlives_its_parent);
     suite.on(Suite::ONE, workers_start_after_the_executable_was_replaced);
@@ -93,11 +95,44 @@ fn limits_and_cancellation_end_a_job(toolkit: &Toolkit) {
     let (cancel, running) = (Cancel::new(), engine.submit(endless()));
     let queued = engine.submit(endless().cancel_with(&cancel));
     cancel.cancel();
+    assert_error!(queued.wait(), "cancelled");
+    assert!(!running.is_ready());
     running.cancel();
     assert_error!(running.wait(), "cancelled");
-    assert_error!(queued.wait(), "cancelled");
     drop(engine.compile_each([endless()]));
     assert_eq!(stored_value(&engine.compile(quick()).unwrap()), 1);
+}
+
+fn a_job_that_waits_for_another_engine_does_not_wait_for_its_own(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let project = Project::new(toolkit);
+        let (other, engine) = (project.engine(), project.config().workers(2).build().unwrap());
+        let shared =
+            Job::cuda(CudaProgram::new("k.cu", workload("cub")), NvrtcOptions::new(SM80).define("SALT", 2));
+        let first = other.submit(shared.clone());
+        busy_worker(std::process::id());
+        let waiting = engine.submit(shared);
+        std::thread::sleep(Duration::from_millis(100));
+        let unrelated = engine.submit(endless());
+        first.wait().unwrap();
+        eventually("the waiting job finds the result", || waiting.is_ready());
+        assert!(!unrelated.is_ready());
+    });
+}
+
+fn a_subscriber_that_panics_costs_one_job(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let (project, events) = (Project::new(toolkit), crate::storage::listen());
+        let engine = project.config().workers(1).build().unwrap();
+        // The subscriber unwraps its lock.
+        let _ = std::panic::catch_unwind(|| {
+            let _held = events.lock();
+            panic!("this poisons it")
+        });
+        assert_error!(engine.compile(quick()), "panicked");
+        events.clear_poison();
+        assert_eq!(stored_value(&engine.compile(quick()).unwrap()), 1);
+    });
 }
 
 fn workers_come_and_go_by_need(toolkit: &Toolkit) {

@@ -7,7 +7,7 @@ use std::{
     thread,
 };
 
-use rtc_core::{Nvrtc, toolkit::Component};
+use rtc_core::{Nvrtc, inspect::ParamKind, toolkit::Component};
 use rtc_jit::{
     Arch, Assembler, CudaProgram, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Output, PtxOptions,
     PtxProgram, Toolkit,
@@ -56,6 +56,10 @@ fn every_source_becomes_a_cubin_and_is_cached(toolkit: &Toolkit) {
         assert_eq!(contents, cached.into_contents());
         assert_eq!(contents, in_process.unwrap().into_contents());
     }
+    let commented = ptx("1.5").replace(".visible", "/* .entry k(.param .f64 old) { ret; } */\n.visible");
+    let output =
+        project.engine().compile(Job::ptx(PtxProgram::new("k.ptx", commented), PtxOptions::new(SM80)));
+    assert_eq!(output.unwrap().inspect().unwrap().kernels[0].params[0].kind, ParamKind::PointerOrInteger);
     let unresolved = NvvmProgram::new("k.ll", ir(toolkit, "%y = call float @elsewhere(float %x)"));
     assert_error!(
         project.engine().compile(Job::nvvm(unresolved, NvvmOptions::new(SM80))),

@@ -2,7 +2,7 @@
 
 use rtc_core::options::Math;
 use rtc_jit::{Compiled, CudaProgram, NvrtcOptions, Output, Toolkit};
-use rtc_tests::{Project, SM80, Suite, assert_error, case, machine_code};
+use rtc_tests::{Project, SM80, Suite, assert_error, case, machine_code, workload};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::MODERN, only_the_named_kernels_are_built_and_cached);
@@ -10,7 +10,11 @@ pub(crate) fn register(suite: &mut Suite) {
 }
 
 const MODULE: &str = r#"
-extern "C" __global__ void add(float* p) { *p += 1; }
+#ifdef __CUDACC_RDC__
+#error a whole-module compile does not define this
+#endif
+constexpr int STEP = 1;
+extern "C" __global__ void add(float* p) { *p += STEP; }
 extern "C" __global__ void add2(float* p) { *p = sinf(p[1]) / p[2]; printf("%f", *p); }
 template <int N> __global__ void fill(int* p) { *p = N; }"#;
 
@@ -48,6 +52,16 @@ fn only_the_named_kernels_are_built_and_cached(toolkit: &Toolkit) {
         }
     }
 
+    let on_cub = CudaProgram::new("k.cu", workload("cub"));
+    assert_eq!(
+        project
+            .engine()
+            .on_demand(on_cub, NvrtcOptions::new(SM80).define("SALT", 2))
+            .unwrap()
+            .whole_because(),
+        None
+    );
+
     // The options of the module reach the link.
     let options = NvrtcOptions::new(SM80).math(Math::FAST).max_registers(24);
     let whole = project.engine().compile(rtc_jit::Job::cuda(program.clone(), options.clone())).unwrap();
@@ -67,6 +81,9 @@ fn a_module_with_state_stays_whole(toolkit: &Toolkit) {
     };
     for source in [
         case("module-state/k.cu"),
+        pair("namespace cuda { static __device__ char flag; }", "*p = cuda::flag", "cuda::flag = 1"),
+        pair("__constant__ int __constants[4];", "*p = __constants[0]", "*p = __constants[1]"),
+        pair("__device__ int hidden; __device__ int* way = &hidden;", "*p = *way", "*way = 1"),
         pair("static __device__ int flag;", "*p = flag", "flag = 1"),
         pair("__device__ int& count() { static int n; return n; }", "*p = count()", "++count()"),
         pair(

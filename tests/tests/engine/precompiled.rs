@@ -71,6 +71,11 @@ fn other_programs_on_the_same_headers_share_one(toolkit: &Toolkit) {
         )
     };
     assert_eq!(same_either_way(&project, (0..3).map(job)), 2);
+    project.write(
+        "common.h",
+        "__device__ int twice(int x) { return __BASE_FILE__[x] * printf(__BASE_FILE__); }",
+    );
+    same_either_way(&project, (0..3).map(job));
 }
 
 fn a_macro_that_a_header_sees_is_not_moved_past_it(toolkit: &Toolkit) {
@@ -80,6 +85,8 @@ fn a_macro_that_a_header_sees_is_not_moved_past_it(toolkit: &Toolkit) {
         "#if SALT > 1\nconstexpr int seen = 5;\n#else\nconstexpr int seen = 6;\n#endif",
         "#undef SALT\n#define SALT 9\nconstexpr int seen = 0;",
         "#define JOIN(a, b) a##b\nconstexpr int seen = JOIN(SA, LT);",
+        "#define TEXT(x) #x\n#define EXPANDED(x) TEXT(x)\n#define NAMED(a, b) EXPANDED((a##b))\nconstexpr int seen = NAMED(SA, LT)[1];",
+        "#define IS_2 2\n#define IS(x) IS_##x\n#define EXPANDED(x) IS(x)\n#define NAMED(a, b) EXPANDED(a##b)\n#if NAMED(SA, LT)\nconstexpr int seen = 1;\n#else\nconstexpr int seen = 0;\n#endif",
         "#warning from the header\nconstexpr int seen = 0;",
     ] {
         project.write("h.h", header);
@@ -113,6 +120,9 @@ fn an_edited_header_is_not_served_from_one(toolkit: &Toolkit) {
         assert_eq!(values, [1, 2, 3, 4].map(|salt| gain + salt));
         assert!(engine.stats().precompiled_header_uses > round as u64);
     }
+    // The header now sets the macro that was moved past it.
+    project.write("first/gain.h", "#define GAIN 0\n#undef SALT\n#define SALT 64");
+    assert_eq!(stored_value(&engine.compile(Job::cuda(program, options.define("SALT", 1))).unwrap()), 64);
 }
 
 fn the_second_kernel_on_heavy_headers_finds_one_ready(toolkit: &Toolkit) {

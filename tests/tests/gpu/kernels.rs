@@ -159,12 +159,7 @@ fn kernels_on_demand_share_their_modules_variables() {
     // SAFETY: the kernels touch their module's variables and one float.
     unsafe {
         lazy.kernel::<()>("add").unwrap().launch(&stream, Grid::new(1, 7), ()).unwrap();
-        lazy.module("add")
-            .unwrap()
-            .variable::<f32>("gain")
-            .unwrap()
-            .write_all(&stream, &[0.0, 1.5, 0.0, 0.0])
-            .unwrap();
+        lazy.variable::<f32>("gain").unwrap().write_all(&stream, &[0.0, 1.5, 0.0, 0.0]).unwrap();
         lazy.kernel::<(InOut<f32>,)>("add2").unwrap().launch(&stream, Grid::new(1, 1), (&mut out,)).unwrap();
     }
     assert_eq!(stream.clone_dtoh(&out).unwrap(), [10.5]);

@@ -1,7 +1,7 @@
 //! Grids, streams and graphs.
 
-use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
-use rtc_driver::{Family, Features, Grid, In, InOut, Jit, Kernel, System};
+use cudarc::driver::sys::{CUgraphInstantiate_flags, CUmemAttach_flags, CUstreamCaptureMode};
+use rtc_driver::{DynArg, DynKernel, Family, Features, Grid, In, InOut, Jit, Kernel, System};
 use rtc_tests::{Need, Suite, assert_error};
 use serial_test::file_serial;
 
@@ -9,6 +9,7 @@ use crate::{ALLOCATIONS, set_up, set_up_for};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[Need::Gpu], a_consumer_on_another_stream_waits_for_the_producer);
+    suite.test(&[Need::Gpu], the_host_waits_for_a_launch_on_unified_memory);
     suite.test(&[Need::Gpu], a_launch_and_a_family_look_up_allocate_nothing);
     suite.test(&[Need::Gpu], a_bad_grid_is_refused_with_its_limit);
     suite.test(&[Need::Gpu], large_shared_memory_and_a_cooperative_grid);
@@ -56,6 +57,31 @@ fn a_consumer_on_another_stream_waits_for_the_producer() {
         quick.launch(&second, grid, (&produced, &mut consumed, 64)).unwrap();
     }
     assert_eq!(second.clone_dtoh(&consumed).unwrap(), [3; 64]);
+}
+
+#[file_serial]
+fn the_host_waits_for_a_launch_on_unified_memory() {
+    // A new handle to the context has only the default stream, so cudarc tracks no other buffer.
+    let context = rtc_driver::context(0).unwrap();
+    let (slow, stream) = (add(&Jit::new(&context).unwrap(), 40_000_000).unwrap(), context.default_stream());
+    assert!(!context.is_managing_stream_synchronization());
+    let ones = stream.clone_htod(&[1; 64]).unwrap();
+    // SAFETY: the memory is filled before it is read, and both buffers have 64 elements.
+    unsafe {
+        let mut sums = context.alloc_unified::<u32>(64, true).unwrap();
+        sums.as_mut_slice().unwrap().fill(0);
+        slow.launch(&stream, Grid::for_len(64), (&ones, &mut sums, 64)).unwrap();
+        assert_eq!(sums.as_slice().unwrap(), [1; 64]);
+        let mut arguments = [DynArg::input(&ones), DynArg::in_out(&mut sums), DynArg::value(64usize)];
+        DynKernel::launch(&slow, &stream, Grid::for_len(64), &mut arguments).unwrap();
+        drop(arguments);
+        assert_eq!(sums.as_slice().unwrap(), [2; 64]);
+
+        let (owner, other) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+        sums.attach(&owner, CUmemAttach_flags::CU_MEM_ATTACH_SINGLE).unwrap();
+        assert_error!(slow.launch(&other, Grid::for_len(64), (&ones, &mut sums, 64)), "NOT_PERMITTED");
+    }
+    context.synchronize().unwrap();
 }
 
 #[file_serial]
@@ -139,7 +165,8 @@ fn clusters_and_wgmma_on_sm_90a() {
             cluster.sync();
         }
         __global__ void any(unsigned* out) { neighbours(out); }
-        __global__ void __cluster_dims__(2) pairs(unsigned* out) { neighbours(out); }"#;
+        __global__ void __cluster_dims__(2) pairs(unsigned* out) { neighbours(out); }
+        __global__ void __block_size__((128, 1, 1), (4, 1, 1)) fours(unsigned* out) { out[0] = gridDim.x; }"#;
     let (program, mut out) = (jit.program(source).unwrap(), stream.alloc_zeros(32).unwrap());
     let mut run = |name, grid| {
         // SAFETY: there is one element for each block.
@@ -152,6 +179,7 @@ fn clusters_and_wgmma_on_sm_90a() {
     assert_eq!(run("any", grid.cluster(4)).unwrap(), next_in(4));
     assert_eq!(run("any", grid.cluster(16)).unwrap(), next_in(16));
     assert_eq!(run("pairs", Grid::for_len(31 * 128).block(128)).unwrap(), next_in(2));
+    assert_eq!([grid, Grid::for_len(32 * 128)].map(|grid| run("fours", grid).unwrap()[0]), [32, 32]);
     assert_error!(run("any", grid.cluster(3)), "not a multiple of the cluster");
     assert_error!(run("pairs", grid.cluster(4)), "requires clusters of [2, 1, 1]");
 }

@@ -81,19 +81,18 @@ fn fatbins_files_and_ptx_with_options() {
         .engine()
         .compile(Job::cuda(CudaProgram::new("k.cu", hungry), NvrtcOptions::new(Arch::compute(75))))
         .unwrap();
-    let registers = |max_registers| {
-        let module =
-            Module::load_with(context, &hungry, JitOptions { max_registers, ..JitOptions::default() })
-                .unwrap();
+    let registers = |options| {
+        let module = Module::load_with(context, &hungry, options).unwrap();
         module.dyn_kernel("k").unwrap().function().num_regs().unwrap()
     };
-    let (limited, free) = (registers(Some(32)), registers(None));
+    let (limited, free) =
+        (registers(JitOptions::default().max_registers(32)), registers(JitOptions::default()));
     assert!(limited <= 32 && free > 32, "{limited} registers with the limit, {free} without");
     assert_adds(
         Module::load_with(
             context,
             older.ptx().unwrap(),
-            JitOptions { optimisation_level: Some(1), line_info: true, ..JitOptions::default() },
+            JitOptions::default().optimisation_level(1).line_info(true),
         ),
         &stream,
     );

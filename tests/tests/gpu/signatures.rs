@@ -56,6 +56,10 @@ fn a_wrong_signature_names_the_parameter() {
         "parameter 4 is `unsigned long`"
     );
     assert_error!(mangled.kernel::<(u64, f32, i32, usize, Parcel)>("mix"), "parameter 1");
+    let indirect =
+        jit.program("#include <cuda_fp16.h>\n__global__ void k(float** rows, __half scale) {}").unwrap();
+    indirect.kernel::<(InOut<u64>, u16)>("k").unwrap();
+    assert_error!(indirect.kernel::<(InOut<f32>, f16)>("k"), "parameter 1 is `float**`");
 }
 
 #[file_serial]

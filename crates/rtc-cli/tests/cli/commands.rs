@@ -90,6 +90,7 @@ fn doctor_toolkits_and_completions(toolkit: &Toolkit) {
     assert!(shell.text("rtc toolkit list").starts_with("* CUDA 13.0 /"));
     shell.expect("rtc toolkit install 13.0", 0, &["NVIDIA's CUDA licence"]);
     shell.expect("rtc toolkit install 10.2", 2, &["choose one of"]);
+    assert!(shell.text(r#"exec -a rtc-worker "$RTC" --version"#).starts_with("rtc "));
     assert!(shell.text("rtc completions bash").contains("--out-dir"));
 }
 

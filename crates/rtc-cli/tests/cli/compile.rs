@@ -161,6 +161,17 @@ fn an_output_is_what_was_asked_for_and_replaces_no_header(toolkit: &Toolkit) {
         shell.expect(&format!("rtc {command} k.cu --arch sm_90 -o v.h"), 2, &["v.h"]);
     }
     assert_eq!(shell.text("cat v.h"), "#define V 1");
+    shell.0.write("h.cu", "#include \"h.ptx\"");
+    shell.expect("echo // > h.ptx; rtc compile h.cu --arch sm_90 --emit ptx", 2, &["h.ptx"]);
+    let through =
+        "echo first > log; rtc compile k.cu --arch sm_90 --emit ptx -o /dev/stdout >> log; head -1 log";
+    assert_eq!(shell.text(through), "first\n");
+    shell.text(
+        "ln -s made.cubin link && rtc compile k.cu --arch sm_90 -o link && test -L link -a -s made.cubin",
+    );
+    shell.expect("rtc compile made.cubin --arch sm_90 --emit fatbin --kernel k", 2, &["cannot be picked"]);
+    shell.text("rtc compile k.cu --arch sm_90 --emit ltoir && rtc compile k.ltoir --arch sm_90 --kernel k");
+    shell.expect("rtc compile k.ltoir --arch sm_90 --kernel nope", 1, &["nope"]);
     shell.expect("rtc compile k.cu --arch sm_90 -- -arch=sm_75", 1, &["sm_75", "cannot serve sm_90"]);
     shell.expect("rtc compile k.cu --arch sm_90 --emit ptx --kernel k", 2, &["not for PTX"]);
     shell.text("rtc compile k.cu --arch sm_90 && rtc compile k.cu --arch sm_90 --emit ptx");

@@ -15,6 +15,7 @@ use crate::{Artifact, ArtifactKind, Error, Log, Result, inspect::Module, names};
 
 /// A name expression and the symbol that it stands for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct LoweredName {
     /// The expression as it was given.
     pub expression: String,
@@ -75,6 +76,7 @@ pub trait Output: Log {
 
 /// An output of any kind: what every other output holds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Contents {
     /// The name of the program.
     pub program: String,
@@ -84,6 +86,13 @@ pub struct Contents {
     pub lowered_names: Vec<LoweredName>,
     /// Warnings and remarks.
     pub log: String,
+}
+
+/// An output of this artifact alone.
+impl From<Artifact> for Contents {
+    fn from(artifact: Artifact) -> Self {
+        Self { program: artifact.name.clone(), artifacts: vec![artifact], ..Self::default() }
+    }
 }
 
 impl Contents {

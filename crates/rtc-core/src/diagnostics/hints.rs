@@ -48,7 +48,10 @@ pub(super) fn attach(diagnostics: &mut Vec<Diagnostic>, extra: &[String]) {
             blame_name_expression(diagnostic);
         }
         for (needles, advice) in ADVICE {
-            if needles.iter().all(|needle| diagnostic.message.contains(needle)) && given.insert(advice) {
+            let says = |needle: &&str| {
+                diagnostic.notes.iter().chain([&diagnostic.message]).any(|text| text.contains(needle))
+            };
+            if needles.iter().all(says) && given.insert(advice) {
                 diagnostic.help.push((*advice).to_owned());
             }
         }

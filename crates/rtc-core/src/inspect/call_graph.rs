@@ -4,7 +4,11 @@ use std::collections::HashMap;
 
 use memchr::memmem;
 
-use super::{Module, ptx::function, ptx_lexer::Lexer};
+use super::{
+    Module,
+    ptx::{after_each, function},
+    ptx_lexer::Lexer,
+};
 use crate::Artifact;
 
 /// For each kernel of `module`, the bytes of PTX that it would have with every call inlined: a guess at
@@ -13,8 +17,7 @@ pub fn reachable_sizes(ptx: &Artifact, module: &Module) -> Vec<u64> {
     let text = ptx.as_bytes();
     let mut bodies = HashMap::new();
     for keyword in [".entry ", ".func "] {
-        for at in memmem::find_iter(text, keyword) {
-            let rest = &text[at + keyword.len()..];
+        for rest in after_each(text, keyword) {
             if let Some((declared, true)) = function(&mut Lexer::new(rest)) {
                 bodies.insert(declared.symbol, &rest[..memmem::find(rest, b"\n}").unwrap_or(0)]);
             }

@@ -29,7 +29,9 @@ pub(super) fn check(bytes: &[u8]) -> Option<Result<(ArtifactKind, Option<Arch>),
     let (kind, checked) = if is_lto_ir(bytes) {
         (ArtifactKind::LtoIr, lto_arch(bytes).map(Some))
     } else if bytes.starts_with(FATBIN_MAGIC) {
-        (ArtifactKind::Fatbin, entries(bytes).map(|_| None))
+        let is_sound =
+            |(_, payload): &(_, &[u8])| !payload.starts_with(&ELFMAG) || super::cubin::read(payload).is_ok();
+        (ArtifactKind::Fatbin, entries(bytes).filter(|entries| entries.iter().all(is_sound)).map(|_| None))
     } else if bytes.starts_with(b"!<arch>\n") {
         (ArtifactKind::Archive, check_archive(bytes).ok().map(|()| None))
     } else if bytes.starts_with(&ELFMAG) {

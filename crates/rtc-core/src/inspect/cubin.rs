@@ -41,6 +41,7 @@ mod attribute {
     pub(super) const REQUIRED_CLUSTER: u8 = 0x3d;
     /// Used in place of `PARAM` when the parameters exceed 4 KiB.
     pub(super) const LARGE_PARAM: u8 = 0x45;
+    pub(super) const GRID_COUNTS_CLUSTERS: u8 = 0x5b;
 }
 
 /// A file that is cut short within its header counts too, so that it is reported as a damaged cubin.
@@ -201,6 +202,7 @@ fn kernel(symbol: String, resources: Resources, info: &[u8]) -> Kernel {
             (attribute::MAX_THREADS, Some([x, y, z])) => {
                 kernel.max_threads = Some(x.saturating_mul(y).saturating_mul(z))
             }
+            (attribute::GRID_COUNTS_CLUSTERS, _) => kernel.grid_counts_clusters = true,
             (attribute::REQUIRED_BLOCK, shape) => kernel.required_block = shape,
             (attribute::REQUIRED_CLUSTER, shape) => kernel.required_cluster = shape,
             (attribute::PARAM | attribute::LARGE_PARAM, Some([_, place, details])) => {

@@ -40,6 +40,8 @@ pub struct Kernel {
     pub required_block: Option<[u32; 3]>,
     /// The only cluster shape that it runs with.
     pub required_cluster: Option<[u32; 3]>,
+    /// The driver takes its grid as a number of clusters, not of blocks. `__block_size__` does that from CUDA 13.
+    pub grid_counts_clusters: bool,
 }
 
 /// What a kernel's machine code uses.

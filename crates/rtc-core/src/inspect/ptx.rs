@@ -97,11 +97,22 @@ pub(super) fn read(text: &[u8]) -> Result<Module, String> {
     Ok(module)
 }
 
-/// The kernels of PTX that a compiler wrote, found by search, which is many times faster than [`read`].
-pub(super) fn read_entries(text: &[u8]) -> impl Iterator<Item = Kernel> {
-    const ENTRY: &[u8] = b".entry ";
-    memchr::memmem::find_iter(text, ENTRY)
-        .filter_map(|at| Some(function(&mut Lexer::new(&text[at + ENTRY.len()..]))?.0))
+/// The kernels of a module. A compiler's PTX has none in comments, so a search finds them many times faster.
+pub(super) fn read_entries(text: &[u8]) -> Vec<Kernel> {
+    if read_header(text).is_ok_and(|header| header.producer.is_some()) {
+        return after_each(text, ".entry ")
+            .filter_map(|rest| Some(function(&mut Lexer::new(rest))?.0))
+            .collect();
+    }
+    read(text).map_or(Vec::new(), |module| module.kernels)
+}
+
+/// The text from each `keyword` to the next.
+pub(super) fn after_each<'a>(text: &'a [u8], keyword: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    let mut starts = memchr::memmem::find_iter(text, keyword).peekable();
+    std::iter::from_fn(move || {
+        text.get(starts.next()? + keyword.len()..starts.peek().map_or(text.len(), |next| *next))
+    })
 }
 
 /// Reads from after `.entry` or `.func` through the `{` or `;` that ends the declaration, and says which it was.
@@ -130,6 +141,7 @@ pub(super) fn function(lexer: &mut Lexer) -> Option<(Kernel, bool)> {
             ".maxntid" => kernel.max_threads = shape(lexer)?.into_iter().try_fold(1u32, u32::checked_mul),
             ".reqntid" => kernel.required_block = shape(lexer),
             ".reqnctapercluster" => kernel.required_cluster = shape(lexer),
+            ".blocksareclusters" => kernel.grid_counts_clusters = true,
             ".minnctapersm" => kernel.min_blocks = number(lexer),
             ".pragma" => drop(lexer.find(|token| *token == ";")),
             token @ ("{" | ";") => return Some((kernel, token == "{")),

@@ -6,7 +6,12 @@ use crate::names;
 /// Fills in the C++ types, and the kinds that they settle.
 pub(super) fn learn_types(kernel: &mut Kernel) {
     let signature = names::demangle(&kernel.symbol).into_owned();
-    learn_types_from(kernel, &signature);
+    // Of a pack such as `const T*...`, the demangler gives only the last element its `const` and `*`.
+    let has_decorated_pack =
+        signature.contains('<') && kernel.symbol.split("Dp").skip(1).any(|rest| !rest.starts_with('T'));
+    if !has_decorated_pack {
+        learn_types_from(kernel, &signature);
+    }
 }
 
 pub(super) fn learn_types_from(kernel: &mut Kernel, signature: &str) {

@@ -14,6 +14,7 @@ const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// A grid that is within every limit, and has blocks.
 pub(crate) struct Shape {
+    /// In the unit in which the driver counts them for this kernel.
     pub(super) blocks: Dim,
     pub(super) block: Dim,
     pub(super) grid: Grid,
@@ -61,6 +62,9 @@ impl Function {
         }
         let blocks = Dim(blocks.map(|count| count as u32));
         cluster.map_or(Ok(()), |cluster| self.check_cluster(declared, blocks, cluster))?;
+        let unit = cluster.filter(|_| declared.grid_counts_clusters);
+        let blocks =
+            unit.map_or(blocks, |cluster| Dim([0, 1, 2].map(|axis| blocks.0[axis] / cluster.0[axis])));
         Ok(Some(Shape { blocks, block, grid }))
     }
 

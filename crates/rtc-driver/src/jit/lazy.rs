@@ -3,10 +3,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use cudarc::driver::CudaContext;
+use cudarc::driver::{CudaContext, DeviceRepr};
 use rtc_jit::OnDemand;
 
-use crate::{Kernel, Module, Result, Signature, check::check, lock};
+use crate::{Kernel, Module, Result, Signature, Variable, check::check, lock};
 
 /// A module whose kernels are compiled and loaded when they are first asked for, and then stay loaded.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ impl LazyProgram {
         &self.code
     }
 
-    /// A loaded module that holds this kernel and, if the program has any, all its variables.
+    /// The loaded module that holds this kernel.
     pub fn module(&self, kernel: &str) -> Result<Module> {
         let symbol = &self.code.module().kernel(kernel)?.symbol;
         let name = if self.code.whole_because().is_some() { "" } else { symbol };
@@ -36,6 +36,12 @@ impl LazyProgram {
         }
         let module = Module::load(&self.context, &self.code.kernels(&[symbol])?)?;
         Ok(lock(&self.loaded).entry(name.to_owned()).or_insert(module).clone())
+    }
+
+    /// Finds a variable. Where kernels use one, they all lie in one module with it.
+    pub fn variable<T: DeviceRepr + Copy>(&self, name: impl Into<String>) -> Result<Variable<T>> {
+        let first = self.code.module().kernels.first().map_or("", |kernel| &kernel.symbol);
+        self.module(first)?.variable(name)
     }
 
     /// Compiles a kernel, or finds it in the cache, loads it and checks `S` against its parameters.

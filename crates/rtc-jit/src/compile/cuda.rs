@@ -9,7 +9,7 @@ use rtc_core::{
     options::Standard,
 };
 
-use super::{Product, Request, Runner, explain, repair::Repairs, threads::LentThreads};
+use super::{Product, Request, Runner, explain, pch::Use, repair::Repairs, threads::LentThreads};
 use crate::sources::{Places, Snapshot, stand_ins};
 
 /// One job's way to call NVRTC. All its attempts see the same files.
@@ -28,8 +28,8 @@ impl Session<'_> {
         options: &NvrtcOptions,
         files: &dyn Files,
     ) -> rtc_core::Result<CudaOutput> {
-        let result =
-            self.nvrtc.compile_with(program, options, Hooks { cancel: self.cancel, files: Some(files) });
+        let hooks = self.cancel.into_iter().fold(Hooks::default().files(files), Hooks::cancel_with);
+        let result = self.nvrtc.compile_with(program, options, hooks);
         self.snapshot.check().and(result)
     }
 
@@ -90,9 +90,9 @@ impl Runner {
                 &request.reuse,
             ),
         };
-        let used_pch = precompiled.as_ref().is_some_and(|(_, is_reused)| *is_reused);
+        let used_pch = matches!(precompiled, Some(Use::Reused(_)));
         let output = match precompiled {
-            Some((output, _)) => output,
+            Some(Use::Created(output) | Use::Reused(output)) => output,
             None => {
                 let started = Instant::now();
                 let compiled = session.compile_repairing(program, &with_threads);

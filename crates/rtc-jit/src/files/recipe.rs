@@ -6,7 +6,7 @@ use rtc_core::{
 };
 
 use super::{Emit, Source};
-use crate::{Compiled, Engine, Job, Result, error::invalid, parallel};
+use crate::{Compiled, Engine, Job, Result, error::invalid, on_demand::only_kernels, parallel};
 
 /// How to compile a [`Source`] of any kind.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +33,7 @@ impl Recipe {
 
     /// One result for each target, compiled at once. For a fatbin, these are the parts to [`pack`](super::pack).
     pub fn build(&self, engine: &Engine, source: &Source, archs: &[Arch]) -> Result<Vec<Compiled>> {
-        if !self.kernels.is_empty() && !self.wants_cubins() && !matches!(source, Source::Compiled(_)) {
+        if !self.kernels.is_empty() && !self.wants_cubins() {
             let reason =
                 format!("kernels can be picked for a cubin or a fatbin, but not for {}", self.emit.kind());
             return Err(InvalidOption(reason).into());
@@ -86,14 +86,15 @@ impl Recipe {
             (Source::Ptx(program), Emit::Cubin | Emit::Fatbin) => {
                 Job::ptx(program.clone(), assemble().raw(&self.raw_options))
             }
+            (Source::Compiled(input), _) if picks_kernels && input.kind() != ArtifactKind::LtoIr => {
+                return Err(InvalidOption(format!("kernels cannot be picked from {input}")).into());
+            }
             (Source::Compiled(input), Emit::Fatbin) if input.kind() == ArtifactKind::Cubin => {
                 return Ok(input.clone().into());
             }
             (Source::Compiled(input), Emit::Cubin | Emit::Ptx | Emit::Fatbin) => {
-                let options = self
-                    .kernels
-                    .iter()
-                    .fold(LinkOptions::new(arch), |options, kernel| options.keep_kernel(kernel));
+                let options = LinkOptions::new(arch);
+                let options = if picks_kernels { only_kernels(options, &self.kernels) } else { options };
                 Job::link(Inputs::new().artifact(input.clone()), options.raw(&self.raw_options))
             }
             (_, emit) => {

@@ -87,7 +87,10 @@ impl Engine {
         // LTO IR is opaque. Unoptimised PTX takes up to twice as long, and shows the kernels and variables.
         let survey = options.clone().with_arch(options.arch().to_virtual()).fast_compile(FastCompile::Max);
         let survey = self.submit(job(survey));
-        let lto_ir = self.compile(job(options.clone().lto(true))).inspect_err(|_| survey.cancel())?;
+        // NVRTC defines that macro for LTO IR, and a whole-module compile would not have it.
+        let lto_ir = self
+            .compile(job(options.clone().lto(true).undefine("__CUDACC_RDC__")))
+            .inspect_err(|_| survey.cancel())?;
         if !lto_ir.is_cached() && !survey.is_ready() {
             meanwhile(&lto_ir, &link_options);
         }
@@ -174,8 +177,12 @@ impl OnDemand {
 
 /// The job that builds these kernels and no others.
 fn link(lto_ir: &Compiled, options: &LinkOptions, symbols: &[impl Borrow<str>]) -> Job {
+    Job::link(Inputs::new().output(lto_ir), only_kernels(options.clone(), symbols))
+}
+
+/// Makes a link of LTO IR give the kernels with these symbols and no others.
+pub(crate) fn only_kernels(options: LinkOptions, symbols: &[impl Borrow<str>]) -> LinkOptions {
     // The first option matches substrings and saves the optimiser's time; the second is exact.
-    let options =
-        symbols.iter().fold(options.clone(), |options, symbol| options.keep_kernel(symbol.borrow()));
-    Job::link(Inputs::new().output(lto_ir), options.ptxas_option(&format!("--entry={}", symbols.join(","))))
+    let options = symbols.iter().fold(options, |options, symbol| options.keep_kernel(symbol.borrow()));
+    options.ptxas_option(&format!("--entry={}", symbols.join(",")))
 }

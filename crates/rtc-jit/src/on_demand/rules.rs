@@ -1,5 +1,7 @@
 //! When a module means the same once it is split. Each error is the reason to keep it whole.
 
+use std::collections::HashMap;
+
 use rtc_core::{
     Artifact, LinkOptions, NvrtcOptions, Toolkit, Version,
     inspect::{Module, Variable},
@@ -9,7 +11,7 @@ use rtc_core::{
 
 /// `module` is what `ptx` holds.
 pub(super) fn check_module(module: &Module, ptx: &Artifact) -> Result<(), String> {
-    if let Some(variable) = module.variables.iter().find(|variable| is_state(variable)) {
+    if let Some(variable) = first_state(module, ptx) {
         return Err(format!("its kernels share the variable `{}`", variable.name()));
     }
     if memchr::memmem::find(ptx.as_bytes(), b".callprototype").is_some() {
@@ -18,19 +20,46 @@ pub(super) fn check_module(module: &Module, ptx: &Artifact) -> Result<(), String
     Ok(())
 }
 
-/// Whether a copy of the variable for each kernel could behave differently from one for all.
-fn is_state(variable: &Variable) -> bool {
-    const MADE_BY_COMPILER: [&str; 6] =
-        ["__const", "__unnamed_", "__cudart_", "__T2", "__PRETTY_FUNCTION__", "__func__"];
-    // NVIDIA's header libraries have constants and empty function objects, and nothing that changes.
-    const LIBRARIES: [&str; 5] = ["cuda::", "thrust::", "cub::", "cute::", "__cccl_"];
+/// A variable of which a copy for each kernel could behave differently from one for all. NVRTC emits every
+/// `constexpr` value too, so only those count that are named again after their declaration.
+fn first_state<'a>(module: &'a Module, ptx: &Artifact) -> Option<&'a Variable> {
+    let mut mentions: HashMap<_, _> = module
+        .variables
+        .iter()
+        .filter(|variable| !is_compilers(variable))
+        .map(|variable| (variable.symbol.as_bytes(), 0))
+        .collect();
+    if !mentions.is_empty() {
+        for word in ptx.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"_$%.".contains(byte)) {
+            if let Some(count) = mentions.get_mut(word) {
+                *count += 1;
+            }
+        }
+    }
+    let is_used =
+        |variable: &Variable| mentions.get(variable.symbol.as_bytes()).is_some_and(|count| *count != 1);
+    module.variables.iter().find(|variable| is_used(variable) && !is_library_constant(variable))
+}
+
+/// Whether it is a string, a table or a temporary that the compiler made, and that nothing writes.
+fn is_compilers(variable: &Variable) -> bool {
+    let stem = variable.symbol.trim_end_matches(|c: char| c.is_ascii_digit());
+    stem.ends_with('$')
+        || matches!(stem, "__unnamed_" | "__T")
+        || ["__const_$", "__cudart_", "__PRETTY_FUNCTION__", "__func__"]
+            .iter()
+            .any(|start| stem.starts_with(start))
+}
+
+/// Whether it is a constant of libcu++, or an empty function object of NVIDIA's other header libraries.
+fn is_library_constant(variable: &Variable) -> bool {
     let name = variable.name();
-    let name = name
-        .strip_prefix("_INTERNAL_")
-        .and_then(|rest| rest.split_once("::"))
-        .map_or(&*name, |(_, name)| name);
-    let is_constant = LIBRARIES.iter().any(|start| name.starts_with(start)) && variable.size <= 8;
-    !is_constant && !MADE_BY_COMPILER.iter().any(|start| variable.symbol.starts_with(start))
+    let internal = name.strip_prefix("_INTERNAL_").and_then(|rest| Some(rest.split_once("::")?.1));
+    let is_empty_object = |name: &str| {
+        variable.size == 1
+            && ["cuda::__", "thrust::", "cub::", "cute::"].iter().any(|start| name.starts_with(start))
+    };
+    internal.unwrap_or(&name).starts_with("cuda::std::") || internal.is_some_and(is_empty_object)
 }
 
 /// The options that must reach the link, or why the module cannot be split with these.

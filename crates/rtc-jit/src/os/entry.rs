@@ -10,7 +10,7 @@ use rustix::process::{self, Resource, Rlimit, Signal};
 
 use super::Channel;
 
-/// A worker's `argv[0]`. No argument or environment variable that a user passes can imitate it.
+/// A worker's `argv[0]`, which its parent's process ID follows. No argument or variable alone can imitate that.
 pub(super) const WORKER_NAME: &str = "rtc-worker";
 
 type Initialiser = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char);
@@ -22,7 +22,7 @@ static ENTRY: Initialiser = enter;
 unsafe extern "C" fn enter(count: c_int, arguments: *const *const c_char, _: *const *const c_char) {
     // SAFETY: glibc passes `main`'s arguments to every initialiser.
     let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) }.to_str().unwrap_or_default();
-    if count != 2 || argument(0) != WORKER_NAME {
+    if count != 2 || argument(0) != WORKER_NAME || argument(1).parse::<u32>().is_err() {
         return;
     }
     // A setuid program would compile, and so read files, with rights that its caller lacks.

@@ -26,17 +26,18 @@ impl Permits {
     }
 
     /// Polls, because a blocking wait for a token would miss this process's own one coming free.
-    pub(super) fn acquire(&self) -> Permit<'_> {
-        let Some(client) = &self.client else { return Permit::Token { _token: None } };
-        loop {
+    pub(super) fn acquire(&self, is_cancelled: &dyn Fn() -> bool) -> Option<Permit<'_>> {
+        let Some(client) = &self.client else { return Some(Permit::Token { _token: None }) };
+        while !is_cancelled() {
             if !self.is_own_taken.swap(true, Ordering::Acquire) {
-                return Permit::Own(&self.is_own_taken);
+                return Some(Permit::Own(&self.is_own_taken));
             }
             if let Ok(Some(token)) = client.try_acquire() {
-                return Permit::Token { _token: Some(token) };
+                return Some(Permit::Token { _token: Some(token) });
             }
             thread::sleep(Duration::from_millis(2));
         }
+        None
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc, Condvar, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -27,6 +28,9 @@ const AFFINITY_WINDOW: usize = 64;
 /// How often a job looks again while another process compiles its key.
 const RETRY_INTERVAL: Duration = Duration::from_millis(10);
 
+/// How often the queue is cleared of cancelled jobs while every supervisor is busy.
+const SWEEP_INTERVAL: Duration = Duration::from_millis(100);
+
 /// A submitted job.
 pub(crate) struct Ticket {
     pub(crate) admitted: Admitted,
@@ -39,6 +43,11 @@ pub(crate) struct Ticket {
 }
 
 impl Ticket {
+    pub(super) fn end(self, result: Result<Compiled>) {
+        // A waker is the user's code.
+        let _ = catch_unwind(AssertUnwindSafe(|| (self.done)(result)));
+    }
+
     pub(super) fn is_cancelled(&self) -> bool {
         self.cancel.is_cancelled() || self.admitted.job.cancel.as_ref().is_some_and(Cancel::is_cancelled)
     }
@@ -67,6 +76,8 @@ struct State {
     /// The supervisors that have a job.
     busy: usize,
     batches: u64,
+    /// When the queue was last cleared of cancelled jobs.
+    swept_at: Option<Instant>,
 }
 
 /// How a waiting supervisor is woken.
@@ -107,13 +118,17 @@ impl State {
         let first = *self.ready.first_key_value()?.0;
         let mut window = self.ready.iter().take(AFFINITY_WINDOW).take_while(|(rank, _)| rank.0 == first.0);
         let rank = window.find(|(_, ticket)| waiter.holds(ticket.affinity)).map_or(first, |(rank, _)| *rank);
-        let ticket = self.ready.remove(&rank)?;
+        Some((rank, self.remove(&rank)?))
+    }
+
+    fn remove(&mut self, rank: &Rank) -> Option<Ticket> {
+        let ticket = self.ready.remove(rank)?;
         if let Some(affinity) = ticket.affinity
             && let Some(count) = self.ready_by_affinity.remove(&affinity).filter(|count| *count > 1)
         {
             self.ready_by_affinity.insert(affinity, count - 1);
         }
-        Some((rank, ticket))
+        Some(ticket)
     }
 
     /// Finds a supervisor for one more job: one with its headers, else one that is truly idle, else a new one.
@@ -167,14 +182,19 @@ impl Pool {
         if let (Err(error), 0) = (woken, state.supervisors) {
             let stranded = std::mem::take(&mut state.ready);
             drop(state);
-            stranded.into_values().for_each(|ticket| {
-                (ticket.done)(Err(Error::Worker(format!("cannot start a thread: {error}"))))
-            });
+            stranded
+                .into_values()
+                .for_each(|ticket| ticket.end(Err(Error::Worker(format!("cannot start a thread: {error}")))));
         }
     }
 
     /// Waits up to `patience` for a job.
-    pub(super) fn next(&self, waiter: &Arc<Waiter>, patience: Duration) -> Option<(Rank, Ticket)> {
+    pub(super) fn next(
+        &self,
+        engine: &Arc<Inner>,
+        waiter: &Arc<Waiter>,
+        patience: Duration,
+    ) -> Option<(Rank, Ticket)> {
         let (mut state, started) = (self.state(), Instant::now());
         loop {
             state.idle.retain(|idle| !Arc::ptr_eq(idle, waiter));
@@ -183,6 +203,10 @@ impl Pool {
                 && let Some((rank, ticket)) = state.pop(waiter)
             {
                 state.busy += 1;
+                if !state.deferred.is_empty() {
+                    // Somebody has to go on looking after those. Failing that, they wait for this job.
+                    let _ = state.wake_supervisor(engine, None);
+                }
                 return Some((rank, ticket));
             }
             let left = patience.saturating_sub(started.elapsed());
@@ -193,6 +217,20 @@ impl Pool {
             let wait = if state.deferred.is_empty() { left } else { RETRY_INTERVAL };
             state = waiter.wake.wait_timeout(state, wait).unwrap_or_else(PoisonError::into_inner).0;
         }
+    }
+
+    /// Ends the queued jobs that were cancelled, unless that was done just now.
+    pub(super) fn sweep(&self) {
+        let mut state = self.state();
+        if state.swept_at.is_some_and(|time| time.elapsed() < SWEEP_INTERVAL) {
+            return;
+        }
+        state.swept_at = Some(Instant::now());
+        let ranks: Vec<_> =
+            state.ready.iter().filter(|(_, ticket)| ticket.is_cancelled()).map(|(rank, _)| *rank).collect();
+        let cancelled: Vec<_> = ranks.iter().filter_map(|rank| state.remove(rank)).collect();
+        drop(state);
+        cancelled.into_iter().for_each(|ticket| ticket.end(Err(Error::cancelled())));
     }
 
     /// Ends what [`next`](Self::next) began.

@@ -39,7 +39,7 @@ impl Supervisor {
         let engine = self.engine.clone();
         loop {
             let patience = if self.warm_up.is_some() { WARM_UP_DELAY } else { engine.config.idle_timeout };
-            match (engine.pool.next(&self.waiter, patience), self.warm_up.take()) {
+            match (engine.pool.next(&engine, &self.waiter, patience), self.warm_up.take()) {
                 (Some((rank, ticket)), _) => self.handle(rank, ticket),
                 (None, Some(request)) => self.precompile(request),
                 (None, None) if engine.pool.try_leave() => return,
@@ -53,12 +53,11 @@ impl Supervisor {
         let finished = match &engine.cache {
             _ if ticket.is_cancelled() => Some((Err(Error::cancelled()), ticket)),
             Some(cache) => self.through_cache(cache, rank, ticket),
-            None => Some((self.compile(&ticket), ticket)),
+            None => Some((unless_it_panics(|| self.compile(&ticket)), ticket)),
         };
         engine.pool.finish();
         if let Some((result, ticket)) = finished {
-            // A waker is the user's code.
-            let _ = catch_unwind(AssertUnwindSafe(|| (ticket.done)(result)));
+            ticket.end(result);
         }
     }
 
@@ -71,7 +70,7 @@ impl Supervisor {
     ) -> Option<(Result<Compiled>, Ticket)> {
         let (engine, key) = (self.engine.clone(), *ticket.admitted.key());
         if ticket.waiting_since.is_none()
-            && let Ok(compiled) = engine.find(&ticket.admitted)
+            && let Ok(Ok(compiled)) = unless_it_panics(|| Ok(engine.find(&ticket.admitted)))
         {
             return Some((Ok(compiled), ticket));
         }
@@ -86,25 +85,34 @@ impl Supervisor {
             engine.pool.release(&engine, &key);
             return None;
         }
-        // Whoever had the key before may have stored the result by now.
-        let admitted = &ticket.admitted;
-        let result =
-            engine.find(admitted).or_else(|reason| match cache.find_shared(&key, &admitted.places) {
-                Some(found) => Ok(engine.hit(found, admitted)),
-                None => {
-                    tracing::debug!(program = admitted.job.name(), %key, reason, "cache miss");
-                    self.compile(&ticket)
-                }
-            });
+        let result = unless_it_panics(|| self.with_claim(cache, &ticket));
         drop(claim);
         engine.pool.release(&engine, &key);
         Some((result, ticket))
     }
 
+    /// Whoever had the key before may have stored the result by now.
+    fn with_claim(&mut self, cache: &Cache, ticket: &Ticket) -> Result<Compiled> {
+        let (admitted, key) = (&ticket.admitted, ticket.admitted.key());
+        let reason = match self.engine.find(admitted) {
+            Ok(compiled) => return Ok(compiled),
+            Err(reason) => reason,
+        };
+        if let Some(found) = cache.find_shared(key, &admitted.places) {
+            return Ok(self.engine.hit(found, admitted));
+        }
+        tracing::debug!(program = admitted.job.name(), %key, reason, "cache miss");
+        self.compile(ticket)
+    }
+
     fn compile(&mut self, ticket: &Ticket) -> Result<Compiled> {
         let (engine, admitted @ Admitted { job, places, route, .. }) =
             (self.engine.clone(), &ticket.admitted);
-        let _permit = engine.permits.acquire();
+        let is_cancelled = &|| {
+            engine.pool.sweep();
+            ticket.is_cancelled() || engine.pool.is_closed()
+        };
+        let _permit = engine.permits.acquire(is_cancelled).ok_or_else(Error::cancelled)?;
         let (expected, spare) = engine.pool.prospects(ticket.affinity, engine.workers());
         let mut request = Request {
             task: job.task.clone(),
@@ -114,9 +122,10 @@ impl Supervisor {
             reuse: Reuse { affinity: ticket.affinity, expected, is_warm_up: false },
         };
         let limits = Limits {
+            started: Instant::now(),
             timeout: engine.timeout(job),
             memory: job.memory_limit.unwrap_or_else(|| engine.memory_limit()),
-            is_cancelled: &|| ticket.is_cancelled() || engine.pool.is_closed(),
+            is_cancelled,
             cancel: Some(job.cancel.as_ref().unwrap_or(&ticket.cancel)),
         };
         engine.count(|stats| stats.compiles += 1);
@@ -170,6 +179,7 @@ impl Supervisor {
             request.reuse.is_warm_up = true;
             let is_cancelled = &|| engine.pool.interrupts_warm_up(&waiter, affinity);
             let limits = Limits {
+                started: Instant::now(),
                 timeout: engine.config.timeout,
                 memory: engine.memory_limit(),
                 is_cancelled,
@@ -180,4 +190,10 @@ impl Supervisor {
             engine.pool.end_warm_up(&waiter);
         }
     }
+}
+
+/// A `tracing` subscriber is the user's code. Should it or ours panic, the job must still end.
+fn unless_it_panics<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| Err(Error::Worker("the thread that ran this job panicked".to_owned())))
 }

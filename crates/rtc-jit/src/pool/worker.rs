@@ -68,6 +68,7 @@ impl Launcher {
 
 /// What ends a job early.
 pub(super) struct Limits<'a> {
+    pub(super) started: Instant,
     pub(super) timeout: Duration,
     pub(super) memory: u64,
     pub(super) is_cancelled: &'a dyn Fn() -> bool,
@@ -92,12 +93,12 @@ impl Worker {
             }
             Self::Process(process) => process,
         };
-        let (program, started) = (|| request.task.name(), Instant::now());
+        let program = || request.task.name();
         let sent = protocol::send(&mut process.channel, request);
         while sent.is_ok() && !process.channel.is_ready(WATCH_INTERVAL.min(limits.timeout)) {
             if (limits.is_cancelled)() {
                 return Err(Error::cancelled());
-            } else if started.elapsed() > limits.timeout {
+            } else if limits.started.elapsed() > limits.timeout {
                 return Err(Error::TimedOut { program: program(), limit: limits.timeout });
             } else if process.resident_memory() > limits.memory {
                 return Err(Error::OutOfMemory { program: program(), limit: limits.memory });

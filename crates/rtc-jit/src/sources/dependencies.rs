@@ -150,6 +150,23 @@ impl Dependencies {
             .filter_map(|file| Some(join(places.folder(file.root)?, &file.path).components().collect()))
     }
 
+    /// Where the project had no file. An absent folder stands for all that was looked for in it.
+    pub(crate) fn absent_paths(&self, places: &Places) -> impl Iterator<Item = PathBuf> {
+        let is_toolkits = |absent: &Absent| {
+            absent.root.and_then(|root| places.roots.get(root as usize)).is_some_and(|root| root.is_toolkit)
+        };
+        self.absent.iter().filter(move |absent| !is_toolkits(absent)).flat_map(|absent| {
+            let root = places.folder(absent.root);
+            let is_missing =
+                root.is_some_and(|root| !absent.folder.is_empty() && !join(root, &absent.folder).exists());
+            let paths = if is_missing { &absent.folder } else { &absent.paths };
+            paths
+                .split(|&byte| byte == 0)
+                .filter(|path| !path.is_empty())
+                .filter_map(move |path| Some(join(root?, path)))
+        })
+    }
+
     /// Roughly the bytes that it holds in memory.
     pub(crate) fn size(&self) -> usize {
         let absent: usize = self.absent.iter().map(|absent| absent.paths.len()).sum();

@@ -57,7 +57,7 @@ impl RawFile {
 }
 
 /// Whether text can put the time of the compile into the code.
-pub(super) fn uses_clock(text: &[u8]) -> bool {
+pub(crate) fn uses_clock(text: &[u8]) -> bool {
     memmem::find(text, b"__DATE__").is_some()
         || memmem::find_iter(text, b"__TIME")
             .any(|at| text[at + 6..].starts_with(b"__") || text[at + 6..].starts_with(b"STAMP__"))

@@ -13,7 +13,7 @@ mod snapshot;
 pub(crate) mod stand_ins;
 
 pub(crate) use dependencies::{Dependencies, Verdict};
-pub(crate) use file::{FileCache, mentions_word};
+pub(crate) use file::{FileCache, mentions_word, uses_clock};
 pub(crate) use places::{Places, Root};
 pub(crate) use snapshot::Snapshot;
 

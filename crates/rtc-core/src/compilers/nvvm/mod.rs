@@ -37,6 +37,7 @@ impl_compiler!(Nvvm, Nvvm, Api, nvvmProgram, nvvmDestroyProgram);
 
 /// The versions of the formats that a libNVVM reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct IrVersions {
     /// Of the IR.
     pub ir: Version,

@@ -26,7 +26,7 @@ use self::{files::WithPch, plan::Plan};
 use super::{cuda::Session, explain};
 use crate::{
     os::MemoryFile,
-    sources::{Digest, digest_of, mentions_word, stand_ins},
+    sources::{Digest, digest_of, mentions_word, stand_ins, uses_clock},
 };
 
 /// Address space only. NVRTC's default is too small for one CUB header.
@@ -40,6 +40,12 @@ const MOST_WASTED: usize = 3;
 /// Headers are worth precompiling in idle time if they are larger, and their compile took longer, than this.
 const WARM_UP_BYTES: usize = 1 << 20;
 const WARM_UP_TIME: Duration = Duration::from_millis(100);
+
+/// A compile that involved a precompiled header.
+pub(super) enum Use {
+    Created(CudaOutput),
+    Reused(CudaOutput),
+}
 
 #[derive(Default)]
 pub(super) struct Precompiler {
@@ -79,14 +85,14 @@ impl Precompiler {
         }
     }
 
-    /// Compiles with a precompiled header, if one is at hand or worth making, and says whether it was reused.
+    /// Compiles with a precompiled header, if one is at hand or worth making.
     pub(super) fn compile(
         &mut self,
         session: &Session,
         program: &CudaProgram,
         options: &NvrtcOptions,
         reuse: &Reuse,
-    ) -> Option<(CudaOutput, bool)> {
+    ) -> Option<Use> {
         self.wants_warm_up = false;
         let affinity = reuse.affinity.filter(|_| session.nvrtc.has_pch())?;
         if self.history.len() > MOST_HISTORIES {
@@ -104,26 +110,20 @@ impl Precompiler {
             let header = self.headers.remove(index)?;
             let files = WithPch::new(session.snapshot, &header.file);
             let result = session.compile(&plan.program, &plan.options.clone().use_pch(&files.name), &files);
-            // NVRTC says so in the log when it passes over a precompiled header.
-            let is_unused = |output: &CudaOutput| {
-                output.pch() == PchOutcome::Stale || output.log().contains("precompiled header")
-            };
-            if !result.as_ref().is_ok_and(is_unused) {
-                history.wasted = 0;
-                self.headers.push_front(header);
-                return result.ok().map(|output| (output, true));
+            // The plan rests on the headers as they were, so without them its output counts for nothing.
+            if result.as_ref().is_ok_and(was_passed_over) {
+                return None;
             }
-            return result
-                .ok()
-                .filter(|output| output.pch() == PchOutcome::Stale)
-                .map(|output| (output, false));
+            history.wasted = 0;
+            self.headers.push_front(header);
+            return result.ok().map(Use::Reused);
         }
         // Making one costs a quarter of a compile with large headers, and two reuses of NVRTC's own header.
         let has_includes = plan.prefix_lines > 0;
         let prospects = reuse.expected + history.plain_compiles / 2;
         let pays = history.wasted < MOST_WASTED
             && (reuse.is_warm_up || prospects >= if has_includes { 1 } else { 4 });
-        pays.then(|| self.create(session, &plan, affinity, digest))?.map(|output| (output, false))
+        pays.then(|| self.create(session, &plan, affinity, digest))?.map(Use::Created)
     }
 
     fn create(
@@ -151,6 +151,11 @@ impl Precompiler {
         let known = history.early.len();
         history.early.extend(plan.late.iter().filter(is_mentioned).cloned());
         if history.early.len() > known {
+            return None;
+        }
+        // These would keep the values that they had in the compile that made it.
+        if texts.iter().any(|text| uses_clock(text) || mentions_word(text, "__BASE_FILE__")) {
+            history.is_unfit = true;
             return None;
         }
         let output = result.ok()?;
@@ -214,4 +219,9 @@ impl Precompiler {
             && header_bytes > WARM_UP_BYTES
             && took > WARM_UP_TIME;
     }
+}
+
+/// rtc-core leaves an outdated precompiled header out. NVRTC says only in its log that it has refused one.
+fn was_passed_over(output: &CudaOutput) -> bool {
+    output.pch() == PchOutcome::Stale || output.log().contains("precompiled header")
 }

@@ -8,6 +8,12 @@ use crate::sources::mentions_word;
 /// NVRTC's warning that it makes no further precompiled header after a `#line`.
 const LINE_DIRECTIVE_WARNING: u32 = 20283;
 
+/// A late macro's value within the prefix. A header can reach the macro unseen, by pasting tokens. Expanding
+/// this is then an error even where the result would be stringified or dropped.
+const UNCLOSED_CALL: &str = "__rtc_late((((((((((((((((((((((((((((((((";
+/// Each is searched for in every header.
+const MOST_LATE: usize = 128;
+
 /// The name and value of an object-like macro from `-D`.
 pub(super) fn definition(flag: &Flag) -> Option<(&str, &str)> {
     let text = flag.value().filter(|_| flag.name() == "--define-macro")?;
@@ -53,14 +59,17 @@ impl Plan {
                 && !names_it(&prefix.directives)
                 && !program.headers().any(|(_, text)| names_it(text))
         };
-        let late: Vec<_> = options.flags().iter().filter_map(definition).filter(can_be_late).collect();
+        let late: Vec<_> =
+            options.flags().iter().filter_map(definition).rev().take(MOST_LATE).filter(can_be_late).collect();
 
         let mut options =
             options.clone().retain(|flag| definition(flag).is_none_or(|found| !late.contains(&found)));
+        if !late.is_empty() {
+            options = options.define("__rtc_late(x)", "");
+        }
         let mut source = [head, b"#pragma nv_hdrstop\n"].concat();
         for (name, value) in &late {
-            // Should a header reach the macro by pasting tokens, this is an error and not a wrong value.
-            options = options.define(name, "@");
+            options = options.define(name, UNCLOSED_CALL);
             source.extend_from_slice(format!("#undef {name}\n#define {name} {value}\n").as_bytes());
         }
         let prefix_lines = memchr::memchr_iter(b'\n', head).count() as u32;

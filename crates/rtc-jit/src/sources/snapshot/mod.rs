@@ -31,6 +31,8 @@ pub(crate) struct Snapshot<'a> {
 struct State {
     /// By absolute path. `None` where there is no regular file.
     seen: BTreeMap<Vec<u8>, Option<Arc<SourceFile>>>,
+    /// The program's own text, once it has been asked for.
+    source: Option<Arc<[u8]>>,
     size: usize,
     files: usize,
     /// NVRTC asked for something, which proves that its requests come here.
@@ -122,11 +124,14 @@ impl Files for Snapshot<'_> {
         if access == Access::Write || self.places.is_folder(&absolute) {
             return Lookup::Disk(path.to_owned());
         }
-        // NVRTC asks after the texts that it has in memory too, though a file of that name plays no part.
-        let is_in_memory = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map")
-            || absolute == self.places.absolute(self.program.name().as_bytes());
-        if is_in_memory && access == Access::Status || state.fault.is_some() || self.is_host_header(&absolute)
-        {
+        // The source may include itself, and what lies on disk under its name plays no part.
+        if absolute == self.places.absolute(self.program.name().as_bytes()) {
+            let bytes = state.source.get_or_insert_with(|| self.program.source().into()).clone();
+            return Lookup::Memory { bytes, identity: (u64::MAX, 0) };
+        }
+        // NVRTC asks after its own texts too.
+        let is_nvrtcs = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map");
+        if is_nvrtcs && access == Access::Status || state.fault.is_some() || self.is_host_header(&absolute) {
             return Lookup::Missing;
         }
         let found = state.seen.get(&absolute).cloned().unwrap_or_else(|| {
