@@ -4,8 +4,8 @@
 //! release. A function that the opened release lacks is `None`. `rtc-toolkit` finds the library and
 //! `rtc-core` wraps it safely.
 //!
-//! NVRTC looks for `libnvrtc-builtins` by name when it compiles. Open that file first where it is not
-//! on the loader's path.
+//! NVRTC looks for `libnvrtc-builtins` by name when it compiles. Where that file is not on the loader's
+//! path, open it first, with `dlopen` or with [`Api::open`], which finds no function in it but keeps it loaded.
 //!
 //! ```no_run
 #![doc = include_str!("../examples/nvrtc_version.rs")]

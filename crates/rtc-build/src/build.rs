@@ -11,7 +11,7 @@ use rtc_jit::{
 use crate::{
     Error,
     cargo::Directives,
-    generate::Generator,
+    generate::{self, Generator},
     identifier::Scope,
     targets::{self, ARCHS_VARIABLE},
     unit::{Plan, Unit},
@@ -145,6 +145,11 @@ impl Build {
         }
         let units: Vec<_> = results.into_iter().flatten().collect();
         watch::report(engine.toolkit(), &units, &out_dir.join(format!("{name}.absent")), directives)?;
+        for (cpp, _) in
+            self.types.iter().filter(|(cpp, _)| !units.iter().any(|unit| generate::takes(unit, cpp)))
+        {
+            directives.show("warning", &format!("map_type names `{cpp}`, which no kernel takes"));
+        }
         self.write(&units, out_dir, name)
     }
 
@@ -178,7 +183,9 @@ impl Build {
         };
         let mistake = if name.is_empty() || name.contains('/') {
             format!("`{name}` is not a file name")
-        } else if let Some((file, _)) = self.instances.iter().find(|(file, _)| !self.files.contains(file)) {
+        } else if let Some((file, _)) =
+            self.instances.iter().find(|(file, _)| !self.files.iter().any(|added| is_same(added, file)))
+        {
             format!("a template is to be instantiated in {}, which is not among the files", file.display())
         } else if let Some((_, rust)) = self.types.iter().find(|(_, rust)| !is_path(rust)) {
             format!("`{rust}` is not the path of a Rust type; give anything else an alias")
@@ -190,8 +197,12 @@ impl Build {
 
     fn compile_file(&self, engine: &Engine, file: &Path, archs: &[Arch]) -> rtc_jit::Result<Unit> {
         let (name, bytes) = rtc_jit::core::read_file(file)?;
-        let instances: Vec<_> =
-            self.instances.iter().filter(|(owner, _)| owner == file).map(|(_, name)| name.clone()).collect();
+        let instances: Vec<_> = self
+            .instances
+            .iter()
+            .filter(|(owner, _)| is_same(owner, file))
+            .map(|(_, name)| name.clone())
+            .collect();
         let source = Source::new(&name, &bytes, &instances)?;
         let options = if matches!(source, Source::Cuda(_)) { self.recipe.clone() } else { Recipe::default() };
         let plan = Plan { engine, source, recipe: Recipe { emit: Emit::Fatbin, ..options }, archs };
@@ -202,6 +213,11 @@ impl Build {
         }
         plan.compile_whole()
     }
+}
+
+/// Whether two spellings, such as `./k.cu` and `k.cu`, are of one path.
+fn is_same(a: &Path, b: &Path) -> bool {
+    a == b || std::path::absolute(a).is_ok_and(|a| std::path::absolute(b).is_ok_and(|b| a == b))
 }
 
 /// An unchanged file keeps its time, so that rustc has nothing to do.

@@ -63,9 +63,8 @@ impl Generator<'_> {
     fn rust_type(&self, param: &Param) -> Option<String> {
         let cpp_type = param.cpp_type.as_deref();
         if param.kind == ParamKind::Pointer {
-            let (element, _) = cpp_type.and_then(|name| name.rsplit_once(['*', '&']))?;
-            let wrapper = if element.ends_with(" const") { "In" } else { "InOut" };
-            let element = element.trim_end_matches(" const").trim_end_matches(" volatile");
+            let (element, is_const) = pointee(cpp_type?)?;
+            let wrapper = if is_const { "In" } else { "InOut" };
             let element = self
                 .named(element)
                 .unwrap_or_else(|| if element.ends_with('*') { "u64" } else { "u8" }.to_owned());
@@ -86,6 +85,20 @@ impl Generator<'_> {
             name => Some(name.to_owned()),
         })
     }
+}
+
+/// Whether a kernel of the unit takes this C++ type, or a pointer to it.
+pub(crate) fn takes(unit: &Unit, cpp_type: &str) -> bool {
+    let params = unit.kernels.iter().flat_map(|(kernel, _)| &kernel.params);
+    params
+        .filter_map(|param| param.cpp_type.as_deref())
+        .any(|name| name == cpp_type || pointee(name).is_some_and(|(element, _)| element == cpp_type))
+}
+
+/// What a pointer or a reference leads to, and whether that is `const`.
+fn pointee(cpp_type: &str) -> Option<(&str, bool)> {
+    let (element, _) = cpp_type.rsplit_once(['*', '&'])?;
+    Some((element.trim_end_matches(" const").trim_end_matches(" volatile"), element.ends_with(" const")))
 }
 
 fn declaration(kernel: &Kernel) -> String {

@@ -20,6 +20,9 @@ impl Scope {
         let name = name.replace("<-", "<m").replace(" -", " m");
         let words =
             name.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let words = words
+            .enumerate()
+            .map(|(index, word)| if index == 0 { word } else { word.trim_start_matches('_') });
         let mut base = words.collect::<Vec<_>>().join("_");
         if base.is_empty() || base.starts_with(|c: char| c.is_ascii_digit()) {
             base.insert(0, '_');
@@ -46,5 +49,6 @@ mod tests {
         let names = ["ns::fill<float, -4>", "match", "self", "3d-blur", "a$b", "a.b", "é", "x(); } evil! {"];
         let expected = ["ns_fill_float_m4", "match_", "self_", "_3d_blur", "a_b", "a_b_2", "__", "x_evil"];
         assert_eq!(names.map(|name| scope.identifier(name)), expected);
+        assert_eq!(scope.identifier("_norm<__half>"), "_norm_half");
     }
 }

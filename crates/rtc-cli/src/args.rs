@@ -99,7 +99,7 @@ pub(crate) struct CompileArgs {
     #[arg(required = true, value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
     /// The target, such as sm_90 (default: the GPU present). Several give <stem>.<arch>.<emit>, or one fatbin
-    #[arg(long = "arch", value_name = "ARCH")]
+    #[arg(long = "arch", value_name = "ARCH", value_delimiter = ',')]
     pub(crate) archs: Vec<Arch>,
     /// What to make
     #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Emit::names()).try_map(|name| name.parse::<Emit>()))]
@@ -180,7 +180,7 @@ pub(crate) struct CommonArgs {
     /// Neither read nor write the cache
     #[arg(long)]
     no_cache: bool,
-    /// Print one JSON object for each input
+    /// Print one JSON object for each input compiled, or one for a link
     #[arg(long)]
     pub(crate) json: bool,
     /// Options for NVIDIA's compiler or linker

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::{
     args::CacheCommand,
+    destinations,
     output::{self, is_standard_stream},
     progress,
     status::{Problem, Result, Status},
@@ -60,9 +61,12 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
             changed("Deleted", progress::during("Deleting", || cache.clear()).map_err(failed)?)
         }
         CacheCommand::Export { file } => {
+            destinations::check_stdout(&file, true, as_json)?;
             is_stdout_taken = is_standard_stream(&file);
-            let export = || output::to_file(&file, |output| cache.export(output));
-            changed("Exported", progress::during("Exporting", export)?)
+            let export = || output::to_file(&file, |output| cache.export(output).map(Some));
+            // `None` means that the reader of the pipe has gone.
+            let Some(usage) = progress::during("Exporting", export)? else { return Ok(status) };
+            changed("Exported", usage)
         }
         CacheCommand::Import { file } => {
             changed("Imported", progress::during("Importing", || import(&cache, &file))?)

@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     ffi::{OsStr, OsString},
     fs,
+    io::{self, IsTerminal},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -38,7 +39,7 @@ pub(crate) fn of(args: &CompileArgs, archs: &[Arch]) -> Result<Vec<Vec<PathBuf>>
             ));
         }
         Some(path) => {
-            check_not_json(path, args.common.json)?;
+            check_named(path, args.emit, args.common.json, "add --emit to say what to make")?;
             vec![vec![path.clone()]]
         }
         None => args.files.iter().map(named).collect(),
@@ -58,11 +59,24 @@ pub(crate) fn of(args: &CompileArgs, archs: &[Arch]) -> Result<Vec<Vec<PathBuf>>
     Ok(destinations)
 }
 
-/// Refuses standard output as a destination where `--json` needs it.
-pub(crate) fn check_not_json(output: &Path, as_json: bool) -> Result<()> {
-    match as_json && is_standard_stream(output) {
-        true => Err(Problem::usage("--json and `-o -` both need standard output")),
-        false => Ok(()),
+/// Refuses an output that does not suit what goes into it. A cubin is what is made unasked, so the extension of
+/// another kind on one shows a mistake, which `remedy` mends.
+pub(crate) fn check_named(output: &Path, emit: Emit, as_json: bool, remedy: &str) -> Result<()> {
+    let implied = output.extension().and_then(|extension| extension.to_str()?.parse::<Emit>().ok());
+    if emit == Emit::Cubin && implied.is_some_and(|implied| implied != emit) {
+        return Err(Problem::usage(format!("{} would be a cubin: {remedy}", output.display())));
+    }
+    check_stdout(output, emit != Emit::Ptx, as_json)
+}
+
+/// Refuses standard output where `--json` needs it, and a terminal for what is not text.
+pub(crate) fn check_stdout(output: &Path, is_binary: bool, as_json: bool) -> Result<()> {
+    match is_standard_stream(output) {
+        true if as_json => Err(Problem::usage("--json and the output `-` both need standard output")),
+        true if is_binary && io::stdout().is_terminal() => Err(Problem::usage(
+            "the output is not text and would go to a terminal: redirect it, or name a file",
+        )),
+        _ => Ok(()),
     }
 }
 

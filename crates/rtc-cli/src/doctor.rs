@@ -66,6 +66,9 @@ fn check_toolkits(findings: &mut Findings) -> (Option<Toolkit>, Value) {
     all.iter().for_each(|toolkit| {
         findings.say(format!("  {}", crate::toolkit::line(toolkit, *toolkit == selected)))
     });
+    for passed_over in Search::from_env().named_in_vain() {
+        findings.warn(format!("{passed_over}, so it is passed over"));
+    }
     findings.say("Libraries");
     for component in
         [Component::Nvrtc, Component::Nvvm, Component::Libdevice, Component::NvJitLink, Component::NvFatbin]
@@ -111,6 +114,11 @@ fn check_driver(findings: &mut Findings) -> (bool, Value) {
 
 fn check_cache(findings: &mut Findings) -> Value {
     findings.say("Cache");
+    if !cfg!(feature = "shared-cache")
+        && std::env::var_os("RTC_SHARED_CACHE").is_some_and(|url| !url.is_empty())
+    {
+        findings.warn("RTC_SHARED_CACHE is ignored: install rtc with `--features shared-cache`");
+    }
     let Ok(cache) = DiskCache::from_env().map_err(|error| findings.warn(error)) else { return Value::Null };
     let (dir, usage) = (cache.dir().to_string_lossy(), cache.usage().unwrap_or_default());
     findings.say(format!("  {dir}: {}", crate::cache::describe(usage)));

@@ -38,7 +38,7 @@ pub(crate) fn run(file: &Path, as_json: bool) -> Result<Status> {
     };
     if as_json {
         let arch = artifact.arch().or(module.as_ref().map(|module| module.arch));
-        let entry = |entry: &FatbinEntry| json!({ "kind": entry.kind.map(|kind| kind.to_string()), "arch": entry.arch.to_string(), "size": entry.size });
+        let entry = |entry: &FatbinEntry| json!({ "kind": entry.kind.map(json::kind), "arch": entry.arch.to_string(), "size": entry.size });
         let object = Object {
             common: json::Input {
                 input: &name,
@@ -47,7 +47,7 @@ pub(crate) fn run(file: &Path, as_json: bool) -> Result<Status> {
                 contents: json::Contents::of(module.as_ref()),
                 ..json::Input::default()
             },
-            kind: artifact.kind().to_string(),
+            kind: json::kind(artifact.kind()),
             producer: artifact.producer().map(|version| version.to_string()),
             entries: entries.iter().map(entry).collect(),
         };

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use rtc_jit::core::{
+    ArtifactKind,
     compilation_output::LoweredName,
     diagnostics::Diagnostic,
     inspect::{self, Module, ParamKind},
@@ -106,4 +107,9 @@ fn variable(variable: &inspect::Variable) -> Variable<'_> {
         space: variable.space.to_string(),
         size: variable.size,
     }
+}
+
+/// Spelled as `--emit` spells it.
+pub(crate) fn kind(kind: ArtifactKind) -> String {
+    kind.to_string().replace(' ', "").to_lowercase()
 }

@@ -17,7 +17,9 @@ use crate::{
 };
 
 pub(crate) fn run(args: &LinkArgs) -> Result<Status> {
-    destinations::check_not_json(&args.output, args.common.json)?;
+    let emit = if args.arch.is_some_and(|arch| arch.is_virtual()) { Emit::Ptx } else { Emit::Cubin };
+    let remedy = "name it .cubin, or give a virtual --arch, such as compute_90, for PTX";
+    destinations::check_named(&args.output, emit, args.common.json, remedy)?;
     destinations::check_not_input([&args.output], &args.files)?;
     let result = progress::during("Linking", || link(args));
     let names: Vec<_> = args.files.iter().map(|file| file.to_string_lossy()).collect();

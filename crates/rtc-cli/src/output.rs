@@ -71,7 +71,9 @@ pub(crate) fn to_file<T: Default>(
         let mut file = tempfile::Builder::new()
             .prefix(".rtc-")
             .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
+            .tempfile_in(folder)
+            // The message would name the temporary file, which the user never asked for.
+            .map_err(|error| error.kind())?;
         let value = buffered(&mut file)?;
         file.persist(&path).map(|_| value).map_err(|failure| failure.error)
     };

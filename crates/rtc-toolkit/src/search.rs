@@ -105,6 +105,14 @@ impl Search {
         fallback.ok_or(Error::NotFound(tried))
     }
 
+    /// Describes each folder that a variable names as a toolkit and that has none.
+    #[doc(hidden)]
+    pub fn named_in_vain(self) -> Vec<String> {
+        let named = self.places.filter(|place| place.is_chosen() && place.root.is_some());
+        let failures = named.filter_map(|place| place.toolkits().err());
+        failures.map(|tried| format!("{}: {}", tried.place, tried.reason)).collect()
+    }
+
     /// Every toolkit in search order, each once.
     pub fn all(self) -> Vec<Toolkit> {
         let mut seen = std::collections::HashSet::new();

@@ -9,6 +9,7 @@ use rtc_tests::{Project, SM80, Suite, assert_error, ir};
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::MODERN, kernels_get_the_types_of_their_declarations);
     suite.on(Suite::ONE, errors_name_every_file);
+    suite.on(Suite::ONE, a_type_that_no_kernel_takes_is_warned_of);
     suite.on(Suite::ONE, a_large_module_can_be_split);
 }
 
@@ -86,6 +87,17 @@ fn errors_name_every_file(toolkit: &Toolkit) {
     assert_error!(run(&project, build.clone()), "a.cu:2", "absent.cu: No such file");
     assert_error!(run(&project, build.clone().map_type("T", "u8>; evil")), "not the path of a Rust type");
     assert_error!(run(&project, build.instantiate("b.cu", "f<1>")), "b.cu, which is not among the files");
+}
+
+fn a_type_that_no_kernel_takes_is_warned_of(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let file =
+        project.write("k.cu", "struct A { int a; }; template <class T> __global__ void k(const T*) {}");
+    let build = Build::new().archs([SM80]).file(file).instantiate(project.path("./k.cu"), "k<A>");
+    let (text, mut directives) = run(&project, build.map_type("A", "Mine").map_type("B", "Mine")).unwrap();
+    assert!(text.contains("In<Mine>"), "{text}");
+    directives.retain(|line| line.starts_with("cargo::warning"));
+    assert_eq!(directives, ["cargo::warning=map_type names `B`, which no kernel takes"]);
 }
 
 fn a_large_module_can_be_split(toolkit: &Toolkit) {

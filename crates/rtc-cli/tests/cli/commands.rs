@@ -37,7 +37,10 @@ fn link_and_inspect(toolkit: &Toolkit) {
     shell.0.write("named.cu", "#include <name.h>\nextern \"C\" __device__ float NAME(float x) { return x; }");
     let line = "rtc link k.cubin named.cu -I include -D VALUE=shape --arch sm_80 -o all.cubin --json";
     assert_eq!([(); 2].map(|()| shell.json(line, 0)[0]["cached"].clone()), [false, true]);
-    shell.expect("rtc link k.cubin --arch sm_80 -o all.cubin", 1, &["Undefined reference to 'shape'"]);
+    assert_eq!(shell.json(line, 0)[0]["diagnostics"], json!([]));
+    let undefined =
+        shell.expect("rtc link k.cubin --arch sm_80 -o all.cubin", 1, &["Undefined reference to 'shape'"]);
+    assert!(!String::from_utf8_lossy(&undefined.stderr).contains("complete"));
     shell.expect("rtc link k.cubin --arch sm_90 -o all.cubin", 1, &["sm_80", "sm_90"]);
     let table = shell.text("rtc inspect - < k.cubin");
     assert!(
@@ -87,6 +90,8 @@ fn doctor_toolkits_and_completions(toolkit: &Toolkit) {
             .contains("rtc toolkit install")
     );
     assert!(shell.text("RTC_CACHE_DIR=/proc/rtc rtc doctor").contains("set RTC_CACHE_DIR"));
+    let misled = shell.text("CUDA_PATH=$RTC_TOOLKIT RTC_TOOLKIT= CUDA_HOME=/nowhere rtc doctor");
+    assert!(misled.contains("warning: /nowhere (CUDA_HOME)"), "{misled}");
     assert!(shell.text("rtc toolkit list").starts_with("* CUDA 13.0 /"));
     shell.expect("rtc toolkit install 13.0", 0, &["NVIDIA's CUDA licence"]);
     shell.expect("rtc toolkit install 10.2", 2, &["choose one of"]);

@@ -83,6 +83,10 @@ fn each_kind_of_failure_has_its_status(toolkit: &Toolkit) {
     shell.expect("rtc compile k.cu --arch sm_61", 1, &["does not support sm_61"]);
     shell.expect("rtc compile k.cu --arch 90", 2, &["such as sm_80"]);
     shell.expect("rtc compile k.cu --arch compute_80", 2, &["--emit ptx"]);
+    shell.expect("rtc compile k.cu --arch sm_80 -o out.ptx", 2, &["would be a cubin", "--emit"]);
+    shell.expect("rtc link k.ptx --arch sm_80 -o out.ptx", 2, &["would be a cubin", "compute_90"]);
+    shell.expect("rtc cache export - --json", 2, &["both need standard output"]);
+    shell.expect("rtc compile k.cu --arch sm_80,sm_86 -- -O3", 1, &["drop this option"]);
     shell.expect("rtc compile k.cu other/k.cu --arch sm_80", 2, &["both be written to k.cubin"]);
     shell.expect("rtc compile k.cu slow.cu --arch sm_80 -o x", 2, &["--out-dir"]);
     shell.expect("rtc compile k.ptx --arch sm_80 --emit ptx", 2, &["overwrite the input"]);
@@ -105,6 +109,8 @@ fn a_terminal_gets_colour_and_long_work_a_bar(toolkit: &Toolkit) {
     let on_terminal =
         shell.text(&format!(r#"env -u NO_COLOR TERM=xterm script -qc '"$RTC" {arguments}' /dev/null"#));
     assert!(on_terminal.contains("Compiling [") && on_terminal.contains("\x1b[91merror"), "{on_terminal:?}");
+    let binary = shell.text(r#"script -qc '"$RTC" compile bad.cu --arch sm_80 -o -' /dev/null"#);
+    assert!(binary.contains("would go to a terminal"), "{binary:?}");
     let piped = shell.expect(&format!("rtc {arguments}"), 1, &["error"]).stderr;
     assert!(!piped.contains(&0x1b) && !piped.contains(&b'\r'));
 }

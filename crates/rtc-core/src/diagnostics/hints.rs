@@ -27,6 +27,11 @@ const ADVICE: &[(&[&str], &str)] = &[
     ),
     (&["Unresolved extern function"], UNRESOLVED),
     (&["Undefined reference to"], UNRESOLVED),
+    (&["unrecognized option -O"], "NVRTC optimises fully unless it is given -G: drop this option of nvcc"),
+    (
+        &["unrecognized option", "-expt-relaxed-constexpr"],
+        "NVRTC lets kernels call constexpr functions already: drop this option of nvcc",
+    ),
     (&["Unsupported intrinsic"], INTRINSIC),
     (&["unsupported operation"], INTRINSIC),
     (&["not allowed in JIT mode"], HOST_CODE),
@@ -37,8 +42,8 @@ const ADVICE: &[(&[&str], &str)] = &[
 const INTRINSIC: &str =
     "libNVVM lacks most of LLVM's math intrinsics; call libdevice instead, such as `__nv_sinf`";
 
-const UNRESOLVED: &str = "it is declared but defined nowhere: define it, or compile as relocatable code (-dc) and link \
-    the code that defines it";
+const UNRESOLVED: &str = "it is declared but defined nowhere: define it, or link the code that defines it. Code that \
+    is to be linked is compiled as relocatable code (-dc) or LTO IR";
 
 /// Gives each piece of advice once, on the first error that it concerns.
 pub(super) fn attach(diagnostics: &mut Vec<Diagnostic>, extra: &[String]) {

@@ -5,7 +5,7 @@ use crate::names::{demangle, is_word_char};
 
 pub(super) fn parse(log: &str) -> Vec<Diagnostic> {
     let mut diagnostics: Vec<Diagnostic> = Vec::new();
-    let mut lines = log.lines().filter(|line| !line.trim().is_empty()).peekable();
+    let mut lines = log.lines().filter(|line| !is_filler(line.trim())).peekable();
     while let Some(line) = lines.next() {
         let caret = lines.peek().and_then(|next| next.strip_prefix("  ")).filter(|next| next.trim() == "^");
         let is_indented = line.starts_with([' ', '\t']);
@@ -22,6 +22,14 @@ pub(super) fn parse(log: &str) -> Vec<Diagnostic> {
         }
     }
     diagnostics
+}
+
+/// Lines that tell a user nothing. nvJitLink's `ERROR 9: complete` only names the call that failed.
+fn is_filler(line: &str) -> bool {
+    line.is_empty()
+        || line.starts_with("Remark: The warnings can be suppressed")
+        || line.contains("LTOIR Container created (")
+        || line.starts_with("ERROR ") && line.ends_with(": complete")
 }
 
 fn is_summary(line: &str) -> bool {
@@ -90,9 +98,6 @@ fn located(line: &str) -> Option<Diagnostic> {
 
 /// `error: text`, `m.ll: error: text`, nvJitLink's `ERROR …` and the bare sentences of LLVM's verifier.
 fn unlocated(line: &str) -> Option<Diagnostic> {
-    if line.starts_with("Remark: The warnings can be suppressed") {
-        return None;
-    }
     labelled(line)
         .or_else(|| {
             let (source, rest) = line.split_once(": ")?;

@@ -76,7 +76,7 @@ impl Module {
         found.map_err(|mut message| {
             if let Some((template, _)) = name.split_once('<') {
                 message += &format!(
-                    ". If `{}` is a template, this instance was never instantiated: add `{name}` as a name expression",
+                    ". If `{}` is a template, this instance was never instantiated: add `{name}` as a name expression (`--name` on the command line)",
                     template.trim()
                 );
             } else if !message.contains("is ambiguous") {
