@@ -16,4 +16,4 @@ mod thread;
 pub(crate) use exit::{Running, at_exit, is_exiting, wait_first_at_exit};
 pub(crate) use files::Disk;
 pub(crate) use library::SharedLibrary;
-pub(crate) use thread::{run_shielded, take_printed};
+pub(crate) use thread::{run_on_resident_thread, run_shielded, take_printed};

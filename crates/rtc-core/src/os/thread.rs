@@ -2,13 +2,16 @@
 
 use std::{
     cell::{Cell, RefCell},
-    panic, ptr,
-    sync::Arc,
+    collections::{BTreeMap, btree_map::Entry},
+    io,
+    panic::{self, AssertUnwindSafe},
+    ptr,
+    sync::{Arc, Mutex, mpsc},
     thread,
 };
 
 use super::exit::Running;
-use crate::{Error, Result, hooks::Files};
+use crate::{Error, Result, hooks::Files, lock};
 
 /// Only the pages that are touched cost memory. A thousand nested parentheses need 10 MiB.
 const STACK_SIZE: usize = 512 << 20;
@@ -47,18 +50,53 @@ pub(crate) fn run_shielded<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let _running = Running::start()?;
-    let shielded = move || {
-        let call = Call { files, printed: RefCell::default(), open_files: RefCell::default() };
-        let _entered = Entered::new(&call);
-        work()
-    };
     thread::scope(|scope| {
-        let thread = thread::Builder::new().name("rtc-compile".to_owned()).stack_size(STACK_SIZE);
-        let thread = thread.spawn_scoped(scope, shielded);
-        let thread = thread
-            .map_err(|error| Error::System(format!("cannot start a thread for the compiler: {error}")))?;
+        let thread = builder().spawn_scoped(scope, move || shielded(files, work)).map_err(cannot_start)?;
         thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
     })
+}
+
+/// The same, but all such calls take turns on one thread that never ends. It is for a library that can
+/// return with a recursive lock held, which only that thread can take again.
+pub(crate) fn run_on_resident_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let _running = Running::start()?;
+    let (reply, replied) = mpsc::channel();
+    let turn = move || drop(reply.send(panic::catch_unwind(AssertUnwindSafe(|| shielded(None, work)))));
+    // If the send fails, it drops `reply`, and so the wait fails too.
+    drop(resident_thread()?.send(Box::new(turn)));
+    let outcome = replied.recv().map_err(|_| Error::System("the compiler's thread has ended".to_owned()))?;
+    outcome.unwrap_or_else(|payload| panic::resume_unwind(payload))
+}
+
+type Turn = Box<dyn FnOnce() + Send>;
+
+fn resident_thread() -> Result<mpsc::Sender<Turn>> {
+    /// By process, because a forked child has none of its parent's threads.
+    static THREADS: Mutex<BTreeMap<u32, mpsc::Sender<Turn>>> = Mutex::new(BTreeMap::new());
+    match lock(&THREADS).entry(std::process::id()) {
+        Entry::Occupied(thread) => Ok(thread.get().clone()),
+        Entry::Vacant(place) => {
+            let (sender, turns) = mpsc::channel::<Turn>();
+            builder().spawn(|| turns.into_iter().for_each(|turn| turn())).map_err(cannot_start)?;
+            Ok(place.insert(sender).clone())
+        }
+    }
+}
+
+fn builder() -> thread::Builder {
+    thread::Builder::new().name("rtc-compile".to_owned()).stack_size(STACK_SIZE)
+}
+
+fn cannot_start(error: io::Error) -> Error {
+    Error::System(format!("cannot start a thread for the compiler: {error}"))
+}
+
+fn shielded<T>(files: Option<&dyn Files>, work: impl FnOnce() -> T) -> T {
+    let call = Call { files, printed: RefCell::default(), open_files: RefCell::default() };
+    let _entered = Entered::new(&call);
+    work()
 }
 
 /// Marks this thread as running a call, under the C locale: with a decimal comma, PTX's `1.5` is read as 1.
@@ -86,5 +124,19 @@ impl Drop for Entered {
             libc::uselocale(self.previous);
             libc::freelocale(self.locale);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_resident_thread_serves_every_caller_and_outlives_a_panic() {
+        let identify = || run_on_resident_thread(|| Ok((thread::current().id(), is_shielded()))).unwrap();
+        let (first, was_shielded) = identify();
+        assert!(was_shielded && first != thread::current().id());
+        assert!(panic::catch_unwind(|| run_on_resident_thread::<()>(|| panic!("on purpose"))).is_err());
+        assert_eq!(thread::spawn(identify).join().unwrap(), (first, true));
     }
 }

@@ -1,6 +1,6 @@
 mod check;
 
-use std::{borrow::Cow, ffi::CString, path::Path, ptr};
+use std::{borrow::Cow, ffi::CString, ops::Range, path::Path, ptr};
 
 use nvjitlink_sys::{Api, nvJitLinkHandle, nvJitLinkInputType as InputType, nvJitLinkResult};
 use rtc_toolkit::Component;
@@ -25,6 +25,9 @@ impl_compiler!(Linker, NvJitLink, Api, nvJitLinkHandle, nvJitLinkDestroy);
 /// What nvJitLink 12 links for. It cannot be asked, and it can crash on any other.
 const ARCHS_OF_12: &[u32] =
     &[50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121];
+
+/// After a symbol that is defined twice, these releases keep a lock, and a link on any other thread hangs.
+const KEEPS_ITS_LOCK: Range<Version> = Version::new(12, 3)..Version::new(12, 6);
 
 impl Linker {
     /// Loads a toolkit's nvJitLink.
@@ -71,11 +74,26 @@ impl Linker {
         }
         let has_lto_ir = inputs.artifacts.iter().any(|input| input.kind == ArtifactKind::LtoIr);
         let options = if has_lto_ir { options.clone().lto(true) } else { options.clone() };
-        let output = os::run_shielded(None, || link(self.create(&options)?, inputs, &options))?;
+        let output = self.run(inputs, &options, move |options| self.create(options))?;
         if has_lto_ir {
             check::refuse_hidden_duplicates(self, inputs, options.arch())?;
         }
         Ok(output)
+    }
+
+    /// Links on a thread that suits this release.
+    fn run(
+        self,
+        inputs: &Inputs,
+        options: &LinkOptions,
+        handle: impl FnOnce(&LinkOptions) -> Result<Handle<Self>> + Send + 'static,
+    ) -> Result<LinkOutput> {
+        let (inputs, options) = (inputs.clone(), options.clone());
+        let work = move || link(handle(&options)?, &inputs, &options);
+        match KEEPS_ITS_LOCK.contains(&self.cuda_version()) {
+            true => os::run_on_resident_thread(work),
+            false => os::run_shielded(None, work),
+        }
     }
 
     /// Makes the C handle for a link. LTO IR among the later inputs needs [`LinkOptions::lto`].
@@ -126,7 +144,7 @@ impl Linker {
 impl Handle<Linker> {
     /// Adds the inputs and completes the link. `options` are those that it was created with.
     pub fn link(self, inputs: &Inputs, options: &LinkOptions) -> Result<LinkOutput> {
-        os::run_shielded(None, || link(self, inputs, options))
+        self.compiler().run(inputs, options, |_| Ok(self))
     }
 }
 
