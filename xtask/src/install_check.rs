@@ -11,7 +11,8 @@ use crate::{
 
 pub(crate) fn run() -> Result<()> {
     let (scratch, toolkit) = (tempfile::tempdir()?, setup::toolkit(LINKED)?);
-    let build_dir = setup::target_dir().join("install-check");
+    // Cargo keeps what it unpacked from this folder under its path and the version, so a second run would be stale.
+    let build_dir = scratch.path().join("target");
     execute(
         cargo("package --workspace --exclude xtask --exclude rtc-tests").env("CARGO_TARGET_DIR", &build_dir),
     )?;
