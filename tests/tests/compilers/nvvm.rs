@@ -130,9 +130,10 @@ fn mistakes_in_ir_are_errors_and_not_crashes(toolkit: &Toolkit) {
             {
                 assert_error!(compile(toolkit, good.replace(Nvvm::DATA_LAYOUT, layout), arch), "malformed");
             }
-            let foreign = compile(toolkit, good.replace("nvptx64-nvidia-cuda", "x86_64-pc-linux"), arch);
-            let ignores_triple = (Version::new(12, 5)..Version::new(12, 9)).contains(&toolkit.version());
-            assert!(foreign.is_err() || ignores_triple);
+            assert_error!(
+                compile(toolkit, good.replace("nvptx64-nvidia-cuda", "x86_64-pc-linux"), arch),
+                "is not a GPU"
+            );
             for size in [4, 100, libdevice.len() / 2, libdevice.len() - 64] {
                 let program = NvvmProgram::new("k.ll", &good).lazy_module("cut.bc", &libdevice[..size]);
                 assert_error!(

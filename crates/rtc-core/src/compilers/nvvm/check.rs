@@ -37,10 +37,11 @@ fn check_text(text: &str) -> Result<(), String> {
     let mut layout = None;
     for (index, line) in text.lines().enumerate() {
         let line = line.trim_start();
-        if let Some(rest) =
-            line.strip_prefix("target").and_then(|rest| rest.trim_start().strip_prefix("datalayout"))
+        if let Some(value) = target_setting(line, "datalayout") {
+            layout = Some(value);
+        } else if let Some(triple) = target_setting(line, "triple").filter(|triple| !triple.starts_with("nv"))
         {
-            layout = rest.split('"').nth(1);
+            return Err(format!("`{triple}` is not a GPU; write `target triple = \"nvptx64-nvidia-cuda\"`"));
         } else if line.starts_with('!') && lacks_annotation_value(line) {
             return Err(format!(
                 "line {}: the annotation has no value; write `!\"kernel\", i32 1`",
@@ -56,6 +57,11 @@ fn check_text(text: &str) -> Result<(), String> {
         Some(part) => Err(format!("`{part}` in the data layout is malformed; {}", wanted())),
         None => Ok(()),
     }
+}
+
+/// The text in a line such as `target triple = "text"`.
+fn target_setting<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    line.strip_prefix("target")?.trim_start().strip_prefix(name)?.split('"').nth(1)
 }
 
 /// A node that names a global and ends with a property's name: `!{ptr @k, !"kernel"}`.
