@@ -159,7 +159,7 @@ impl Suite {
 
     /// Every supported toolkit.
     pub const ALL: &[&str] = &["11.8", "12.9", "13.0", "13.5"];
-    /// Those with nvJitLink, nvFatbin, precompiled headers and cancellation.
+    /// Those with nvJitLink, nvFatbin, NVRTC's own precompiled headers and cancellation.
     pub const MODERN: &[&str] = &["12.9", "13.0", "13.5"];
     /// One, for what does not depend on the release.
     pub const ONE: &[&str] = &["13.0"];

@@ -16,6 +16,16 @@ pub fn case(name: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("cases").join(name)).unwrap()
 }
 
+macro_rules! stream {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../workloads/stream/", $name, ".cu")))),*] };
+}
+
+/// The names and sources of kernels as a framework's generator writes them, with declarations before the includes.
+pub const STREAM: &[(&str, &str)] = stream![
+    "async_copy" "async_sum" "barrier" "bf16_gate" "fp8_pack" "gather"
+    "mma_bf16" "mma_f16" "mma_tf32" "scale" "softmax" "warp_sum"
+];
+
 /// The source of a benchmark's kernel `k`, in which the macro `SALT` makes each variant distinct.
 pub fn workload(name: &str) -> &'static str {
     match name {
@@ -24,7 +34,7 @@ pub fn workload(name: &str) -> &'static str {
         "gemm" => include_str!("../workloads/gemm.cu"),
         "cub" => include_str!("../workloads/cub.cu"),
         "cute" => include_str!("../corpus/cute_gemm.cu"),
-        _ => panic!("there is no workload {name}"),
+        _ => STREAM.iter().find(|(known, _)| *known == name).expect("there is no such workload").1,
     }
 }
 
@@ -32,6 +42,25 @@ pub fn workload(name: &str) -> &'static str {
 pub fn corpus_dir() -> PathBuf {
     env::var_os("RTC_CORPUS")
         .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target/corpus"), PathBuf::from)
+}
+
+/// The `.cu` files in a folder, sorted.
+pub fn cuda_files(dir: &Path, recursive: bool) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(dir).expect("run `cargo xtask corpus`").map(|entry| entry.unwrap().path()) {
+        if path.is_dir() && recursive {
+            found.extend(cuda_files(&path, true));
+        } else if path.extension().is_some_and(|extension| extension == "cu") {
+            found.push(path);
+        }
+    }
+    found.sort();
+    found
+}
+
+/// The seed of a random test: `RTC_TEST_SEED`, or one for each toolkit.
+pub fn seed(toolkit: &Toolkit) -> u64 {
+    env::var("RTC_TEST_SEED").map_or(u64::from(toolkit.version().minor), |seed| seed.parse().unwrap())
 }
 
 /// A whole NVVM IR module for this toolkit, whose kernel `k(float* %p)` runs `body`. Thread `i` has `%x`

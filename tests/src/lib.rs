@@ -6,9 +6,11 @@ mod process;
 mod project;
 
 pub use harness::{Need, Suite, in_child, toolkit};
-pub use inputs::{case, corpus_dir, ir, machine_code, ptx, workload};
-pub use process::{children_of, eventually, is_alive, peak_memory_of, resident_memory};
-pub use project::{Project, SM80, cuda, stored_value};
+pub use inputs::{STREAM, case, corpus_dir, cuda_files, ir, machine_code, ptx, seed, workload};
+pub use process::{
+    busy_worker, children_of, eventually, is_alive, peak_memory_of, process_state, resident_memory, signal,
+};
+pub use project::{Project, SM80, assert_same, cuda, endless, stored_value};
 
 /// Asserts that a result is an error whose text holds each of the parts.
 #[macro_export]

@@ -8,9 +8,36 @@ fn status(process: &str, label: &str) -> Option<String> {
     Some(text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.to_owned())
 }
 
+/// The kernel's letter for a process, such as `T` for a stopped one.
+pub fn process_state(process: u32) -> Option<String> {
+    status(&process.to_string(), "State:")
+}
+
 /// Whether a process exists and is not a zombie.
 pub fn is_alive(process: u32) -> bool {
-    status(&process.to_string(), "State:").is_some_and(|state| state != "Z")
+    process_state(process).is_some_and(|state| state != "Z")
+}
+
+/// Signals a process that the test started, or for a negative number its group. Says whether there was one.
+pub fn signal(process: i32, signal: i32) -> bool {
+    // SAFETY: this only sends a signal.
+    unsafe { libc::kill(process, signal) == 0 }
+}
+
+/// Waits for a child of `parent` that has been compiling for a tenth of a second.
+pub fn busy_worker(parent: u32) -> u32 {
+    let user_ticks = |worker: &u32| {
+        let stat = fs::read_to_string(format!("/proc/{worker}/stat")).ok()?;
+        stat.rsplit_once(") ")?.1.split(' ').nth(11)?.parse::<u32>().ok()
+    };
+    let is_busy =
+        |worker: &u32| user_ticks(worker) >= Some(10) && process_state(*worker).as_deref() == Some("R");
+    let mut found = None;
+    eventually("a worker compiles", || {
+        found = children_of(parent).into_iter().find(is_busy);
+        found.is_some()
+    });
+    found.unwrap()
 }
 
 /// The living children of a process.

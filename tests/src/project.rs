@@ -1,7 +1,7 @@
-use std::{fs, path::PathBuf};
+use std::{fmt::Debug, fs, path::PathBuf};
 
-use rtc_core::{Arch, ArtifactKind, CudaProgram, NvrtcOptions, Output, Toolkit};
-use rtc_jit::{Config, Engine, Job};
+use rtc_core::{Arch, ArtifactKind, CudaProgram, Log, NvrtcOptions, Output, Toolkit};
+use rtc_jit::{Compiled, Config, Engine, Job};
 use tempfile::TempDir;
 
 /// A target that every toolkit has.
@@ -10,6 +10,42 @@ pub const SM80: Arch = Arch::sm(80);
 /// A job for a source in memory, with the default options.
 pub fn cuda(source: impl AsRef<[u8]>) -> Job {
     Job::cuda(CudaProgram::new("k.cu", source), NvrtcOptions::new(SM80))
+}
+
+/// A job that takes far longer than any test waits.
+pub fn endless() -> Job {
+    let program = CudaProgram::new("slow.cu", crate::case("slow-compile/unroll.cu"));
+    Job::cuda(program, NvrtcOptions::new(SM80).define("ROUNDS", 2000))
+}
+
+/// Asserts that a caller could not tell two results apart, and shows the first line in which they differ.
+#[track_caller]
+pub fn assert_same(
+    found: &rtc_jit::Result<Compiled>,
+    expected: &rtc_jit::Result<Compiled>,
+    context: impl Debug,
+) {
+    let found = describe(found);
+    let expected = describe(expected);
+    let difference = found.lines().zip(expected.lines()).find(|(found, expected)| found != expected);
+    assert!(found == expected, "{difference:#?} for {context:?}");
+}
+
+fn describe(result: &rtc_jit::Result<Compiled>) -> String {
+    let output = match result {
+        Ok(output) => output,
+        Err(error) => {
+            return format!("{error}\n{:#?}", error.failure().map(|failure| (&failure.program, &failure.log)));
+        }
+    };
+    let ptx = output.ptx().ok().and_then(|ptx| ptx.as_text()).unwrap_or_default();
+    let hashes: Vec<_> =
+        output.artifacts().iter().map(|artifact| (artifact, blake3::hash(artifact.as_bytes()))).collect();
+    format!(
+        "{}\n{ptx}\n{:#?}",
+        output.log(),
+        (output.program(), output.headers_read(), output.lowered_names(), hashes)
+    )
 }
 
 /// The initial value of `__device__ int value`, which shows what a compile really read.

@@ -55,7 +55,7 @@ pub(crate) fn run() -> Result<()> {
     copy(setup::shipped("build")?, &["shipped"])?;
     fs::write(pack.join("run"), include_str!("gpu_pack.sh").replace("@EXAMPLES@", &EXAMPLES.join(" ")))?;
 
-    for part in ["candle-kernels/src", "cutlass/include"] {
+    for part in ["candle-kernels/src", "cutlass/include", "dfdx/src"] {
         let destination = pack.join("corpus").join(part);
         fs::create_dir_all(&destination)?;
         execute(Command::new("cp").arg("-rT").arg(corpus::dir().join(part)).arg(destination))?;

@@ -4,31 +4,34 @@ use rtc_core::compilation_output::Contents;
 
 use crate::{
     cache::{self, Entry},
-    compile::{Request, Setup, pch::prefix::Prefix},
-    pool::protocol::Response,
-    sources::{Places, mentions_word},
+    frontend::{
+        Setup,
+        headers::{IncludeRoots, mentions_word},
+        nvrtc::pause,
+    },
+    worker::protocol::{Order, Report},
 };
 
-/// The scans of a source that decide what is precompiled.
+/// The scans of a source that decide where a compile pauses.
 pub fn includes(source: &[u8]) {
-    assert!(Prefix::of(source).length <= source.len());
+    pause::scan_for_fuzzer(source);
     mentions_word(source, "A");
 }
 
 /// The body of a cache entry whose checksum is right, and what a look-up then does with it.
 pub fn entry(body: &[u8]) {
     let Ok(entry) = postcard::from_bytes::<Entry>(body) else { return };
-    let places = Places::of_name("k.cu");
-    entry.dependencies.check(&places);
-    entry.dependencies.paths(&places).for_each(drop);
-    places.concrete_log(&entry.contents.log);
+    let roots = IncludeRoots::of_name("k.cu");
+    entry.dependencies.check(&roots);
+    entry.dependencies.paths(&roots).for_each(drop);
+    roots.concrete_log(&entry.contents.log);
     entry.contents.artifacts.iter().for_each(|artifact| drop(artifact.inspect()));
 }
 
-/// Each message between a supervisor and its worker.
+/// Each message between the engine and a worker.
 pub fn frame(bytes: &[u8]) {
     use postcard::from_bytes;
-    let _ = (from_bytes::<Setup>(bytes), from_bytes::<Request>(bytes), from_bytes::<Response>(bytes));
+    let _ = (from_bytes::<Setup>(bytes), from_bytes::<Order>(bytes), from_bytes::<Report>(bytes));
 }
 
 /// The body and the contents of each entry in a bundle.

@@ -15,31 +15,27 @@
 //! A worker is this same executable, started again. It becomes a worker before `main`, so a program needs
 //! no set-up code.
 
+mod api;
 mod bounded;
 pub mod cache;
-mod compile;
-mod compiled;
-mod engine;
+mod context;
 mod error;
-mod family;
 #[doc(hidden)]
 pub mod files;
+mod frontend;
 #[cfg(fuzzing)]
 pub mod fuzzing;
-mod job;
 mod on_demand;
-mod os;
 #[doc(hidden)]
 pub mod parallel;
-mod pool;
-mod sources;
-mod toolchain;
+mod pipeline;
+mod schedule;
+mod sys;
+mod worker;
 
-pub use compiled::Compiled;
-pub use engine::{Config, Engine, Isolation, Pending, Stats};
+pub use api::{Compiled, Config, Engine, Family, Isolation, Job, Pending, Stats};
 pub use error::{Error, Result};
-pub use family::Family;
-pub use job::Job;
+pub use frontend::Assembler;
 pub use on_demand::OnDemand;
 use rtc_core::lock;
 pub use rtc_core::{
@@ -47,4 +43,3 @@ pub use rtc_core::{
     NvrtcOptions, NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit, Version,
     compilation_output::Inputs, hooks::Cancel,
 };
-pub use toolchain::Assembler;

@@ -1,14 +1,13 @@
 //! Compiles published code unmodified on 13.0 and 13.5, and prints a table. `cargo xtask corpus` downloads it.
 
 use std::{
-    fs,
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
 use rtc_core::Nvrtc;
 use rtc_jit::{Arch, CudaProgram, Engine, Job, NvrtcOptions, Toolkit};
-use rtc_tests::{corpus_dir, toolkit};
+use rtc_tests::{corpus_dir, cuda_files, toolkit};
 
 struct Group {
     name: &'static str,
@@ -16,19 +15,6 @@ struct Group {
     include_dirs: Vec<PathBuf>,
     /// The files that must get the message about host code.
     host_code: &'static [&'static str],
-}
-
-fn cuda_files(dir: &Path, recursive: bool) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for path in fs::read_dir(dir).expect("run `cargo xtask corpus`").map(|entry| entry.unwrap().path()) {
-        if path.is_dir() && recursive {
-            found.extend(cuda_files(&path, true));
-        } else if path.extension().is_some_and(|extension| extension == "cu") {
-            found.push(path);
-        }
-    }
-    found.sort();
-    found
 }
 
 fn groups() -> Vec<Group> {

@@ -10,8 +10,8 @@ use std::{
 use rtc_core::hooks::Cancel;
 use rtc_jit::{CudaProgram, Engine, Error, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Toolkit};
 use rtc_tests::{
-    Need, Project, SM80, Suite, assert_error, case, children_of, cuda, eventually, in_child, ir, is_alive,
-    stored_value, workload,
+    Need, Project, SM80, Suite, assert_error, busy_worker, children_of, cuda, endless, eventually, in_child,
+    ir, is_alive, signal, stored_value, workload,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -35,31 +35,6 @@ pub(crate) fn register(suite: &mut Suite) {
 
 fn quick() -> Job {
     cuda("__device__ int value = 1;")
-}
-
-/// It takes far longer than any test waits.
-fn endless() -> Job {
-    Job::cuda(
-        CudaProgram::new("slow.cu", case("slow-compile/unroll.cu")),
-        NvrtcOptions::new(SM80).define("ROUNDS", 2000),
-    )
-}
-
-fn signal(process: i32, signal: i32) {
-    // SAFETY: this only sends a signal, to a process that the test started.
-    assert_eq!(unsafe { libc::kill(process, signal) }, 0);
-}
-
-/// A worker of `parent` that has begun to compile.
-fn busy_worker(parent: u32) -> u32 {
-    let is_busy =
-        |worker: &u32| fs::read_dir(format!("/proc/{worker}/task")).is_ok_and(|threads| threads.count() > 1);
-    let mut found = None;
-    eventually("a worker compiles", || {
-        found = children_of(parent).into_iter().find(is_busy);
-        found.is_some()
-    });
-    found.unwrap()
 }
 
 fn a_compiler_that_ends_its_process_costs_one_job(toolkit: &Toolkit) {
@@ -142,13 +117,14 @@ fn workers_come_and_go_by_need(toolkit: &Toolkit) {
             project.config().cache(false).workers(2).idle_timeout(Duration::from_secs(2)).build().unwrap();
         assert!(children_of(me).is_empty());
         engine.compile_all((0..8).map(|value| cuda(format!("// {value}"))));
-        assert_eq!(engine.stats().workers_started, 2);
-        assert!(children_of(me).iter().all(|worker| {
-            !fs::read_to_string(format!("/proc/{worker}/maps")).unwrap_or_default().contains("libcuda")
-        }));
+        assert_eq!(engine.stats().workers_started, 1);
+        let maps = |worker: &u32| fs::read_to_string(format!("/proc/{worker}/maps")).unwrap_or_default();
+        let maps: String = children_of(me).iter().map(maps).collect();
+        assert!(maps.contains("libnvrtc") && !maps.contains("libcuda"));
         // A worker that died while idle costs no job.
-        children_of(me).iter().for_each(|worker| signal(*worker as i32, libc::SIGKILL));
-        eventually("they are dead", || children_of(me).is_empty());
+        for worker in children_of(me) {
+            signal(worker as i32, libc::SIGKILL);
+        }
         engine.compile(quick()).unwrap();
         eventually("idle workers end", || children_of(me).is_empty());
 
@@ -181,11 +157,14 @@ fn no_worker_outlives_its_parent(toolkit: &Toolkit) {
         // Each round needs the lock that the one before died with. A negative number is Ctrl-C, to the whole group.
         for end in [Some((1, libc::SIGKILL)), Some((-1, libc::SIGINT)), None] {
             let parent = command.spawn().unwrap();
-            let worker = busy_worker(parent.id());
-            end.into_iter().for_each(|(sign, number)| signal(sign * parent.id() as i32, number));
+            busy_worker(parent.id());
+            let workers = children_of(parent.id());
+            if let Some((sign, number)) = end {
+                assert!(signal(sign * parent.id() as i32, number));
+            }
             let output = parent.wait_with_output().unwrap();
             assert_eq!((output.status.success(), output.stderr.len()), (end.is_none(), 0));
-            eventually("the worker ends", || !is_alive(worker));
+            eventually("the workers end", || !workers.iter().any(|worker| is_alive(*worker)));
         }
     });
 }

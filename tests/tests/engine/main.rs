@@ -1,12 +1,14 @@
 //! rtc-jit and rtc-build, against the real libraries.
 
 mod build;
+mod differential;
 mod headers;
 mod isolation;
 mod jobs;
 mod model;
 mod on_demand;
-mod precompiled;
+mod paused;
+mod priorities;
 #[cfg(feature = "shared-cache")]
 mod shared;
 mod staleness;
@@ -16,12 +18,14 @@ fn main() -> std::process::ExitCode {
     let mut suite = rtc_tests::Suite::default();
     for register in [
         build::register,
+        differential::register,
         headers::register,
         isolation::register,
         jobs::register,
         model::register,
         on_demand::register,
-        precompiled::register,
+        paused::register,
+        priorities::register,
         staleness::register,
         storage::register,
     ] {

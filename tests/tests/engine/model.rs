@@ -61,8 +61,7 @@ fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>
 }
 
 fn the_cache_agrees_with_a_fresh_compile(toolkit: &Toolkit) {
-    let seed = std::env::var("RTC_TEST_SEED")
-        .map_or(u64::from(toolkit.version().minor), |seed| seed.parse().unwrap());
+    let seed = rtc_tests::seed(toolkit);
     let (project, mut random, mut history) = (Project::new(toolkit), Rng::with_seed(seed), Vec::new());
     FOLDERS.iter().for_each(|folder| fs::create_dir_all(project.path(folder)).unwrap());
     let includes: String = (0..2)

@@ -19,7 +19,6 @@ pub(crate) fn register(suite: &mut Suite) {
         options_names_and_the_toolkit_are_in_the_key,
     );
     suite.on(Suite::ONE, input_past_the_limits_is_refused);
-    suite.on(Suite::ONE, what_was_prepared_from_an_outdated_guess_is_dropped);
 }
 
 /// Lets files grow old enough for their stamps to be trusted, which is the case that could go wrong.
@@ -297,28 +296,4 @@ fn input_past_the_limits_is_refused(toolkit: &Toolkit) {
     project.write("k.cu", "#if __has_include(\"huge.h\")\n#endif");
     assert_error!(engine.compile(project.job("k.cu", &[])), "huge.h", "limit of 256 MiB");
     assert_error!(engine.compile(cuda("#include \"/dev/zero\"")), "open source file");
-}
-
-fn what_was_prepared_from_an_outdated_guess_is_dropped(toolkit: &Toolkit) {
-    let project = Project::new(toolkit);
-    let include = |index| {
-        project.write(&format!("h{index}.h"), "#pragma once");
-        format!("#include \"h{index}.h\"\n")
-    };
-    project.write("k.cu", (0..800).map(include).collect::<String>() + "__device__ int value = VALUE;");
-    let prepared_values = || {
-        let seen = std::sync::Mutex::new(Vec::new());
-        let prepare = |output: &rtc_jit::Compiled| {
-            seen.lock().unwrap().push(stored_value(output));
-            stored_value(output)
-        };
-        let (output, value) = project.engine().compile_and(project.job("k.cu", &[]), prepare).unwrap();
-        assert_eq!(stored_value(&output), value);
-        seen.into_inner().unwrap()
-    };
-    project.write("h0.h", "#define VALUE 1");
-    assert_eq!([prepared_values(), prepared_values()], [[1], [1]]);
-    project.write("h0.h", "#define VALUE 2");
-    assert_eq!(prepared_values(), [1, 2]);
-    assert_eq!(prepared_values(), [2]);
 }

@@ -46,7 +46,7 @@ impl FatbinPacker {
         if inputs.artifacts.is_empty() {
             return Err(Error::invalid("the fatbin", "there is no input"));
         }
-        os::run_shielded(None, || pack(self.create(options)?, inputs))
+        os::run_shielded(|| pack(self.create(options)?, inputs))
     }
 
     /// Makes the C handle for a fatbin.
@@ -65,7 +65,7 @@ impl FatbinPacker {
 impl Handle<FatbinPacker> {
     /// Adds the inputs and finishes the fatbin.
     pub fn pack(self, inputs: &Inputs) -> Result<FatbinOutput> {
-        os::run_shielded(None, || pack(self, inputs))
+        os::run_shielded(|| pack(self, inputs))
     }
 }
 

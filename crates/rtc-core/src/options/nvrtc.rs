@@ -305,6 +305,25 @@ impl NvrtcOptions {
             || self.get("--relocatable-device-code").is_some_and(|flag| flag.value() == Some("true"))
     }
 
+    /// Whether the code records the files and lines of its source, for a debugger or a profiler.
+    pub fn has_line_tables(&self) -> bool {
+        self.get("--device-debug").is_some() || self.get("--generate-line-info").is_some()
+    }
+
+    /// Whether the output holds PTX, and no intermediate form in its place or beside it.
+    pub fn makes_ptx(&self) -> bool {
+        let is_other = |name: &str| {
+            matches!(name, "--dlink-time-opt" | "--optix-ir" | "--fdevice-syntax-only")
+                || name.contains("-tile")
+        };
+        !self.flags().iter().any(|flag| is_other(flag.name()))
+    }
+
+    /// Whether the compile reports how long it takes, so that no earlier work may stand in for it.
+    pub fn is_timed(&self) -> bool {
+        self.get("--time").is_some() || self.get("--fdevice-time-trace").is_some()
+    }
+
     pub(crate) fn render(&self, version: Version) -> Result<Vec<CString>> {
         // NVRTC aborts when it cannot write the trace.
         if let Some(file) = self.get("--fdevice-time-trace").and_then(Flag::value) {

@@ -10,7 +10,7 @@ use std::{
 
 use libloading::os::unix::Library;
 
-use super::{imports, shims};
+use super::{copies, imports, shims};
 use crate::{Error, Result};
 
 /// An open library. It is never closed, because NVIDIA's keep threads and exit handlers.
@@ -29,8 +29,10 @@ impl SharedLibrary {
 
     /// Points the library's imports at the shims.
     pub(crate) fn shield(&self) -> Result<()> {
+        let is_nvrtc = !self.address("nvrtcCompileProgram").is_null();
+        let for_nvrtc = |name: &[u8]| copies::replacement(name).or_else(|| shims::replacement(name));
         // SAFETY: the handle is open, and each shim has the signature of the function that it replaces.
-        unsafe { imports::redirect(self.0, shims::replacement) }
+        unsafe { imports::redirect(self.0, if is_nvrtc { for_nvrtc } else { shims::replacement }) }
             .map_err(|error| Error::System(format!("cannot redirect the compiler's imports: {error}")))
     }
 

@@ -25,6 +25,7 @@ pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
         b"sigaction" => sigaction as _,
         b"setrlimit" | b"setrlimit64" => setrlimit as _,
         b"setlocale" => setlocale as _,
+        b"getpid" => getpid as _,
         b"write" => write as _,
         b"stderr" => captured_stderr()?,
         b"abort" => abort as _,
@@ -57,6 +58,16 @@ unsafe extern "C" fn setrlimit(resource: libc::__rlimit_resource_t, limit: *cons
 unsafe extern "C" fn setlocale(category: c_int, locale: *const c_char) -> *const c_char {
     // SAFETY: these are the library's own arguments.
     if is_shielded() { c"C".as_ptr() } else { unsafe { libc::setlocale(category, locale) } }
+}
+
+extern "C" fn getpid() -> libc::pid_t {
+    /// Above the kernel's highest, so that it names no process.
+    const NO_PROCESS: libc::pid_t = 5_000_000;
+    if with_call(|call| call.hides_process_id) == Some(true) {
+        NO_PROCESS
+    } else {
+        std::process::id() as libc::pid_t
+    }
 }
 
 unsafe extern "C" fn write(descriptor: c_int, data: *const c_void, size: usize) -> isize {

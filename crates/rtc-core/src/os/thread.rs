@@ -10,11 +10,12 @@ use std::{
     thread,
 };
 
-use super::exit::Running;
-use crate::{Error, Result, hooks::Files, lock};
-
-/// Only the pages that are touched cost memory. A thousand nested parentheses need 10 MiB.
-const STACK_SIZE: usize = 512 << 20;
+use super::{copies::SourceCopy, exit::Running};
+use crate::{
+    Error, Result,
+    hooks::{Files, Hooks, STACK_SIZE, ShortenPtx},
+    lock,
+};
 
 /// What the shims know about the call on their thread.
 pub(super) struct Call<'a> {
@@ -23,6 +24,10 @@ pub(super) struct Call<'a> {
     pub(super) printed: RefCell<Vec<u8>>,
     /// The contents of the files that it has opened.
     pub(super) open_files: RefCell<Vec<Arc<[u8]>>>,
+    pub(super) hides_process_id: bool,
+    pub(super) source: Cell<SourceCopy>,
+    /// It is taken when it is used.
+    pub(super) shorten_ptx: Cell<Option<&'a ShortenPtx<'a>>>,
 }
 
 thread_local! {
@@ -45,13 +50,21 @@ pub(crate) fn take_printed() -> Vec<u8> {
 }
 
 /// Runs `work` on a new thread with a large stack, the C locale and the shims in force.
-pub(crate) fn run_shielded<T: Send>(
-    files: Option<&dyn Files>,
+pub(crate) fn run_shielded<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    run_with_hooks(Hooks::default(), work)
+}
+
+/// The same with hooks, which can also keep the work on this thread.
+pub(crate) fn run_with_hooks<T: Send>(
+    hooks: Hooks<'_>,
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let _running = Running::start()?;
+    if hooks.is_pausable {
+        return shielded(hooks, work);
+    }
     thread::scope(|scope| {
-        let thread = builder().spawn_scoped(scope, move || shielded(files, work)).map_err(cannot_start)?;
+        let thread = builder().spawn_scoped(scope, move || shielded(hooks, work)).map_err(cannot_start)?;
         thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
     })
 }
@@ -63,7 +76,8 @@ pub(crate) fn run_on_resident_thread<T: Send + 'static>(
 ) -> Result<T> {
     let _running = Running::start()?;
     let (reply, replied) = mpsc::channel();
-    let turn = move || drop(reply.send(panic::catch_unwind(AssertUnwindSafe(|| shielded(None, work)))));
+    let turn =
+        move || drop(reply.send(panic::catch_unwind(AssertUnwindSafe(|| shielded(Hooks::default(), work)))));
     // If the send fails, it drops `reply`, and so the wait fails too.
     drop(resident_thread()?.send(Box::new(turn)));
     let outcome = replied.recv().map_err(|_| Error::System("the compiler's thread has ended".to_owned()))?;
@@ -93,8 +107,15 @@ fn cannot_start(error: io::Error) -> Error {
     Error::System(format!("cannot start a thread for the compiler: {error}"))
 }
 
-fn shielded<T>(files: Option<&dyn Files>, work: impl FnOnce() -> T) -> T {
-    let call = Call { files, printed: RefCell::default(), open_files: RefCell::default() };
+fn shielded<T>(hooks: Hooks<'_>, work: impl FnOnce() -> T) -> T {
+    let call = Call {
+        files: hooks.files,
+        printed: RefCell::default(),
+        open_files: RefCell::default(),
+        hides_process_id: hooks.is_reproducible,
+        source: Cell::default(),
+        shorten_ptx: Cell::new(hooks.shorten_ptx),
+    };
     let _entered = Entered::new(&call);
     work()
 }

@@ -18,10 +18,9 @@ pub struct Program {
 
 impl Program {
     pub(super) fn new(jit: &Jit, source: CudaProgram, options: NvrtcOptions) -> Result<Self> {
-        let job = Job::cuda(source.clone(), options.clone());
-        let (compiled, module) =
-            jit.engine.compile_and(job, |compiled| Module::load(&jit.context, compiled))?;
-        Ok(Self { module: module?, jit: jit.clone(), source, options, compiled })
+        let compiled = jit.engine.compile(Job::cuda(source.clone(), options.clone()))?;
+        let module = Module::load(&jit.context, &compiled)?;
+        Ok(Self { module, jit: jit.clone(), source, options, compiled })
     }
 
     /// The compiler's output, with its warnings.

@@ -18,9 +18,9 @@ use etcetera::BaseStrategy;
 use super::{Entry, Key, validate};
 use crate::{
     Error, Result,
-    os::variable,
-    os::{self, RangeLock},
-    sources::Places,
+    frontend::headers::IncludeRoots,
+    sys::variable,
+    sys::{self, RangeLock},
 };
 
 /// How many states of its headers a key keeps, so that switching branches or checkouts does not recompile.
@@ -86,7 +86,7 @@ impl DiskCache {
     pub(super) fn in_dir<T>(&self, dir: &Path, mut act: impl FnMut() -> io::Result<T>) -> io::Result<T> {
         match act() {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                os::create_dir(dir, self.is_private).and_then(|()| act())
+                sys::create_dir(dir, self.is_private).and_then(|()| act())
             }
             done => done,
         }
@@ -102,7 +102,7 @@ impl DiskCache {
     }
 
     fn read(key: &Key, path: &Path) -> io::Result<(File, Entry)> {
-        let (mut file, mut bytes) = (os::open_regular(path)?, Vec::new());
+        let (mut file, mut bytes) = (sys::open_regular(path)?, Vec::new());
         file.read_to_end(&mut bytes)?;
         Ok((
             file,
@@ -112,10 +112,10 @@ impl DiskCache {
     }
 
     /// The entry for `key` that holds here, if there is one. Else `why` says what was wrong with the last.
-    pub(super) fn find(&self, key: &Key, places: &Places, why: &mut Option<String>) -> Option<Entry> {
+    pub(super) fn find(&self, key: &Key, roots: &IncludeRoots, why: &mut Option<String>) -> Option<Entry> {
         self.slots(key).find_map(|path| match Self::read(key, &path) {
             Ok((file, entry)) => {
-                let (entry, restamped) = validate(entry, places, why)?;
+                let (entry, restamped) = validate(entry, roots, why)?;
                 // Neither matters enough to fail a hit in a read-only folder.
                 let _ = if restamped {
                     self.write(key, &entry, &path)
@@ -134,16 +134,6 @@ impl DiskCache {
                 None
             }
         })
-    }
-
-    /// The entry for `key` that was used last, unchecked, if it is slow to check.
-    pub(super) fn guess(&self, key: &Key) -> Option<Entry> {
-        /// A smaller entry has no room for many headers, and is not worth reading twice.
-        const SMALLEST: u64 = 32 << 10;
-        let stored = self.slots(key).map_while(|path| Some((fs::metadata(&path).ok()?, path)));
-        let (file, path) = stored.max_by_key(|(file, _)| file.modified().ok())?;
-        let (_, entry) = (file.len() >= SMALLEST).then(|| Self::read(key, &path).ok())??;
-        entry.dependencies.is_slow_to_check().then_some(entry)
     }
 
     /// Whether an entry with the same inputs is stored.
@@ -165,7 +155,7 @@ impl DiskCache {
         // Counted first, so that a writer who is killed leaves the count too high and not too low.
         let size = self.count(|size| (size + bytes.len() as u64).saturating_sub(replaced))?;
         let mut temporary =
-            self.in_dir(&temporary_dir, || os::temporary_file(&temporary_dir, TEMPORARY_PREFIX))?;
+            self.in_dir(&temporary_dir, || sys::temporary_file(&temporary_dir, TEMPORARY_PREFIX))?;
         temporary.write_all(&bytes)?;
         // The kernel's own time would be coarser than that of a hit, and could make this entry seem the older.
         temporary.as_file().set_modified(SystemTime::now())?;

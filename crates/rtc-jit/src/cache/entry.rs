@@ -6,7 +6,7 @@ use rtc_core::compilation_output::Contents;
 use serde::{Deserialize, Serialize};
 
 use super::Key;
-use crate::sources::Dependencies;
+use crate::frontend::headers::Dependencies;
 
 const MAGIC: &[u8; 8] = b"RTCENTRY";
 const VERSION: u32 = 1;

@@ -3,20 +3,19 @@ use std::fmt;
 use rtc_core::options::Flag;
 
 use crate::{
-    job::Task,
-    sources::{Digest, digest_of, stand_ins},
-    toolchain::Route,
+    frontend::headers::{Digest, digest_of, standard},
+    frontend::{Task, ToolVersions},
 };
 
 /// Raise it whenever the engine would compile the same task differently, such as with other default options.
-const BEHAVIOUR: u32 = 1;
+const BEHAVIOUR: u32 = 2;
 
 /// Identifies a task, apart from its headers and from where its folders lie.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Key(pub(super) Digest);
 
 impl Key {
-    pub(crate) fn new(task: &Task, route: &Route) -> Self {
+    pub(crate) fn new(task: &Task, versions: &ToolVersions) -> Self {
         let file_name = |name: &'_ str| name.rsplit('/').next().unwrap_or_default().to_owned();
         let task = match task {
             Task::Cuda { program, options } => {
@@ -36,7 +35,7 @@ impl Key {
                     headers,
                     program.name_expressions(),
                     options,
-                    stand_ins::digest(),
+                    standard::digest(),
                 ))
             }
             Task::Nvvm { program, options, assemble } => {
@@ -55,7 +54,11 @@ impl Key {
             Task::Link { inputs, options } => digest_of(&("link", inputs.without_folders(), options)),
             Task::Fatbin { inputs, options } => digest_of(&("fatbin", inputs.without_folders(), options)),
         };
-        Self(digest_of(&(BEHAVIOUR, task, route)))
+        Self(digest_of(&(BEHAVIOUR, task, versions)))
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        self.0
     }
 
     pub(super) fn from_hex(hex: &str) -> Option<Self> {

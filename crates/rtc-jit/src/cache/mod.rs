@@ -22,8 +22,8 @@ use self::shared::SharedCache;
 use crate::{
     Result,
     bounded::BoundedMap,
-    os::RangeLock,
-    sources::{Places, Verdict},
+    frontend::headers::{IncludeRoots, Verdict},
+    sys::RangeLock,
 };
 
 /// Where a result was found.
@@ -47,8 +47,8 @@ pub(crate) struct Cache {
 }
 
 /// The entry, with fresh stamps and whether it needed them, if it still holds. Else `why` says why not.
-fn validate(entry: Entry, places: &Places, why: &mut Option<String>) -> Option<(Entry, bool)> {
-    match entry.dependencies.check(places) {
+fn validate(entry: Entry, roots: &IncludeRoots, why: &mut Option<String>) -> Option<(Entry, bool)> {
+    match entry.dependencies.check(roots) {
         Verdict::Current => Some((entry, false)),
         Verdict::Restamped(dependencies) => {
             Some((Entry { dependencies: Arc::new(dependencies), ..entry }, true))
@@ -72,17 +72,17 @@ impl Cache {
     }
 
     /// Looks in memory and on disk. The error says why the job missed.
-    pub(crate) fn find(&self, key: &Key, places: &Places) -> Result<(Entry, Tier), String> {
+    pub(crate) fn find(&self, key: &Key, roots: &IncludeRoots) -> Result<(Entry, Tier), String> {
         let mut why = None;
         if let Some((entry, restamped)) =
-            self.memory.get(key).and_then(|entry| validate(entry, places, &mut why))
+            self.memory.get(key).and_then(|entry| validate(entry, roots, &mut why))
         {
             if restamped {
                 self.memory.insert(*key, entry.clone());
             }
             return Ok((entry, Tier::Memory));
         }
-        let found = self.disk.as_ref().and_then(|disk| disk.find(key, places, &mut why));
+        let found = self.disk.as_ref().and_then(|disk| disk.find(key, roots, &mut why));
         let entry = found.ok_or_else(|| {
             why.unwrap_or_else(|| "this source, with these options and this toolkit, is new".to_owned())
         })?;
@@ -90,15 +90,10 @@ impl Cache {
         Ok((entry, Tier::Disk))
     }
 
-    /// What [`find`](Self::find) will probably give, where it will take long to make sure.
-    pub(crate) fn guess(&self, key: &Key) -> Option<Entry> {
-        self.disk.as_ref().filter(|_| self.memory.get(key).is_none())?.guess(key)
-    }
-
     /// Looks in the shared store, and keeps what it finds.
-    pub(crate) fn find_shared(&self, key: &Key, places: &Places) -> Option<(Entry, Tier)> {
+    pub(crate) fn find_shared(&self, key: &Key, roots: &IncludeRoots) -> Option<(Entry, Tier)> {
         let stored = self.shared.as_ref()?.get(key);
-        let (entry, _) = stored.into_iter().find_map(|entry| validate(entry, places, &mut None))?;
+        let (entry, _) = stored.into_iter().find_map(|entry| validate(entry, roots, &mut None))?;
         self.put_local(key, &entry);
         Some((entry, Tier::Shared))
     }

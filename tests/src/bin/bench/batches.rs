@@ -153,7 +153,7 @@ pub(crate) fn rows() -> Vec<Row> {
         // Without a precompiled header, threads take five times as long here, as the row above shows.
         sweep("sweep-cub".into(), "cub", 128, "8x").trial(tuned("cub", 128, true)),
     ];
-    for (name, count, target) in [("half", 128, "6x"), ("tiny", 128, "6x"), ("gemm", 48, "1.1x")] {
+    for (name, count, target) in [("half", 128, "7x"), ("tiny", 128, "7x"), ("gemm", 48, "1.1x")] {
         rows.push(
             sweep(format!("sweep-{name}"), name, count, target)
                 .trial(tuned(name, count, true))

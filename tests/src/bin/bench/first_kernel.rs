@@ -10,7 +10,7 @@ use rtc_tests::corpus_dir;
 use crate::{Report, Row, batches::variant_source, median, peers, timed};
 
 /// A context that has loaded a module before, so that no side pays for the driver's first load.
-fn context() -> Arc<CudaContext> {
+pub(crate) fn context() -> Arc<CudaContext> {
     let context = rtc_driver::context(0).unwrap();
     context.load_module(Ptx::from_src(rtc_tests::ptx("1.0"))).unwrap().load_function("k").unwrap();
     context

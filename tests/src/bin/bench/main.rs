@@ -11,6 +11,7 @@ mod modules;
 mod peers;
 mod runner;
 mod scale;
+mod streams;
 
 use std::time::Instant;
 
@@ -105,6 +106,7 @@ fn toolkit() -> Toolkit {
 fn main() {
     runner::run(
         [
+            streams::rows(),
             batches::rows(),
             modules::rows(),
             first_kernel::rows(),

@@ -121,7 +121,7 @@ fn summary(seconds: Vec<f64>) -> String {
     format!("{:.*} {unit} {spread}", if middle * scale < 100.0 { 2 } else { 0 }, middle * scale)
 }
 
-/// The machine's anonymous and shared memory, which counts workers and precompiled headers, and libraries only once.
+/// The machine's anonymous and shared memory, which counts workers and paused compilers, and libraries only once.
 fn memory_in_use() -> u64 {
     let text = fs::read_to_string("/proc/meminfo").unwrap();
     let lines = text.lines().filter(|line| line.starts_with("AnonPages:") || line.starts_with("Shmem:"));

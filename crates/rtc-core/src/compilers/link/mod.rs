@@ -92,7 +92,7 @@ impl Linker {
         let work = move || link(handle(&options)?, &inputs, &options);
         match KEEPS_ITS_LOCK.contains(&self.cuda_version()) {
             true => os::run_on_resident_thread(work),
-            false => os::run_shielded(None, work),
+            false => os::run_shielded(work),
         }
     }
 

@@ -93,7 +93,7 @@ impl Nvrtc {
         let dir = ffi::c_text("the headers' folder", dir.as_os_str().as_encoded_bytes())?;
         let flags = nvrtc_sys::NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS;
         // SAFETY: the path is terminated, and the error text is optional.
-        os::run_shielded(None, || unsafe {
+        os::run_shielded(|| unsafe {
             call!(self, nvrtcInstallBundledHeaders(dir.as_ptr(), flags, ptr::null_mut()) since (13, 3))
         })
     }
@@ -124,7 +124,9 @@ impl Nvrtc {
         options: &NvrtcOptions,
         hooks: Hooks<'_>,
     ) -> Result<CudaOutput> {
-        self.run(|| self.create(program), program, options, hooks)
+        // SAFETY: file hooks run only during the compile, while the program lives.
+        let create = || unsafe { os::find_source_copy(program.source(), || self.create(program)) };
+        self.run(create, program, options, hooks)
     }
 
     /// Makes the C handle for a program, with its headers and name expressions.
@@ -170,10 +172,11 @@ impl Nvrtc {
     ) -> Result<CudaOutput> {
         let _heap = self.0.pch_heap.read().unwrap_or_else(PoisonError::into_inner);
         let Some(watch) = PchWatch::begin(program, options, hooks.files)? else {
-            return os::run_shielded(hooks.files, || compile(handle()?, program, options, hooks.cancel));
+            return os::run_with_hooks(hooks, || compile(handle()?, program, options, hooks.cancel));
         };
-        let result =
-            os::run_shielded(Some(&watch), || compile(handle()?, program, watch.options(), hooks.cancel));
+        let result = os::run_with_hooks(hooks.files(&watch), || {
+            compile(handle()?, program, watch.options(), hooks.cancel)
+        });
         watch.finish(result)
     }
 }

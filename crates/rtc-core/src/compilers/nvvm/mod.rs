@@ -128,12 +128,12 @@ impl Nvvm {
 
     /// Checks a program without compiling it, and returns the log.
     pub fn verify(self, program: &NvvmProgram, options: &NvvmOptions) -> Result<String> {
-        os::run_shielded(None, || run(&self.create(program)?, program.name(), options, Step::Verify))
+        os::run_shielded(|| run(&self.create(program)?, program.name(), options, Step::Verify))
     }
 
     /// Verifies and compiles a program.
     pub fn compile(self, program: &NvvmProgram, options: &NvvmOptions) -> Result<NvvmOutput> {
-        os::run_shielded(None, || compile(self.create(program)?, program.name(), options))
+        os::run_shielded(|| compile(self.create(program)?, program.name(), options))
     }
 
     /// Makes the C handle for a program, with its modules and, if they may call it, libdevice.
@@ -168,7 +168,7 @@ impl Nvvm {
 impl Handle<Nvvm> {
     /// Verifies and compiles it. `name` is for messages.
     pub fn compile(self, name: &str, options: &NvvmOptions) -> Result<NvvmOutput> {
-        os::run_shielded(None, || compile(self, name, options))
+        os::run_shielded(|| compile(self, name, options))
     }
 }
 

@@ -59,7 +59,7 @@ impl PtxCompiler {
         options: &PtxOptions,
         cancel: Option<&Cancel>,
     ) -> Result<PtxOutput> {
-        os::run_shielded(None, || compile(self.create(program)?, program.name(), options, cancel))
+        os::run_shielded(|| compile(self.create(program)?, program.name(), options, cancel))
     }
 
     /// Makes the C handle for a program.
@@ -76,7 +76,7 @@ impl PtxCompiler {
 impl Handle<PtxCompiler> {
     /// Assembles it. `name` is for messages.
     pub fn compile(self, name: &str, options: &PtxOptions) -> Result<PtxOutput> {
-        os::run_shielded(None, || compile(self, name, options, None))
+        os::run_shielded(|| compile(self, name, options, None))
     }
 }
 

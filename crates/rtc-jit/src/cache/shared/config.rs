@@ -1,6 +1,6 @@
 use std::{fmt, time::Duration};
 
-use crate::{Error, Result, os::variable};
+use crate::{Error, Result, sys::variable};
 
 /// A store through which machines share results. Whoever can write to it can run code on its readers' GPUs.
 #[derive(Clone)]

@@ -5,7 +5,7 @@ use std::{borrow::Cow, time::Duration};
 use opendal::{Operator, services};
 use url::Url;
 
-use crate::{Error, Result, os::variable};
+use crate::{Error, Result, sys::variable};
 
 const EXPECTED: &str = "redis://host[:port][/database] or s3://bucket[/prefix][?endpoint=URL&region=NAME]";
 

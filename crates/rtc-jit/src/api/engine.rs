@@ -1,0 +1,188 @@
+//! The engine's handle.
+
+use std::{
+    fmt,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
+
+use futures_lite::{FutureExt, future::block_on};
+use rtc_core::{Toolkit, hooks::Cancel};
+
+use super::batch::Batch;
+use crate::{
+    Assembler, Compiled, Config, Error, Job, Pending, Result,
+    cache::Cache,
+    context::Context,
+    pipeline::{self, PreparedJob},
+    schedule::{Lane, Scheduled},
+};
+
+/// Compiles jobs in parallel, behind a cache. Clones share the workers, which end when the last is dropped.
+///
+/// ```no_run
+/// use rtc_jit::{Arch, CudaProgram, Engine, Job, NvrtcOptions};
+///
+/// let engine = Engine::new()?;
+/// let program = CudaProgram::new("fill.cu", r#"extern "C" __global__ void fill(int* x) { *x = VALUE; }"#);
+/// let variant = |value| Job::cuda(program.clone(), NvrtcOptions::new(Arch::sm(90)).define("VALUE", value));
+///
+/// let later = engine.submit(variant(2).background());
+/// let now = engine.compile(variant(1))?;
+/// assert_ne!(now.cubin()?, later.wait()?.cubin()?);
+/// # Ok::<(), rtc_jit::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Engine(Arc<Owner>);
+
+/// Tells the users' handles from those of running jobs, which must not keep the engine alive.
+struct Owner {
+    context: Arc<Context>,
+    process: u32,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if self.process == std::process::id() {
+            self.context.shut_down();
+        } else {
+            // After a fork the engine's threads are not here, and one of them may have held a lock.
+            std::mem::forget(self.context.clone());
+        }
+    }
+}
+
+/// What an engine has done so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Stats {
+    /// Jobs answered from memory.
+    pub memory_hits: u64,
+    /// Jobs answered from disk.
+    pub disk_hits: u64,
+    /// Jobs answered from the shared store.
+    pub shared_hits: u64,
+    /// Jobs that went to a compiler, whether they succeeded or not.
+    pub compiles: u64,
+    /// Compiles that went on from a paused compiler, and so did not parse its headers again.
+    pub precompiled_header_uses: u64,
+    /// Workers started, not counting the forks of paused compilers.
+    pub workers_started: u64,
+}
+
+impl Engine {
+    /// An engine with the default settings and the toolkit that the environment selects.
+    pub fn new() -> Result<Self> {
+        Self::config().build()
+    }
+
+    /// The default settings, to change and then [`build`](Config::build).
+    pub fn config() -> Config {
+        Config::default()
+    }
+
+    pub(super) fn with_config(config: Config) -> Result<Self> {
+        Ok(Self(Arc::new(Owner { context: Arc::new(Context::new(config)?), process: std::process::id() })))
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        &self.0.context
+    }
+
+    pub(super) fn prepare(&self, job: Job, cancel: Cancel) -> Result<Arc<PreparedJob>> {
+        if self.0.process != std::process::id() {
+            return Err(Error::Worker(
+                "this engine was made before a fork; make a new one in this process".to_owned(),
+            ));
+        }
+        pipeline::prepare(self.context(), job, cancel)
+    }
+
+    /// Runs a job on one of the engine's threads, which then calls `done`.
+    pub(super) fn start(
+        &self,
+        job: Arc<PreparedJob>,
+        lane: Lane,
+        done: impl FnOnce(Result<Compiled>) + Send + 'static,
+    ) {
+        let context = self.0.context.clone();
+        self.context().executor().spawn(lane, async move {
+            let result = if job.is_cancelled() { Err(Error::cancelled()) } else { run(&context, job).await };
+            // It wakes the caller's task, which is the user's code.
+            let _ = catch_unwind(AssertUnwindSafe(|| done(result)));
+        });
+    }
+
+    /// The toolkit that it compiles with.
+    pub fn toolkit(&self) -> &Toolkit {
+        &self.context().toolchain.toolkit
+    }
+
+    /// What turns PTX into cubins here.
+    pub fn assembler(&self) -> Assembler {
+        self.context().toolchain.assembler(false)
+    }
+
+    /// The most jobs that it runs at once.
+    pub fn workers(&self) -> usize {
+        self.context().cores()
+    }
+
+    /// Its counters.
+    pub fn stats(&self) -> Stats {
+        self.context().stats()
+    }
+
+    /// Compiles one job, ahead of all that nobody is blocked on. If every core is busy with those, one of
+    /// them is suspended meanwhile.
+    ///
+    /// # Errors
+    /// [`Error::Core`] if the compiler rejects the job or it is cancelled, and [`Error::Crashed`],
+    /// [`Error::TimedOut`] or [`Error::OutOfMemory`] if its worker has to be given up. The engine stays usable.
+    pub fn compile(&self, job: Job) -> Result<Compiled> {
+        let job = self.prepare(job, Cancel::new())?;
+        job.mark_awaited();
+        block_on(run(self.context(), job))
+    }
+
+    /// Starts a job without blocking. It moves to the front once it is waited for.
+    pub fn submit(&self, job: Job) -> Pending {
+        Pending::start(self, job)
+    }
+
+    /// Compiles jobs in parallel and returns their results in the same order. One failure costs one result.
+    pub fn compile_all(&self, jobs: impl IntoIterator<Item = Job>) -> Vec<Result<Compiled>> {
+        let mut results: Vec<_> = self.compile_each(jobs).collect();
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Starts jobs in parallel and yields each one's index and result as it ends. Dropping the iterator
+    /// cancels the rest.
+    pub fn compile_each<J: IntoIterator<Item = Job>>(
+        &self,
+        jobs: J,
+    ) -> impl Iterator<Item = (usize, Result<Compiled>)> + use<J> {
+        Batch::start(self, jobs)
+    }
+
+    /// Waits for uploads to the shared cache. Dropping the last clone does so too.
+    pub fn flush(&self) {
+        self.context().cache.iter().for_each(Cache::flush);
+    }
+}
+
+/// A `tracing` subscriber is the user's code. Should it or ours panic, the job must still end.
+async fn run(context: &Context, job: Arc<PreparedJob>) -> Result<Compiled> {
+    let outcome = AssertUnwindSafe(pipeline::run(context, job)).catch_unwind().await;
+    outcome.unwrap_or_else(|_| Err(Error::Worker("the thread that ran this job panicked".to_owned())))
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine")
+            .field("toolkit", &self.toolkit().root())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}

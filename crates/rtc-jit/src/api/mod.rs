@@ -1,0 +1,16 @@
+//! The engine as its users see it.
+
+mod batch;
+mod compiled;
+mod config;
+mod engine;
+mod family;
+mod job;
+mod pending;
+
+pub use compiled::Compiled;
+pub use config::{Config, Isolation};
+pub use engine::{Engine, Stats};
+pub use family::Family;
+pub use job::Job;
+pub use pending::Pending;

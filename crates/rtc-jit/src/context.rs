@@ -1,0 +1,152 @@
+//! What all jobs of one engine share.
+
+use std::{
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicU64, AtomicUsize, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use rtc_core::{Toolkit, hooks::Cancel};
+
+use crate::{
+    Compiled, Config, Error, Job, Result, Stats,
+    cache::{Cache, DiskCache, Tier},
+    frontend::{Setup, Toolchain},
+    lock,
+    schedule::{Executor, JobId, Permits, Scheduler},
+    sys,
+    worker::{Launcher, Workers},
+};
+
+const GIB: u64 = 1 << 30;
+
+pub(crate) struct Context {
+    config: Config,
+    pub(crate) toolchain: Toolchain,
+    pub(crate) cache: Option<Cache>,
+    pub(crate) permits: Permits,
+    pub(crate) shutdown: Cancel,
+    /// The jobs that have been handed in and have no result yet.
+    pub(crate) unfinished: Arc<AtomicUsize>,
+    launcher: Launcher,
+    jobs_seen: AtomicU64,
+    stats: Mutex<Stats>,
+    // These are made by the first job that needs them, so that a cache hit in a new process pays for none.
+    cores: OnceLock<usize>,
+    executor: OnceLock<Arc<Executor>>,
+    scheduler: OnceLock<Scheduler>,
+    workers: OnceLock<Workers>,
+    default_memory_limit: OnceLock<u64>,
+}
+
+impl Context {
+    pub(crate) fn new(mut config: Config) -> Result<Self> {
+        if config.workers == Some(0) {
+            return Err(Error::Config("an engine needs at least one worker".to_owned()));
+        }
+        let toolkit = config.toolkit.take().map_or_else(Toolkit::find, Ok)?;
+        let launcher = Launcher::new(config.isolation.clone())?;
+        let disk = DiskCache::locate(config.cache_dir.clone(), config.cache_size)?;
+        let runs_own_executable = !matches!(launcher, Launcher::Program(_));
+        Ok(Self {
+            toolchain: Toolchain::new(toolkit, runs_own_executable, disk.as_ref().map(DiskCache::dir))?,
+            cache: config.cache.then(|| Cache::new(disk, config.shared_cache.clone())).transpose()?,
+            permits: Permits::new(config.jobserver.clone()),
+            shutdown: Cancel::new(),
+            unfinished: Arc::default(),
+            launcher,
+            jobs_seen: AtomicU64::new(0),
+            stats: Mutex::default(),
+            cores: OnceLock::new(),
+            executor: OnceLock::new(),
+            scheduler: OnceLock::new(),
+            workers: OnceLock::new(),
+            default_memory_limit: OnceLock::new(),
+            config,
+        })
+    }
+
+    /// Cancels every job, and waits for uploads. The workers end with the last job.
+    pub(crate) fn shut_down(&self) {
+        self.shutdown.cancel();
+        if let Some(scheduler) = self.scheduler.get() {
+            scheduler.sweep();
+        }
+        self.cache.iter().for_each(Cache::flush);
+    }
+
+    pub(crate) fn next_id(&self) -> JobId {
+        self.jobs_seen.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// The most jobs that run at once.
+    pub(crate) fn cores(&self) -> usize {
+        *self.cores.get_or_init(|| {
+            self.config.workers.unwrap_or_else(|| {
+                let by_memory = (sys::free_memory() / GIB).max(1).try_into().unwrap_or(usize::MAX);
+                thread::available_parallelism().map_or(1, usize::from).min(by_memory)
+            })
+        })
+    }
+
+    /// How many cores each unfinished job can count on. Under a jobserver, the others are not ours.
+    pub(crate) fn cores_for_each_job(&self) -> usize {
+        if self.permits.are_shared() {
+            return 1;
+        }
+        (self.cores() / self.unfinished.load(Ordering::Relaxed).max(1)).max(1)
+    }
+
+    pub(crate) fn executor(&self) -> &Arc<Executor> {
+        // One thread for each running job, one for each suspended job, and some for look-ups.
+        self.executor.get_or_init(|| Executor::new(self.cores().saturating_mul(2).saturating_add(2)))
+    }
+
+    pub(crate) fn scheduler(&self) -> &Scheduler {
+        // A suspended job would keep its jobserver token, which the awaited job may need.
+        self.scheduler.get_or_init(|| Scheduler::new(self.cores(), !self.permits.are_shared()))
+    }
+
+    pub(crate) fn workers(&self) -> &Workers {
+        self.workers.get_or_init(|| {
+            let toolkit = self.toolchain.toolkit.clone();
+            let setup = Setup { toolkit, bundled_headers: self.toolchain.bundled_headers.clone() };
+            Workers::new(&self.launcher, setup, self.config.precompiled_headers, self.config.idle_timeout)
+        })
+    }
+
+    pub(crate) fn memory_limit(&self) -> u64 {
+        let default = || (sys::free_memory() / 4 * 3).clamp(GIB / 2, 16 * GIB);
+        self.config.memory_limit.unwrap_or_else(|| *self.default_memory_limit.get_or_init(default))
+    }
+
+    pub(crate) fn timeout(&self, job: &Job) -> Duration {
+        job.timeout.unwrap_or(self.config.timeout)
+    }
+
+    pub(crate) fn stats(&self) -> Stats {
+        let workers = self.workers.get();
+        Stats {
+            workers_started: workers.map_or(0, Workers::started),
+            precompiled_header_uses: workers.map_or(0, Workers::reuses),
+            ..*lock(&self.stats)
+        }
+    }
+
+    pub(crate) fn count_compile(&self) {
+        lock(&self.stats).compiles += 1;
+    }
+
+    pub(crate) fn count_hit(&self, tier: Tier, hit: Compiled) -> Compiled {
+        let mut stats = lock(&self.stats);
+        match tier {
+            Tier::Memory => stats.memory_hits += 1,
+            Tier::Disk => stats.disk_hits += 1,
+            Tier::Shared => stats.shared_hits += 1,
+        }
+        hit
+    }
+}

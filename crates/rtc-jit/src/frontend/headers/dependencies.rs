@@ -1,0 +1,221 @@
+//! What a compile read or looked for, and the check that all of it is unchanged.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, IncludeRoots, file::RawFile};
+use crate::{
+    parallel,
+    sys::{self, Folder, Stamp},
+};
+
+/// Checking this many takes longer than starting a thread.
+const MANY_FILES: usize = 256;
+const MOST_THREADS: usize = 4;
+
+/// Every answer that a compile got from the file system. It is part of the stored format.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Dependencies {
+    pub(super) path_dependence: PathDependence,
+    pub(super) files: Vec<FileDependency>,
+    pub(super) absent: Vec<Absent>,
+}
+
+/// What of the job's [`IncludeRoots`] the result depends on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum PathDependence {
+    #[default]
+    None,
+    /// The log shows relative paths.
+    Spelling(Digest),
+    /// A path can reach the code, or an include is absolute.
+    Location(Digest),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct FileDependency {
+    /// `None` for an absolute path.
+    pub(super) root: Option<u32>,
+    #[serde(with = "serde_bytes")]
+    pub(super) path: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    pub(super) digest: Digest,
+    /// The first entry that is the same file. `#pragma once` tells a link from a copy.
+    pub(super) same_as: u32,
+    /// While this matches, the file need not be read.
+    pub(super) stamp: Option<Stamp>,
+}
+
+/// Paths at which there was no file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Absent {
+    pub(super) root: Option<u32>,
+    /// A folder that holds all the paths and did not exist either, or empty.
+    #[serde(with = "serde_bytes")]
+    pub(super) folder: Vec<u8>,
+    /// Each ends with a NUL.
+    #[serde(with = "serde_bytes")]
+    pub(super) paths: Vec<u8>,
+}
+
+/// A file whose content is still what a compile read.
+pub(super) struct Unchanged {
+    /// Device and inode.
+    pub(super) identity: (u64, u64),
+    stamp: Option<Stamp>,
+}
+
+/// Whether a stored result still holds.
+pub(crate) enum Verdict {
+    Current,
+    /// It holds, but files had to be read to prove it. These stamps will save that next time.
+    Restamped(Dependencies),
+    /// It does not, for this reason.
+    Stale(String),
+}
+
+impl Dependencies {
+    /// For a result that read no file, and has this log.
+    pub(crate) fn without_files(log: &str, roots: &IncludeRoots) -> Self {
+        Self {
+            path_dependence: if log.is_empty() {
+                PathDependence::None
+            } else {
+                PathDependence::Spelling(roots.spelling())
+            },
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn check(&self, roots: &IncludeRoots) -> Verdict {
+        // CUB alone is some 900 files, and a hit should cost well under a millisecond.
+        let threads = (self.files.len() / MANY_FILES).min(MOST_THREADS);
+        let found = match self.examine(roots, threads) {
+            Ok(found) => found,
+            Err(reason) => return Verdict::Stale(reason),
+        };
+        if self.files.iter().zip(&found).all(|(file, found)| file.stamp == found.stamp) {
+            return Verdict::Current;
+        }
+        let mut restamped = self.clone();
+        for (file, found) in restamped.files.iter_mut().zip(found) {
+            file.stamp = found.stamp;
+        }
+        Verdict::Restamped(restamped)
+    }
+
+    /// The files as they are now, if nothing has changed. The error says what has.
+    pub(super) fn examine(&self, roots: &IncludeRoots, threads: usize) -> Result<Vec<Unchanged>, String> {
+        match self.path_dependence {
+            PathDependence::Location(location) if location != roots.location() => {
+                return Err("a path can reach the code, and the folders differ".into());
+            }
+            PathDependence::Spelling(spelling) if spelling != roots.spelling() => {
+                return Err("the warnings show other relative paths".into());
+            }
+            _ => {}
+        }
+        let mut folders = HashMap::new();
+        for root in
+            self.files.iter().map(|file| file.root).chain(self.absent.iter().map(|absent| absent.root))
+        {
+            if let std::collections::hash_map::Entry::Vacant(entry) = folders.entry(root) {
+                let path = roots.folder(root).ok_or("the include folders differ")?;
+                entry.insert((
+                    path,
+                    Folder::open(path).map_err(|error| format!("{}: {error}", path.display()))?,
+                ));
+            }
+        }
+        for Absent { root, folder: absent_folder, paths } in &self.absent {
+            let (root, folder) = &folders[root];
+            if (absent_folder.is_empty() || folder.has(absent_folder))
+                && let Some(path) = paths.split(|&byte| byte == 0).find(|path| folder.stamp(path).is_some())
+            {
+                return Err(format!("{} has appeared", join(root, path).display()));
+            }
+        }
+
+        let check = |file: &FileDependency| file.check(folders[&file.root].0, &folders[&file.root].1);
+        let found = parallel::map(&self.files, threads, check).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let mut first_path_of = HashMap::new();
+        if self
+            .files
+            .iter()
+            .zip(&found)
+            .any(|(file, found)| found.stamp.is_none() || found.stamp != file.stamp)
+        {
+            for (index, (file, found)) in self.files.iter().zip(&found).enumerate() {
+                if *first_path_of.entry(found.identity).or_insert(index) != file.same_as as usize {
+                    return Err(format!(
+                        "{} is now another file",
+                        join(folders[&file.root].0, &file.path).display()
+                    ));
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The files that were read.
+    pub(crate) fn paths(&self, roots: &IncludeRoots) -> impl Iterator<Item = PathBuf> {
+        self.files
+            .iter()
+            .filter_map(|file| Some(join(roots.folder(file.root)?, &file.path).components().collect()))
+    }
+
+    /// Where the project had no file. An absent folder stands for all that was looked for in it.
+    pub(crate) fn absent_paths(&self, roots: &IncludeRoots) -> impl Iterator<Item = PathBuf> {
+        let is_toolkits = |absent: &Absent| {
+            absent.root.and_then(|root| roots.list.get(root as usize)).is_some_and(|root| root.is_toolkit)
+        };
+        self.absent.iter().filter(move |absent| !is_toolkits(absent)).flat_map(|absent| {
+            let root = roots.folder(absent.root);
+            let is_missing =
+                root.is_some_and(|root| !absent.folder.is_empty() && !join(root, &absent.folder).exists());
+            let paths = if is_missing { &absent.folder } else { &absent.paths };
+            paths
+                .split(|&byte| byte == 0)
+                .filter(|path| !path.is_empty())
+                .filter_map(move |path| Some(join(root?, path)))
+        })
+    }
+
+    /// Roughly the bytes that it holds in memory.
+    pub(crate) fn size(&self) -> usize {
+        let absent: usize = self.absent.iter().map(|absent| absent.paths.len()).sum();
+        self.files.len() * (size_of::<FileDependency>() + 64) + absent
+    }
+
+    /// The same without stamps, which mean nothing on another machine.
+    pub(crate) fn portable(&self) -> Self {
+        let mut portable = self.clone();
+        portable.files.iter_mut().for_each(|file| file.stamp = None);
+        portable
+    }
+}
+
+impl FileDependency {
+    fn check(&self, root: &Path, folder: &Folder) -> Result<Unchanged, String> {
+        let stale = |how| format!("{} {how}", join(root, &self.path).display());
+        let stamp = folder.stamp(&self.path).ok_or_else(|| stale("is gone"))?;
+        if self.stamp == Some(stamp) {
+            return Ok(Unchanged { identity: stamp.identity, stamp: self.stamp });
+        }
+        let file = RawFile::read(&join(root, &self.path)).map_err(|_| stale("cannot be read"))?;
+        if file.digest() == self.digest {
+            Ok(Unchanged { identity: file.identity, stamp: file.stamp })
+        } else {
+            Err(stale("has changed"))
+        }
+    }
+}
+
+/// `Path::join` would drop the root before a path that starts with a slash.
+fn join(root: &Path, path: &[u8]) -> PathBuf {
+    sys::path_from_bytes(&[sys::path_bytes(root), path].concat()).to_owned()
+}

@@ -1,0 +1,115 @@
+//! Reading one header.
+
+use std::{
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use memchr::memmem;
+use rtc_core::Version;
+
+use super::{Digest, adapt::adapt};
+use crate::{
+    bounded::BoundedMap,
+    frontend::MAX_SOURCE_SIZE,
+    sys::{self, Stamp},
+};
+
+/// A header as it was at one moment.
+pub(crate) struct SourceFile {
+    /// Decoded, for the compiler.
+    pub(crate) text: Arc<[u8]>,
+    /// Of the bytes on disk.
+    pub(crate) digest: Digest,
+    pub(crate) identity: (u64, u64),
+    /// `None` if the file was changing, or changed so recently that its stamp proves nothing.
+    pub(crate) stamp: Option<Stamp>,
+    pub(crate) uses_clock: bool,
+}
+
+/// A file's bytes, with its identity and its stamp if that vouches for them.
+pub(super) struct RawFile {
+    pub(super) bytes: Vec<u8>,
+    pub(super) identity: (u64, u64),
+    pub(super) stamp: Option<Stamp>,
+}
+
+impl RawFile {
+    pub(super) fn read(path: &Path) -> io::Result<Self> {
+        let too_large =
+            || io::Error::other(format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20));
+        let file = sys::open_regular(path)?;
+        let before = Stamp::of_open(&file).ok_or(io::ErrorKind::NotFound)?;
+        let is_settled = before.is_settled();
+        if before.size > MAX_SOURCE_SIZE as u64 {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::with_capacity(before.size as usize + 1);
+        if (&file).take(MAX_SOURCE_SIZE as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_SIZE {
+            return Err(too_large());
+        }
+        let stamp = Stamp::of_open(&file).filter(|after| is_settled && *after == before);
+        Ok(Self { bytes, identity: before.identity, stamp })
+    }
+
+    pub(super) fn digest(&self) -> Digest {
+        blake3::hash(&self.bytes).into()
+    }
+}
+
+/// Whether text can put the time of the compile into the code.
+pub(crate) fn uses_clock(text: &[u8]) -> bool {
+    memmem::find(text, b"__DATE__").is_some()
+        || memmem::find_iter(text, b"__TIME")
+            .any(|at| text[at + 6..].starts_with(b"__") || text[at + 6..].starts_with(b"STAMP__"))
+}
+
+/// Whether `word` stands in `text` as a whole identifier, outside the comments that are easy to tell.
+pub(crate) fn mentions_word(text: &[u8], word: &str) -> bool {
+    let is_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
+    memmem::find_iter(text, word).any(|at| {
+        if is_word(text[..at].last()) || is_word(text.get(at + word.len())) {
+            return false;
+        }
+        let line = text[memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1)..at].trim_ascii_start();
+        !line.starts_with(b"//")
+    })
+}
+
+/// The headers that earlier compiles read, so that each is decoded and hashed once.
+pub(crate) struct FileCache {
+    known: BoundedMap<PathBuf, Arc<SourceFile>>,
+    toolkit: Version,
+}
+
+impl FileCache {
+    const CAPACITY: u64 = 128 << 20;
+
+    pub(crate) fn new(toolkit: Version) -> Self {
+        Self { known: BoundedMap::new(Self::CAPACITY, |file| file.text.len()), toolkit }
+    }
+
+    /// The file as it is now, or `None` where there is no regular file.
+    pub(super) fn read(&self, path: &Path) -> io::Result<Option<Arc<SourceFile>>> {
+        let Some(stamp) = Stamp::of(path) else { return Ok(None) };
+        if let Some(known) = self.known.get(path).filter(|known| known.stamp == Some(stamp)) {
+            return Ok(Some(known));
+        }
+        let raw = match RawFile::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read?,
+        };
+        let text = adapt(rtc_core::decode_text(&raw.bytes), self.toolkit);
+        let (digest, uses_clock) = (raw.digest(), uses_clock(&text));
+        let file = Arc::new(SourceFile {
+            text: text.into(),
+            digest,
+            identity: raw.identity,
+            stamp: raw.stamp,
+            uses_clock,
+        });
+        self.known.insert(path.to_owned(), file.clone());
+        Ok(Some(file))
+    }
+}

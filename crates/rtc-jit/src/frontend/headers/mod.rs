@@ -1,0 +1,41 @@
+//! The files behind a compile: what the compiler is shown, and the proof that it is unchanged.
+//!
+//! NVRTC cannot list the headers that it reads, and no scanner can predict them: macros name includes and
+//! `__has_include` asks about files that are never read. So the engine answers the preprocessor's requests
+//! itself. A [`Snapshot`] reads each file once and gives the compiler those bytes. What was found and what
+//! was not become the job's [`Dependencies`], stated relative to its [`IncludeRoots`].
+
+mod adapt;
+mod dependencies;
+mod file;
+mod roots;
+mod snapshot;
+pub(crate) mod standard;
+
+pub(crate) use dependencies::{Dependencies, Verdict};
+pub(crate) use file::{FileCache, mentions_word, uses_clock};
+pub(crate) use roots::{IncludeRoots, Root};
+use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
+pub(crate) use snapshot::{Snapshot, file_name, initialised_bytes, names_own_file};
+
+/// All text of a job that the preprocessor can see, apart from headers on disk.
+pub(crate) fn own_texts<'a>(
+    program: &'a CudaProgram,
+    options: &'a NvrtcOptions,
+) -> impl Iterator<Item = &'a [u8]> {
+    let values =
+        options.flags().iter().filter(|flag| flag.name() != "--include-path").filter_map(Flag::value);
+    let words = program.name_expressions().iter().map(String::as_str).chain(values);
+    [program.source()]
+        .into_iter()
+        .chain(program.headers().map(|(_, text)| text))
+        .chain(words.map(str::as_bytes))
+}
+
+/// A BLAKE3 hash.
+pub(crate) type Digest = [u8; 32];
+
+/// Hashes a value through its stored form, which is unambiguous and the same on every machine.
+pub(crate) fn digest_of(value: &impl serde::Serialize) -> Digest {
+    postcard::to_io(value, blake3::Hasher::new()).expect("plain data always serialises").finalize().into()
+}

@@ -1,0 +1,172 @@
+//! The file system as one compile sees it.
+
+mod record;
+
+use std::{
+    collections::BTreeMap,
+    path::Path,
+    sync::{Arc, Mutex},
+};
+
+use rtc_core::{
+    CudaProgram, NvrtcOptions, Toolkit,
+    hooks::{Access, Files, Lookup},
+};
+
+pub(crate) use self::record::{initialised_bytes, names_own_file};
+use super::{FileCache, IncludeRoots, file::SourceFile, own_texts, standard};
+use crate::{error::invalid, lock, sys};
+
+/// The most bytes, and the most files, that one job may include.
+const MAX_TREE_SIZE: usize = 1 << 30;
+const MAX_TREE_FILES: usize = 100_000;
+
+/// The files of one job. Each path gets one answer, so an edit during the compile cannot reach the compiler.
+pub(crate) struct Snapshot<'a> {
+    roots: &'a IncludeRoots,
+    /// A paused compiler is given another program when it resumes.
+    program: Mutex<CudaProgram>,
+    toolkit: &'a Toolkit,
+    cache: &'a FileCache,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By absolute path. `None` where there is no regular file.
+    seen: BTreeMap<Vec<u8>, Option<Arc<SourceFile>>>,
+    /// The program's own text, once it has been asked for.
+    source: Option<Arc<[u8]>>,
+    size: usize,
+    files: usize,
+    /// NVRTC asked for something, which proves that its requests come here.
+    was_asked: bool,
+    /// A relative path led outside every root.
+    used_working_dir: bool,
+    /// A header that exists was withheld, so whatever the compiler made of that must not count.
+    fault: Option<rtc_core::Error>,
+}
+
+impl<'a> Snapshot<'a> {
+    pub(crate) fn new(
+        roots: &'a IncludeRoots,
+        program: &CudaProgram,
+        toolkit: &'a Toolkit,
+        cache: &'a FileCache,
+    ) -> Self {
+        Self { roots, program: Mutex::new(program.clone()), toolkit, cache, state: Mutex::default() }
+    }
+
+    /// Goes on with a program that has the same roots, and has read the same files so far.
+    pub(crate) fn set_program(&self, program: &CudaProgram) {
+        *lock(&self.program) = program.clone();
+        lock(&self.state).source = None;
+    }
+
+    /// Fails if a header could not be read, or a limit was passed.
+    pub(crate) fn check(&self) -> rtc_core::Result<()> {
+        lock(&self.state).fault.clone().map_or(Ok(()), Err)
+    }
+
+    /// The bytes of the headers read so far.
+    pub(crate) fn size(&self) -> usize {
+        lock(&self.state).size
+    }
+
+    /// Whether it has read a header whose path holds `part`.
+    pub(crate) fn has_read(&self, part: &str) -> bool {
+        lock(&self.state)
+            .seen
+            .iter()
+            .any(|(path, file)| file.is_some() && memchr::memmem::find(path, part.as_bytes()).is_some())
+    }
+
+    /// Whether a header read so far can put the time of the compile into the code.
+    pub(crate) fn has_read_clock(&self) -> bool {
+        lock(&self.state).seen.values().flatten().any(|file| file.uses_clock)
+    }
+
+    /// Whether `test` holds for any text of the user's: the program, its options, and the headers read so
+    /// far that are not the toolkit's.
+    pub(crate) fn any_user_text(&self, options: &NvrtcOptions, test: impl Fn(&[u8]) -> bool) -> bool {
+        own_texts(&lock(&self.program), options).any(&test)
+            || self.user_headers(&lock(&self.state)).any(|(_, file)| test(&file.text))
+    }
+
+    fn user_headers<'s>(&self, state: &'s State) -> impl Iterator<Item = (&'s [u8], &'s SourceFile)> {
+        let found = state.seen.iter().filter_map(|(path, file)| Some((path.as_slice(), file.as_deref()?)));
+        found.filter(|(path, _)| !self.roots.is_in_toolkit(path))
+    }
+
+    fn read(&self, state: &mut State, absolute: &[u8]) -> Option<Arc<SourceFile>> {
+        let path = sys::path_from_bytes(absolute);
+        let mut withhold = |reason: String| {
+            state.fault.get_or_insert(invalid(&path.to_string_lossy(), reason));
+            None
+        };
+        let file = match self.cache.read(path) {
+            Ok(Some(file)) if memchr::memchr(0, &file.text).is_some() => {
+                return withhold(
+                    "it holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark"
+                        .to_owned(),
+                );
+            }
+            Ok(file) => file?,
+            Err(error) => return withhold(format!("cannot read this header: {error}")),
+        };
+        if state.size + file.text.len() > MAX_TREE_SIZE || state.files == MAX_TREE_FILES {
+            return withhold(format!(
+                "the job includes more than the limit of 1 GiB or {MAX_TREE_FILES} files"
+            ));
+        }
+        (state.size, state.files) = (state.size + file.text.len(), state.files + 1);
+        Some(file)
+    }
+
+    /// Debian and conda keep CUDA's headers among the host's, which device code cannot use.
+    fn is_host_header(&self, absolute: &[u8]) -> bool {
+        let is_shared = |root: &[u8]| root == b"/usr//include/";
+        matches!(self.roots.locate(absolute)[..], [(root, name)]
+            if is_shared(&self.roots.list[root].absolute) && self.toolkit.header_package(&String::from_utf8_lossy(name)).is_none())
+    }
+}
+
+/// What follows the last slash.
+pub(crate) fn file_name(path: &[u8]) -> &[u8] {
+    &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]
+}
+
+impl Files for Snapshot<'_> {
+    fn lookup(&self, path: &Path, access: Access) -> Lookup {
+        let state = &mut *lock(&self.state);
+        state.was_asked = true;
+        if let Some(stand_in) = standard::lookup(path) {
+            return stand_in;
+        }
+        let absolute = self.roots.absolute(sys::path_bytes(path));
+        if access == Access::Write || self.roots.is_folder(&absolute) {
+            return Lookup::Disk(path.to_owned());
+        }
+        // The source may include itself, and what lies on disk under its name plays no part.
+        let program = lock(&self.program);
+        if absolute == self.roots.absolute(program.name().as_bytes()) {
+            let bytes = state.source.get_or_insert_with(|| program.source().into()).clone();
+            return Lookup::Memory { bytes, identity: (u64::MAX, 0) };
+        }
+        // NVRTC asks after its own texts too.
+        let is_nvrtcs = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map");
+        if is_nvrtcs && access == Access::Status || state.fault.is_some() || self.is_host_header(&absolute) {
+            return Lookup::Missing;
+        }
+        let found = state.seen.get(&absolute).cloned().unwrap_or_else(|| {
+            state.used_working_dir |= path.is_relative() && self.roots.locate(&absolute).is_empty();
+            let found = self.read(state, &absolute);
+            state.seen.insert(absolute, found.clone());
+            found
+        });
+        found.map_or(Lookup::Missing, |file| Lookup::Memory {
+            bytes: file.text.clone(),
+            identity: file.identity,
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Runs one task through NVIDIA's compilers, in this process, which is normally a worker.
+
+mod assemble;
+pub(crate) mod headers;
+pub(crate) mod nvrtc;
+mod task;
+mod threads;
+mod toolchain;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
+
+use rtc_core::{
+    FatbinPacker, Linker, Nvrtc, Nvvm, PtxProgram, Toolkit, compilation_output::Contents, hooks::Cancel,
+    toolkit::Component,
+};
+use serde::{Deserialize, Serialize};
+pub(crate) use task::{MAX_SOURCE_SIZE, Task};
+pub(crate) use threads::memory_share;
+pub use toolchain::Assembler;
+pub(crate) use toolchain::{ToolVersions, Toolchain};
+
+use self::headers::{Dependencies, FileCache, IncludeRoots};
+use crate::lock;
+
+/// A task with all that is needed to run it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub(crate) task: Arc<Task>,
+    /// The folders that its relative paths mean.
+    pub(crate) roots: Arc<IncludeRoots>,
+    pub(crate) versions: ToolVersions,
+    /// The cores that it may use.
+    pub(crate) threads: usize,
+}
+
+/// A successful compile.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Output {
+    pub(crate) contents: Contents,
+    pub(crate) dependencies: Dependencies,
+    /// Whether the dependencies are all that the result rests on.
+    pub(crate) is_cacheable: bool,
+}
+
+/// What a front end is told once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub(crate) toolkit: Toolkit,
+    pub(crate) bundled_headers: Option<PathBuf>,
+}
+
+/// The compilers of one toolkit, with what they keep from one request to the next.
+pub(crate) struct Frontend {
+    setup: Setup,
+    /// The builds that were loaded. A library is never unloaded, so these stay true.
+    loaded: Mutex<Vec<(Component, String)>>,
+    files: FileCache,
+}
+
+impl Frontend {
+    pub(crate) fn new(setup: Setup) -> Self {
+        let files = FileCache::new(setup.toolkit.version());
+        Self { setup, loaded: Mutex::default(), files }
+    }
+
+    pub(crate) fn load_nvrtc(&self, versions: &ToolVersions) -> rtc_core::Result<Nvrtc> {
+        self.check_builds(versions)?;
+        Nvrtc::load(&self.setup.toolkit)
+    }
+
+    /// Compiles a request from its first byte to its last.
+    pub(crate) fn run(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Output> {
+        self.check_builds(&request.versions)?;
+        let toolkit = &self.setup.toolkit;
+        let contents = match &*request.task {
+            Task::Cuda { program, options } => return self.compile_cuda(program, options, request, cancel),
+            Task::Nvvm { program, options, assemble: None } => {
+                Nvvm::load(toolkit)?.compile(program, options)?.into_contents()
+            }
+            Task::Nvvm { program, options, assemble: Some(assemble) } => {
+                let compiled = Nvvm::load(toolkit)?.compile(program, options)?;
+                let ptx = PtxProgram::new(format!("{} (as PTX)", program.name()), compiled.ptx()?);
+                let assembled = self.assemble(&ptx, assemble, request, cancel)?;
+                let mut contents = compiled.into_contents();
+                contents.artifacts.splice(..0, assembled.artifacts);
+                contents.log += &assembled.log;
+                contents.rename(program.name());
+                contents
+            }
+            Task::Ptx { program, options } => {
+                // The PTX comes along, because it tells the kinds of the parameters.
+                let mut contents = self.assemble(program, options, request, cancel)?;
+                contents.artifacts.extend(rtc_core::Artifact::from_bytes(program.name(), program.source()));
+                contents
+            }
+            Task::Link { inputs, options } => Linker::load(toolkit)?.link(inputs, options)?.into_contents(),
+            Task::Fatbin { inputs, options } => {
+                FatbinPacker::load(toolkit)?.pack(inputs, options)?.into_contents()
+            }
+        };
+        let dependencies = Dependencies::without_files(&contents.log, &request.roots);
+        Ok(Output { contents, dependencies, is_cacheable: true })
+    }
+
+    /// The key names the builds that the engine saw. Code from any other must not be stored under it.
+    fn check_builds(&self, versions: &ToolVersions) -> rtc_core::Result<()> {
+        let mut loaded = lock(&self.loaded);
+        for build @ (component, expected) in
+            versions.builds.iter().filter(|(component, _)| *component != Component::PtxCompiler)
+        {
+            if loaded.contains(build) {
+                continue;
+            }
+            let path = self.setup.toolkit.path(*component)?;
+            if rtc_core::toolkit::build_id(path)? != *expected {
+                let reason = "it was replaced after the engine was made; make a new engine".to_owned();
+                return Err(rtc_core::Error::Load { path: path.to_owned(), reason });
+            }
+            // The program is read anew for each task.
+            loaded.extend((*component != Component::Ptxas).then(|| build.clone()));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,137 @@
+//! CUDA C++ through NVRTC, with the engine's headers and defaults.
+
+mod explain;
+pub(crate) mod pause;
+mod repair;
+mod unused_variables;
+
+use rtc_core::{
+    CudaProgram, Nvrtc, NvrtcOptions, Toolkit,
+    compilation_output::Contents,
+    hooks::{Cancel, Hooks},
+    options::Standard,
+};
+
+use self::repair::Repairs;
+use super::{
+    Frontend, Output, Request,
+    headers::{IncludeRoots, Snapshot, standard},
+    threads::LentThreads,
+};
+
+/// One job's way to call NVRTC. All its attempts see the same files.
+struct Session<'a> {
+    nvrtc: Nvrtc,
+    toolkit: &'a Toolkit,
+    roots: &'a IncludeRoots,
+    snapshot: Snapshot<'a>,
+    lent: Option<LentThreads>,
+    cancel: Option<&'a Cancel>,
+}
+
+impl Frontend {
+    pub(super) fn compile_cuda(
+        &self,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        request: &Request,
+        cancel: Option<&Cancel>,
+    ) -> rtc_core::Result<Output> {
+        let session = self.session(program, options, request, cancel)?;
+        session.finish(program, options, session.compile(program, options))
+    }
+
+    fn session<'a>(
+        &'a self,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        request: &'a Request,
+        cancel: Option<&'a Cancel>,
+    ) -> rtc_core::Result<Session<'a>> {
+        let toolkit = &self.setup.toolkit;
+        let nvrtc = self.load_nvrtc(&request.versions)?;
+        if let Some(dir) = &self.setup.bundled_headers {
+            // Without them, a program that needs no header still compiles, and any other is told what is missing.
+            let _ = crate::sys::create_dir(dir, true).map(|()| nvrtc.install_bundled_headers(dir));
+        }
+        Ok(Session {
+            nvrtc,
+            toolkit,
+            roots: &request.roots,
+            snapshot: Snapshot::new(&request.roots, program, toolkit, &self.files),
+            lent: LentThreads::for_cuda(program, options, toolkit.version(), request.threads),
+            cancel: cancel.filter(|_| nvrtc.has_pch()),
+        })
+    }
+}
+
+impl Session<'_> {
+    fn compile(&self, program: &CudaProgram, options: &NvrtcOptions) -> rtc_core::Result<Contents> {
+        let shorten = |ptx: &[u8]| unused_variables::remove(ptx, program, options, &self.snapshot);
+        self.compile_with(program, options, Hooks::default().files(&self.snapshot).shorten_ptx(&shorten))
+    }
+
+    /// Calls NVRTC once. The file hook must be the snapshot, or pass headers on to it.
+    fn compile_with<'h>(
+        &'h self,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        mut hooks: Hooks<'h>,
+    ) -> rtc_core::Result<Contents> {
+        let mut options = with_defaults(options);
+        for root in self.roots.list.iter().filter(|root| root.is_toolkit) {
+            options = options.include_dir(&root.spelled);
+        }
+        if let Some(lent) = self.lent {
+            options = options.ptxas_option(&format!("--split-compile={}", lent.count()));
+        }
+        if let Some(cancel) = self.cancel {
+            hooks = hooks.cancel_with(cancel);
+        }
+        let result = self.nvrtc.compile_with(program, &options, hooks.reproducible());
+        self.snapshot.check()?;
+        Ok(result?.into_contents())
+    }
+
+    /// Makes the job's output from the result of compiling its program as it is. Only if that failed does
+    /// the program get what nvcc would have given it.
+    fn finish(
+        &self,
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        mut result: rtc_core::Result<Contents>,
+    ) -> rtc_core::Result<Output> {
+        let mut repairs = Repairs::default();
+        while let Some(failure) = result.as_ref().err().and_then(rtc_core::Error::failure) {
+            if repairs.learn(failure, &self.snapshot) {
+                result = self.compile(program, &repairs.apply(options));
+            } else if repairs.guess(failure) {
+                result = self.compile(program, &repairs.apply(options)).or(result);
+            } else {
+                break;
+            }
+        }
+        let mut contents = result.map_err(|error| explain::add_hints(error, self.toolkit, self.roots))?;
+        contents.log = explain::without_system_warnings(&contents.log, self.roots);
+        if let Some(lent) = self.lent {
+            lent.erase_from(&mut contents);
+        }
+        // In the caller's own process, the working directory may have changed since the job was handed in.
+        let is_cacheable =
+            self.snapshot.is_complete(options) && !options.is_timed() && self.roots.is_current();
+        Ok(Output { dependencies: self.snapshot.dependencies(options, &contents), contents, is_cacheable })
+    }
+}
+
+/// What nvcc does unasked. None of it changes the code of a program that NVRTC accepts as it is.
+fn with_defaults(options: &NvrtcOptions) -> NvrtcOptions {
+    // The engine reuses parsed headers in its own way, and keeps its own copy of the bundled ones.
+    let is_engines = |name: &str| name.contains("pch") || name.contains("use-bundled-headers");
+    let options = options
+        .clone()
+        .retain(|flag| !is_engines(flag.name()))
+        .default_device(true)
+        .include_dir(standard::FOLDER);
+    // NVRTC 11 would take C++03.
+    if options.get("--std").is_none() { options.standard(Standard::Cpp17) } else { options }
+}

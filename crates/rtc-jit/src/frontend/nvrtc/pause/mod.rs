@@ -1,0 +1,108 @@
+//! Paused compilers: NVRTC held in the middle of a source, with everything before that point parsed.
+//!
+//! A compile pauses by asking for a header that the engine added after an include ([`text`]). The worker
+//! forks there. One process goes on with the job. The other stays paused, and forks again for each later
+//! job whose options and text agree up to that point ([`plan`]). Such a fork puts its job's text in place of
+//! the part not yet read, and goes on. Its state is that of a plain compile of the same bytes.
+//!
+//! Jobs may also differ in the values of macros and in name expressions ([`late`]), and in their file's name
+//! ([`rename`]). Each of these is checked after the compile. A result that could differ from a plain
+//! compile's is never returned: the job is [`Declined`], and the engine starts it again in another way.
+
+mod late;
+mod pauser;
+mod plan;
+mod rename;
+mod scan;
+mod text;
+
+pub(crate) use plan::{Parsed, PausePlan};
+use rtc_core::{compilation_output::Contents, hooks::Hooks};
+use serde::{Deserialize, Serialize};
+
+use self::pauser::Pauser;
+use super::unused_variables;
+use crate::frontend::{Frontend, Output, Request, Task};
+
+/// The process that a pausing compile runs in.
+pub(crate) trait Holder: Sync {
+    /// Forks, and says whether this is the copy that stays paused.
+    fn fork_paused(&self, parsed: Parsed) -> bool;
+
+    /// Stays paused. It returns only in a further fork, with that fork's job.
+    fn wait_for_job(&self) -> (Request, PausePlan);
+
+    /// Says that this process goes on with its job, and whether the job's last include is parsed already.
+    fn accept(&self, has_all_headers: bool);
+
+    /// Gives up the job and ends the process.
+    fn decline(&self, reason: Declined) -> !;
+}
+
+/// Why a paused or pausing compiler gave up a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Declined {
+    /// A file that it had read, or looked for, has changed.
+    HeadersChanged,
+    /// The source is longer than the room that was reserved.
+    NoRoom,
+    /// The result depends on the file's name, and it was started under another.
+    OtherName,
+    /// A macro was needed before it got its value.
+    LateMacro,
+    /// The result could differ from a plain compile's in any other way.
+    Inexact,
+}
+
+impl Frontend {
+    /// Compiles CUDA C++, and leaves paused compilers behind on the way. In each fork of those, this call
+    /// returns once more, with the result of that fork's job.
+    pub(crate) fn run_pausing(
+        &self,
+        request: &Request,
+        plan: PausePlan,
+        holder: &dyn Holder,
+    ) -> rtc_core::Result<Output> {
+        let Task::Cuda { program, options } = &*request.task else { holder.decline(Declined::Inexact) };
+        let session = self.session(program, options, request, None)?;
+        let start_options = late::start_options(options, &plan.late_macros);
+        let (pauser, start_program) = Pauser::new(program, options, plan, &session, holder);
+        let shorten = |ptx: &[u8]| {
+            let job = pauser.job();
+            unused_variables::remove(ptx, &job.program, &job.options, &session.snapshot)
+        };
+        let hooks = Hooks::default().files(&pauser).shorten_ptx(&shorten).pausable();
+        let mut result = session.compile_with(&start_program, &start_options, hooks);
+
+        let job = pauser.job();
+        if let Err(reason) = pauser.check(log_of(&result)) {
+            holder.decline(reason);
+        }
+        if let Ok(contents) = &mut result
+            && job.plan.has_late_names
+        {
+            late::restore_names(contents, &job.program);
+        }
+        if job.program.name() != program.name() {
+            let renamed =
+                rename::rename(result, program.name(), &job.program, &job.options, &session.snapshot);
+            result = renamed.unwrap_or_else(|| holder.decline(Declined::OtherName));
+        }
+        session.finish(&job.program, &job.options, result)
+    }
+}
+
+/// `None` if the compiler did not run to a verdict.
+fn log_of(result: &rtc_core::Result<Contents>) -> Option<&str> {
+    match result {
+        Ok(contents) => Some(&contents.log),
+        Err(error) => error.failure().map(|failure| failure.log.as_str()),
+    }
+}
+
+/// The scans that decide where a compile pauses, for the fuzzer.
+#[cfg(fuzzing)]
+pub(crate) fn scan_for_fuzzer(source: &[u8]) {
+    assert!(scan::include_ends(source).iter().all(|end| source[..end.offset].ends_with(b"\n")));
+    scan::MacroUses::of(["A", "B"].into_iter()).first_used_in(source);
+}

@@ -1,0 +1,74 @@
+//! What there is to compile.
+
+use rtc_core::{
+    CudaProgram, FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions, NvvmProgram, PtxOptions, PtxProgram,
+    compilation_output::Inputs,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, error::invalid};
+
+/// The most bytes that a job's own sources, or any one header, may have: 256 MiB.
+pub(crate) const MAX_SOURCE_SIZE: usize = 256 << 20;
+
+/// All of a job that decides its result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Task {
+    Cuda { program: CudaProgram, options: NvrtcOptions },
+    Nvvm { program: NvvmProgram, options: NvvmOptions, assemble: Option<PtxOptions> },
+    Ptx { program: PtxProgram, options: PtxOptions },
+    Link { inputs: Inputs, options: LinkOptions },
+    Fatbin { inputs: Inputs, options: FatbinOptions },
+}
+
+impl Task {
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Cuda { program, .. } => program.name().to_owned(),
+            Self::Nvvm { program, .. } => program.name().to_owned(),
+            Self::Ptx { program, .. } => program.name().to_owned(),
+            Self::Link { inputs, .. } | Self::Fatbin { inputs, .. } => inputs.name(),
+        }
+    }
+
+    /// The bytes of its own input.
+    fn size(&self) -> usize {
+        match self {
+            Self::Cuda { program, .. } => {
+                program.source().len() + program.headers().map(|(_, text)| text.len()).sum::<usize>()
+            }
+            Self::Nvvm { program, .. } => program.modules().map(|(_, ir, _)| ir.len()).sum(),
+            Self::Ptx { program, .. } => program.source().len(),
+            Self::Link { inputs, .. } | Self::Fatbin { inputs, .. } => {
+                inputs.artifacts().iter().map(|input| input.as_bytes().len()).sum()
+            }
+        }
+    }
+
+    pub(crate) fn check_size(&self) -> Result<()> {
+        if self.size() <= MAX_SOURCE_SIZE || matches!(self, Self::Link { .. } | Self::Fatbin { .. }) {
+            return Ok(());
+        }
+        Err(invalid(
+            &self.name(),
+            format!("the source is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20),
+        )
+        .into())
+    }
+
+    /// A guess at its running time, in bytes of plain source.
+    pub(crate) fn estimated_cost(&self) -> u64 {
+        const TEMPLATE_LIBRARIES: [&str; 5] = ["cub/", "thrust/", "cute/", "cutlass/", "cuda/"];
+        let extra = match self {
+            Self::Cuda { program, .. } => {
+                let start = &program.source()[..program.source().len().min(8192)];
+                let is_heavy = TEMPLATE_LIBRARIES
+                    .iter()
+                    .any(|name| memchr::memmem::find(start, name.as_bytes()).is_some());
+                usize::from(is_heavy) * 10_000 + program.name_expressions().len() * 500
+            }
+            _ => 0,
+        };
+        (self.size() + extra) as u64
+    }
+}

@@ -1,0 +1,105 @@
+//! Lends idle cores to the assembler, which then works on several kernels at once and gives the same code.
+//!
+//! The assembler records its options in the cubin. So that the bytes do not depend on the machine's load,
+//! whether the option is given depends on the task alone, and the count is erased afterwards.
+//!
+//! On several threads it also holds some 2 MB for each kernel at once, so a module of very many gets none.
+
+use memchr::memmem;
+use rtc_core::{
+    CudaProgram, NvrtcOptions, PtxOptions, PtxProgram, Version, compilation_output::Contents, options::Flag,
+};
+
+use super::Task;
+
+/// The memory that a task may hold before it is better run again without lent cores: 1 GiB for each.
+/// `None` where it can get none, or where its kernels can be counted, which in CUDA C++ macros prevent.
+pub(crate) fn memory_share(task: &Task, version: Version, threads: usize) -> Option<u64> {
+    let Task::Cuda { program, options } = task else { return None };
+    let lent = LentThreads::for_cuda(program, options, version, threads)?.count();
+    Some(if lent > 1 { u64::from(lent) << 30 } else { u64::MAX })
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct LentThreads(u32);
+
+impl LentThreads {
+    /// The count is overwritten with `1` inside the cubin, so it must be as long as that: one digit.
+    const MOST: usize = 9;
+    const MOST_KERNELS: usize = 400;
+
+    fn new(has_many_kernels: bool, flags: &[Flag], version: Version) -> Option<Self> {
+        let is_users_choice = flags.iter().any(|flag| flag.to_string().contains("split-compile"));
+        let is_debug =
+            flags.iter().any(|flag| matches!(flag.name(), "--device-debug" | "--generate-line-info"));
+        (has_many_kernels && !is_users_choice && !is_debug && version >= Version::new(12, 9))
+            .then_some(Self(1))
+    }
+
+    fn with(self, threads: usize, kernels: usize) -> Self {
+        if kernels > Self::MOST_KERNELS { self } else { Self(threads.clamp(1, Self::MOST) as u32) }
+    }
+
+    pub(super) fn for_cuda(
+        program: &CudaProgram,
+        options: &NvrtcOptions,
+        version: Version,
+        threads: usize,
+    ) -> Option<Self> {
+        // A macro can make any number of kernels, so size has to stand in for their count.
+        let is_large = program.source().len() > 1500 && !has_one_kernel(program.source())
+            || program.name_expressions().len() > 3;
+        let is_assembled = !options.arch().is_virtual() && options.get("--dlink-time-opt").is_none();
+        let kernels =
+            memmem::find_iter(program.source(), "__global__").count() + program.name_expressions().len();
+        Some(Self::new(is_large && is_assembled, options.flags(), version)?.with(threads, kernels))
+    }
+
+    pub(super) fn for_ptx(
+        program: &PtxProgram,
+        options: &PtxOptions,
+        version: Version,
+        threads: usize,
+    ) -> Option<Self> {
+        let kernels = memmem::find_iter(program.source(), ".entry").count();
+        Some(Self::new(kernels > 3, options.flags(), version)?.with(threads, kernels))
+    }
+
+    pub(super) fn count(self) -> u32 {
+        self.0
+    }
+
+    pub(super) fn erase_from(self, contents: &mut Contents) {
+        let recorded = |count| format!("-split-compile {count} ");
+        contents
+            .artifacts
+            .iter_mut()
+            .for_each(|artifact| artifact.replace_in_tool_note(&recorded(self.0), &recorded(1)));
+    }
+}
+
+/// Whether a source spells out one kernel, which is no template and no part of a macro.
+fn has_one_kernel(source: &[u8]) -> bool {
+    let mut kernels = memmem::find_iter(source, "__global__");
+    let (Some(at), None) = (kernels.next(), kernels.next()) else { return false };
+    let mut lines = source[..at].rsplit(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let own_line = lines.next().unwrap_or_default();
+    let line_before = lines.next().unwrap_or_default();
+    let is_template = own_line.starts_with(b"template") || line_before.starts_with(b"template");
+    !is_template && !own_line.starts_with(b"#") && !line_before.ends_with(b"\\")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_module_of_very_many_kernels_gets_no_further_core() {
+        let lent = |kernels| {
+            let program = PtxProgram::new("k.ptx", ".entry k() {}\n".repeat(kernels));
+            LentThreads::for_ptx(&program, &PtxOptions::new(rtc_core::Arch::sm(90)), Version::new(13, 0), 8)
+                .map(LentThreads::count)
+        };
+        assert_eq!([1, 100, 5000].map(lent), [None, Some(8), Some(1)]);
+    }
+}

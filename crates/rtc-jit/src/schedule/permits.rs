@@ -1,0 +1,52 @@
+//! Shares the machine's cores with the rest of a build.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    thread,
+    time::Duration,
+};
+
+/// The right to use a core, shared with the rest of a build through its jobserver.
+pub(crate) struct Permits {
+    client: Option<jobserver::Client>,
+    /// Every process holds one token from its start.
+    is_own_taken: AtomicBool,
+}
+
+pub(crate) enum Permit<'a> {
+    Own(&'a AtomicBool),
+    Token { _token: Option<jobserver::Acquired> },
+}
+
+impl Permits {
+    pub(crate) fn new(client: Option<jobserver::Client>) -> Self {
+        Self { client, is_own_taken: AtomicBool::new(false) }
+    }
+
+    pub(crate) fn are_shared(&self) -> bool {
+        self.client.is_some()
+    }
+
+    /// Polls, because a blocking wait for a token would miss this process's own one coming free.
+    pub(crate) fn acquire(&self, is_cancelled: &dyn Fn() -> bool) -> Option<Permit<'_>> {
+        let Some(client) = &self.client else { return Some(Permit::Token { _token: None }) };
+        while !is_cancelled() {
+            if !self.is_own_taken.swap(true, Ordering::Acquire) {
+                return Some(Permit::Own(&self.is_own_taken));
+            }
+            if let Ok(Some(token)) = client.try_acquire() {
+                return Some(Permit::Token { _token: Some(token) });
+            }
+            thread::sleep(Duration::from_millis(2));
+        }
+        None
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        if let Self::Own(is_taken) = self {
+            is_taken.store(false, Ordering::Release);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! How an executable that links this crate becomes a worker before its `main`.
+
+use std::{
+    ffi::{CStr, c_char, c_int, c_void},
+    os::fd::AsFd,
+    path::PathBuf,
+};
+
+use rustix::process::{self, Resource, Rlimit, Signal};
+
+use super::Channel;
+
+/// A worker's `argv[0]`, which its parent's process ID follows. No argument or variable alone can imitate that.
+pub(super) const WORKER_NAME: &str = "rtc-worker";
+
+pub(crate) type Initialiser = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char);
+
+/// Makes the executable run `$serve`, a `fn(Channel)`, in place of `main` when it is started as a worker.
+macro_rules! worker_entry {
+    ($serve:path) => {
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static WORKER_ENTRY: $crate::sys::Initialiser = {
+            use std::ffi::{c_char, c_int};
+            unsafe extern "C" fn enter(
+                count: c_int,
+                arguments: *const *const c_char,
+                _: *const *const c_char,
+            ) {
+                // SAFETY: glibc passes `main`'s arguments to every initialiser.
+                unsafe { $crate::sys::enter_if_worker(count, arguments, $serve) }
+            }
+            enter
+        };
+    };
+}
+pub(crate) use worker_entry;
+
+/// Returns only if this process is no worker.
+///
+/// # Safety
+/// `arguments` must point to `count` terminated strings.
+pub(crate) unsafe fn enter_if_worker(count: c_int, arguments: *const *const c_char, serve: fn(Channel)) {
+    // SAFETY: by the contract above.
+    let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) }.to_str().unwrap_or_default();
+    if count != 2 || argument(0) != WORKER_NAME || argument(1).parse::<u32>().is_err() {
+        return;
+    }
+    // A setuid program would compile, and so read files, with rights that its caller lacks.
+    let is_served = !is_privileged() && prepare(argument(1)).map(serve).is_ok();
+    // SAFETY: neither `main` nor the host's exit handlers may run in a worker.
+    unsafe { libc::_exit(c_int::from(!is_served)) }
+}
+
+/// Whether this is a setuid, setgid or capability-bearing program.
+pub(crate) fn is_privileged() -> bool {
+    // SAFETY: `getauxval` has no precondition.
+    unsafe { libc::getauxval(libc::AT_SECURE) != 0 }
+}
+
+fn prepare(parent: &str) -> std::io::Result<Channel> {
+    // The signal comes when the parent's spawning thread ends, which that thread does only after this process.
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    if process::getppid().map(|pid| pid.to_string()).as_deref() != Some(parent) {
+        return Err(std::io::Error::other("the parent is gone"));
+    }
+    // A crash is an ordinary result here, and when memory runs out the kernel should pick this process.
+    process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+    // SAFETY: these only tune the allocator and the process's name. Keeping freed memory saves each
+    // compile from faulting it in again.
+    unsafe {
+        libc::prctl(libc::PR_SET_NAME, c"rtc-worker".as_ptr());
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 30);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TOP_PAD, 64 << 20);
+    }
+    let channel = Channel::to_engine(std::io::stdin().as_fd().try_clone_to_owned()?);
+    rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
+    Ok(channel)
+}
+
+/// The path that starts this very executable again, even after its file was replaced, or why that would
+/// not give a worker.
+pub(crate) fn own_executable() -> Result<PathBuf, &'static str> {
+    let object_at = |address: *const c_void| {
+        // SAFETY: `Dl_info` is plain data, and `dladdr` accepts any address.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(address, &mut info);
+            info.dli_fbase
+        }
+    };
+    // SAFETY: `getauxval` has no precondition.
+    let (program_headers, loader) =
+        unsafe { (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_BASE)) };
+    if is_privileged() {
+        Err("this program runs with raised privileges")
+    } else if object_at(prepare as *const c_void) != object_at(program_headers as *const c_void) {
+        Err("rtc-jit is in a shared library, and the host program knows nothing of it")
+    } else if loader == 0 {
+        Err("this program was started through the dynamic loader")
+    } else {
+        Ok("/proc/self/exe".into())
+    }
+}

@@ -1,0 +1,189 @@
+//! File stamps, locks and anonymous files.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    io::{self, Seek},
+    os::{
+        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
+        unix::{
+            ffi::OsStrExt,
+            fs::{DirBuilderExt, FileExt, PermissionsExt},
+        },
+    },
+    path::Path,
+    time::{Duration, SystemTime},
+};
+
+use rustix::fs::{AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, StatxFlags};
+use serde::{Deserialize, Serialize};
+
+pub(crate) fn path_bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub(crate) fn path_from_bytes(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// What the kernel changes whenever a regular file changes. No program can set the change time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamp {
+    /// Device and inode.
+    pub(crate) identity: (u64, u64),
+    pub(crate) size: u64,
+    modified: (i64, u32),
+    changed: (i64, u32),
+}
+
+impl Stamp {
+    /// `None` if there is no regular file at `path`. Links are followed.
+    pub(crate) fn of(path: &Path) -> Option<Self> {
+        Self::at(CWD, path_bytes(path), AtFlags::empty())
+            .filter(|(_, kind)| kind.is_file())
+            .map(|(stamp, _)| stamp)
+    }
+
+    pub(crate) fn of_open(file: &File) -> Option<Self> {
+        Self::at(file.as_fd(), b"", AtFlags::EMPTY_PATH)
+            .filter(|(_, kind)| kind.is_file())
+            .map(|(stamp, _)| stamp)
+    }
+
+    fn at(folder: BorrowedFd<'_>, path: &[u8], flags: AtFlags) -> Option<(Self, FileType)> {
+        // A network file system would otherwise answer from what it saw up to a minute ago.
+        let file =
+            rustix::fs::statx(folder, path, flags | AtFlags::STATX_FORCE_SYNC, StatxFlags::BASIC_STATS)
+                .ok()?;
+        let stamp = Self {
+            identity: (rustix::fs::makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino),
+            size: file.stx_size,
+            modified: (file.stx_mtime.tv_sec, file.stx_mtime.tv_nsec),
+            changed: (file.stx_ctime.tv_sec, file.stx_ctime.tv_nsec),
+        };
+        Some((stamp, FileType::from_raw_mode(file.stx_mode.into())))
+    }
+
+    /// Whether a later change must give another stamp. Within one tick of the file system's clock it need not.
+    pub(crate) fn is_settled(&self) -> bool {
+        let (seconds, nanoseconds) = self.changed.max(self.modified);
+        let tick = if self.changed.1 == 0 { Duration::from_secs(3) } else { Duration::from_millis(50) };
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        // A file of size 0 may be one of the kernel's, whose content changes by itself.
+        self.size > 0 && Duration::new(seconds.try_into().unwrap_or(0), nanoseconds) + tick < now
+    }
+}
+
+/// An open folder. Asking about its files is faster than by full path.
+pub(crate) struct Folder(Option<OwnedFd>);
+
+impl Folder {
+    /// One that does not exist is empty.
+    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+        use rustix::io::Errno;
+        match rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => Ok(Self(None)),
+            opened => Ok(Self(Some(opened?))),
+        }
+    }
+
+    fn look(&self, path: &[u8]) -> Option<(Stamp, FileType)> {
+        let relative = &path[path.iter().take_while(|&&byte| byte == b'/').count()..];
+        Stamp::at(self.0.as_ref()?.as_fd(), relative, AtFlags::empty())
+    }
+
+    /// `None` if there is no regular file at `path`.
+    pub(crate) fn stamp(&self, path: &[u8]) -> Option<Stamp> {
+        self.look(path).filter(|(_, kind)| kind.is_file()).map(|(stamp, _)| stamp)
+    }
+
+    pub(crate) fn has(&self, path: &[u8]) -> bool {
+        self.look(path).is_some()
+    }
+}
+
+/// Opens for reading without waiting, should a pipe have taken the file's place.
+pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
+    Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
+}
+
+/// Creates a folder and its parents, for the user alone if it is `private`.
+pub(crate) fn create_dir(path: &Path, private: bool) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(if private { 0o700 } else { 0o777 }).create(path)
+}
+
+/// A temporary file with the permissions of an ordinary one, so that a team can share its folder.
+pub(crate) fn temporary_file(folder: &Path, prefix: &str) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new().prefix(prefix).permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)
+}
+
+/// A file without a name. It vanishes with its last holder, however that ends.
+pub(super) struct MemoryFile(File);
+
+impl From<OwnedFd> for MemoryFile {
+    fn from(descriptor: OwnedFd) -> Self {
+        Self(descriptor.into())
+    }
+}
+
+impl MemoryFile {
+    pub(super) fn new() -> io::Result<Self> {
+        Ok(Self(rustix::fs::memfd_create("rtc", MemfdFlags::CLOEXEC)?.into()))
+    }
+
+    pub(super) fn file(&self) -> &File {
+        &self.0
+    }
+
+    pub(super) fn into_descriptor(self) -> OwnedFd {
+        self.0.into()
+    }
+
+    /// Empties it and returns up to `most` of its last bytes.
+    pub(super) fn take_tail(&self, most: u64) -> Vec<u8> {
+        let size = self.0.metadata().map_or(0, |file| file.len());
+        let mut tail = vec![0; size.min(most) as usize];
+        let taken = self.0.read_exact_at(&mut tail, size.saturating_sub(most));
+        let _ = self.0.set_len(0).and_then(|()| (&self.0).rewind());
+        taken.map_or(Vec::new(), |()| tail)
+    }
+}
+
+/// An exclusive lock on one byte of a file. One file thus serves any number of keys, and the kernel
+/// releases the lock when its holder dies.
+pub(crate) struct RangeLock(File);
+
+impl RangeLock {
+    /// `None` if another thread or process holds it.
+    pub(crate) fn try_take(path: &Path, offset: u64) -> io::Result<Option<Self>> {
+        let lock = Self(File::options().read(true).write(true).create(true).truncate(false).open(path)?);
+        match lock.set(libc::F_WRLCK, (offset >> 2) as i64, 1) {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(None),
+            taken => taken.map(|()| Some(lock)),
+        }
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.0
+    }
+
+    fn set(&self, kind: i32, start: i64, length: i64) -> io::Result<()> {
+        let range = libc::flock {
+            l_type: kind as i16,
+            l_whence: libc::SEEK_SET as i16,
+            l_start: start,
+            l_len: length,
+            l_pid: 0,
+        };
+        // SAFETY: the descriptor is open, and this command reads one `flock`.
+        let failed = unsafe { libc::fcntl(self.0.as_raw_fd(), libc::F_OFD_SETLK, &range) } != 0;
+        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
+}
+
+impl Drop for RangeLock {
+    /// Closing would not do if the host has forked meanwhile: its child shares the descriptor.
+    fn drop(&mut self) {
+        let _ = self.set(libc::F_UNLCK, 0, 0);
+    }
+}

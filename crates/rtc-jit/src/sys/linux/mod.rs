@@ -1,0 +1,19 @@
+//! Linux with glibc.
+
+mod channel;
+mod entry;
+mod files;
+mod fork;
+mod pages;
+mod process;
+mod resources;
+
+pub(crate) use channel::{Channel, Handles};
+pub(crate) use entry::{Initialiser, enter_if_worker, is_privileged, own_executable, worker_entry};
+pub(crate) use files::{
+    Folder, RangeLock, Stamp, create_dir, open_regular, path_bytes, path_from_bytes, temporary_file,
+};
+pub(crate) use fork::{Forked, exit_at_once, fork_sibling, lead_own_group};
+pub(crate) use pages::TouchedPages;
+pub(crate) use process::{Process, ProcessGroup, ProcessId};
+pub(crate) use resources::{free_memory, own_private_memory};

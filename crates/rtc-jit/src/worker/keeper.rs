@@ -1,0 +1,132 @@
+//! The processes that have no job, and the thread that starts and ends processes.
+//!
+//! Linux kills a worker when the thread that spawned it ends, so one thread that lives as long as the
+//! engine spawns them all. It also reaps them, which takes longer than a small compile.
+
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Mutex, MutexGuard, Weak,
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    },
+    thread,
+    time::{Duration, Instant},
+};
+
+use super::{held::HeldCompilers, template::Template};
+use crate::{
+    frontend::nvrtc::pause::Parsed,
+    lock,
+    sys::{self, Process, ProcessGroup},
+};
+
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
+/// How long a worker that ends by itself may take to do so.
+const EXIT_PATIENCE: Duration = Duration::from_millis(200);
+
+pub(super) struct PausedCompiler {
+    pub(super) parsed: Parsed,
+    pub(super) template: Template,
+}
+
+/// The processes that wait for work, each with the time when it was last used.
+#[derive(Default)]
+pub(super) struct Waiting {
+    pub(super) blank: Option<(Arc<Template>, Instant)>,
+    pub(super) paused: HeldCompilers<Arc<PausedCompiler>>,
+    /// Workers that can take any job that does not pause.
+    pub(super) idle: Vec<(Process, Instant)>,
+}
+
+enum Chore {
+    Spawn(PathBuf, Sender<io::Result<Process>>),
+    /// Reaps a worker that is about to end by itself.
+    Reap(Process),
+    /// Ends the processes that a value holds.
+    Drop(Box<dyn Send>),
+}
+
+pub(super) struct Keeper {
+    waiting: Arc<Mutex<Waiting>>,
+    chores: Sender<Chore>,
+}
+
+impl Keeper {
+    pub(super) fn start(idle_timeout: Duration) -> io::Result<Self> {
+        let waiting = Arc::<Mutex<Waiting>>::default();
+        let (chores, queued) = mpsc::channel();
+        let shared = waiting.clone();
+        thread::Builder::new()
+            .name("rtc-keeper".to_owned())
+            .spawn(move || keep(&shared, &queued, idle_timeout))?;
+        Ok(Self { waiting, chores })
+    }
+
+    pub(super) fn waiting(&self) -> MutexGuard<'_, Waiting> {
+        lock(&self.waiting)
+    }
+
+    pub(super) fn spawn(&self, program: &Path) -> io::Result<Process> {
+        let (reply, replied) = mpsc::channel();
+        let _ = self.chores.send(Chore::Spawn(program.to_owned(), reply));
+        replied.recv().map_err(io::Error::other)?
+    }
+
+    pub(super) fn reap(&self, process: Process) {
+        let _ = self.chores.send(Chore::Reap(process));
+    }
+
+    pub(super) fn discard(&self, processes: impl Send + 'static) {
+        let _ = self.chores.send(Chore::Drop(Box::new(processes)));
+    }
+}
+
+/// Runs until the [`Keeper`] is dropped.
+fn keep(waiting: &Mutex<Waiting>, chores: &Receiver<Chore>, idle_timeout: Duration) {
+    let mut groups: Vec<Weak<ProcessGroup>> = Vec::new();
+    let mut last_upkeep = Instant::now();
+    loop {
+        // With no process left there is nothing to look after.
+        let patience = if groups.is_empty() { Duration::MAX } else { UPKEEP_INTERVAL };
+        match chores.recv_timeout(patience) {
+            Ok(Chore::Spawn(program, reply)) => {
+                let spawned = Process::spawn(&program);
+                groups.extend(spawned.iter().map(|process| Arc::downgrade(process.group())));
+                let _ = reply.send(spawned);
+            }
+            Ok(Chore::Reap(process)) => {
+                process.channel.is_closed(EXIT_PATIENCE);
+            }
+            Ok(Chore::Drop(processes)) => drop(processes),
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => return,
+        }
+        if last_upkeep.elapsed() >= UPKEEP_INTERVAL {
+            last_upkeep = Instant::now();
+            end_needless(waiting, idle_timeout);
+            groups.retain(|group| group.upgrade().inspect(|group| group.reap_strays()).is_some());
+        }
+    }
+}
+
+/// Ends the processes that have waited too long, have died, or no longer fit in memory.
+fn end_needless(waiting: &Mutex<Waiting>, idle_timeout: Duration) {
+    let free = sys::free_memory();
+    let now = Instant::now();
+    let is_old = |last_used: &Instant| now.duration_since(*last_used) >= idle_timeout;
+    let mut waiting = lock(waiting);
+    let blank = waiting.blank.take_if(|(blank, last_used)| is_old(last_used) || blank.has_ended());
+    let is_needless = |(worker, last_used): &mut (Process, Instant)| {
+        is_old(last_used) || worker.channel.is_closed(Duration::ZERO)
+    };
+    let idle: Vec<_> = waiting.idle.extract_if(.., is_needless).collect();
+    let paused = [
+        waiting.paused.remove_if(|compiler| compiler.template.has_ended()),
+        waiting.paused.remove_idle(idle_timeout, now),
+        waiting.paused.remove_excess(free),
+    ];
+    // Ending them is slow, and jobs must not wait for it.
+    drop(waiting);
+    drop((blank, idle, paused));
+}

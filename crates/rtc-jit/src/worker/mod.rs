@@ -1,0 +1,252 @@
+//! Worker processes: how a request gets one, and what comes back. It knows of no queue and no cache.
+//!
+//! The engine spawns one blank worker, and every other process is a fork. A job of CUDA C++ runs in a fork
+//! of the paused compiler that has parsed most of its text, or else of the blank worker. It leaves paused
+//! compilers behind, and its process ends with it. Other jobs take turns in workers that live on.
+
+mod held;
+mod keeper;
+mod launcher;
+mod processes;
+pub(crate) mod protocol;
+mod serve;
+mod template;
+mod watch;
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+pub(crate) use launcher::Launcher;
+use rtc_core::Version;
+pub(crate) use watch::{Suspension, Watch};
+
+use self::{
+    keeper::PausedCompiler,
+    processes::Processes,
+    protocol::{Order, Report},
+};
+use crate::{
+    Error, Result,
+    bounded::BoundedMap,
+    frontend::{
+        Frontend, Output, Request, Setup, Task,
+        headers::Digest,
+        memory_share,
+        nvrtc::pause::{Declined, PausePlan},
+    },
+    sys::Process,
+};
+
+/// After this many false starts a job is compiled in one go, and after as many again it fails.
+const MOST_FALSE_STARTS: usize = 4;
+
+/// Runs requests, in worker processes or in this one.
+pub(crate) struct Workers {
+    place: Place,
+    version: Version,
+    pauses: bool,
+    /// The headers for which a paused compiler has declined for some reason, so that it is not tried again.
+    declined: BoundedMap<(Digest, Declined), ()>,
+    reuses: AtomicU64,
+}
+
+enum Place {
+    Processes(Processes),
+    InProcess(Frontend),
+}
+
+/// How one attempt at a job ended, if it was not stopped.
+enum Attempt {
+    Done(rtc_core::Result<Output>),
+    Declined(Declined),
+    /// The process had died before the job reached it.
+    Lost,
+}
+
+impl Workers {
+    pub(crate) fn new(launcher: &Launcher, setup: Setup, pauses: bool, idle_timeout: Duration) -> Self {
+        let version = setup.toolkit.version();
+        let place = match launcher.program() {
+            Some(program) => Place::Processes(Processes::new(program.to_owned(), setup, idle_timeout)),
+            None => Place::InProcess(Frontend::new(setup)),
+        };
+        Self { place, version, pauses, declined: BoundedMap::new(1 << 20, |()| 0), reuses: AtomicU64::new(0) }
+    }
+
+    /// How many workers were started from blank.
+    pub(crate) fn started(&self) -> u64 {
+        match &self.place {
+            Place::Processes(processes) => processes.started(),
+            Place::InProcess(_) => 0,
+        }
+    }
+
+    /// How many jobs have succeeded in a fork of a paused compiler.
+    pub(crate) fn reuses(&self) -> u64 {
+        self.reuses.load(Ordering::Relaxed)
+    }
+
+    /// How a request can use paused compilers, if it can.
+    pub(crate) fn plan(&self, request: &Request) -> Option<PausePlan> {
+        if !self.pauses || matches!(self.place, Place::InProcess(_)) {
+            return None;
+        }
+        let was_declined =
+            |plan: &PausePlan, reason| self.declined.get(&(plan.headers_key(), reason)).is_some();
+        let mut plan = PausePlan::new(request, self.version, true)?;
+        if was_declined(&plan, Declined::LateMacro) {
+            plan = PausePlan::new(request, self.version, false)?;
+        }
+        if was_declined(&plan, Declined::OtherName) {
+            plan.insist_on_own_name();
+        }
+        Some(plan)
+    }
+
+    /// Compiles a request, and blocks until that is done.
+    pub(crate) fn run(&self, request: &Request, plan: Option<PausePlan>, watch: Watch) -> Result<Output> {
+        let processes = match &self.place {
+            Place::Processes(processes) => processes,
+            Place::InProcess(frontend) => return Ok(frontend.run(request, Some(watch.cancel))?),
+        };
+        // Lent cores cost memory, so a job that takes too much with them is run again without. A paused
+        // compiler keeps the count that it was started with.
+        let share = memory_share(&request.task, self.version, request.threads);
+        let Some(share) = share.filter(|_| request.threads > 1 || plan.is_some()) else {
+            return self.run_in(processes, request, plan, watch);
+        };
+        match self.run_in(
+            processes,
+            request,
+            plan,
+            Watch { memory_limit: watch.memory_limit.min(share), ..watch },
+        ) {
+            Err(Error::OutOfMemory { .. }) => {
+                self.run_in(processes, &Request { threads: 1, ..request.clone() }, None, watch)
+            }
+            result => result,
+        }
+    }
+
+    fn run_in(
+        &self,
+        processes: &Processes,
+        request: &Request,
+        mut plan: Option<PausePlan>,
+        watch: Watch,
+    ) -> Result<Output> {
+        for false_starts in 0..2 * MOST_FALSE_STARTS {
+            plan = plan.filter(|_| false_starts < MOST_FALSE_STARTS && processes.can_fork());
+            let (mut worker, origin) = processes.take(request, plan.as_ref(), watch)?;
+            let mut paused = origin.clone();
+            let attempt = attempt(processes, &mut worker, request, plan.as_ref(), watch, &mut paused)?;
+            match attempt {
+                Attempt::Done(result) => {
+                    self.reuses.fetch_add(u64::from(origin.is_some() && result.is_ok()), Ordering::Relaxed);
+                    if plan.is_some() {
+                        processes.reap(worker);
+                    } else if self.leaves_worker_clean(request) {
+                        processes.keep_idle(worker);
+                    } else {
+                        processes.end(worker);
+                    }
+                    if let Some(paused) = paused.filter(|_| (watch.has_idle_core)()) {
+                        paused.template.prepare_spare();
+                    }
+                    return Ok(result?);
+                }
+                Attempt::Lost => {}
+                Attempt::Declined(reason) => {
+                    processes.reap(worker);
+                    let is_useless =
+                        matches!(reason, Declined::HeadersChanged | Declined::NoRoom | Declined::LateMacro);
+                    if let Some(paused) = paused.filter(|_| is_useless) {
+                        processes.discard(&paused);
+                    }
+                    plan = plan.and_then(|plan| self.plan_after(reason, plan, request));
+                }
+            }
+        }
+        Err(Error::Worker("the compile workers end before they can be given a job".to_owned()))
+    }
+
+    /// CUDA 11 numbers the calls in PTX with a counter that runs on from one compile to the next.
+    fn leaves_worker_clean(&self, request: &Request) -> bool {
+        self.version.major > 11 || !matches!(*request.task, Task::Cuda { .. } | Task::Nvvm { .. })
+    }
+
+    /// The plan for the next attempt at a job that was declined.
+    fn plan_after(&self, reason: Declined, mut plan: PausePlan, request: &Request) -> Option<PausePlan> {
+        match reason {
+            Declined::HeadersChanged => {
+                plan.expects_edits = true;
+                Some(plan)
+            }
+            Declined::NoRoom => Some(plan),
+            Declined::OtherName | Declined::LateMacro => {
+                self.declined.insert((plan.headers_key(), reason), ());
+                self.plan(request)
+            }
+            Declined::Inexact => None,
+        }
+    }
+}
+
+/// Gives a worker its job and follows it to the end. `paused` is set to each compiler that it leaves behind.
+fn attempt(
+    processes: &Processes,
+    worker: &mut Process,
+    request: &Request,
+    plan: Option<&PausePlan>,
+    watch: Watch,
+    paused: &mut Option<Arc<PausedCompiler>>,
+) -> Result<Attempt> {
+    if protocol::send(&mut worker.channel, &Order::Run(request.clone(), plan.cloned()), None).is_err() {
+        return Ok(Attempt::Lost);
+    }
+    let mut is_accepted = false;
+    loop {
+        watch.wait_for(worker, &request.task)?;
+        match protocol::receive(&mut worker.channel) {
+            Ok((Report::Accepted { has_all_headers }, _)) => {
+                is_accepted = true;
+                if has_all_headers {
+                    (watch.headers_are_parsed)();
+                }
+            }
+            Ok((Report::Paused { id, parsed, bytes }, handles)) => {
+                let is_last = plan.is_some_and(|plan| plan.includes_left(&parsed) == Some(0));
+                if let Some(Ok(process)) = handles.map(|handles| worker.adopt(id, handles)) {
+                    *paused = Some(processes.hold(process, parsed, bytes));
+                }
+                if is_last {
+                    (watch.headers_are_parsed)();
+                }
+            }
+            Ok((Report::Declined(reason), _)) => return Ok(Attempt::Declined(reason)),
+            Ok((Report::Done(mut result), _)) => {
+                let printed = worker.take_printed();
+                if let Err(rtc_core::Error::Compile(failure)) = &mut result
+                    && !printed.is_empty()
+                {
+                    failure.log += &format!("\n{printed}");
+                }
+                return Ok(Attempt::Done(result));
+            }
+            Err(_) if !is_accepted => return Ok(Attempt::Lost),
+            Ok((Report::Forked(_), _)) | Err(_) => {
+                let status = worker.end();
+                return Err(Error::Crashed {
+                    program: request.task.name(),
+                    status,
+                    printed: worker.take_printed(),
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Finds a process for each job, and takes it back afterwards.
+
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+use once_cell::sync::OnceCell;
+
+use super::{
+    Watch,
+    keeper::{Keeper, PausedCompiler},
+    launcher,
+    template::{NoFork, Template},
+};
+use crate::{
+    Error, Result,
+    frontend::{
+        Request, Setup, Task,
+        nvrtc::pause::{Parsed, PausePlan},
+    },
+    lock,
+    sys::{self, Process},
+};
+
+/// A worker that holds this much between jobs is replaced: the libraries leak, and freed memory is kept.
+const RETIRE_ABOVE: u64 = 1 << 30;
+
+pub(super) struct Processes {
+    program: PathBuf,
+    setup: Setup,
+    idle_timeout: Duration,
+    /// Started by the first job.
+    keeper: OnceCell<Keeper>,
+    /// Held while the blank worker is spawned, so that there is only one.
+    spawning: Mutex<()>,
+    /// False once the system has refused to fork the blank worker, as emulators do.
+    can_fork: AtomicBool,
+    started: AtomicU64,
+}
+
+impl Processes {
+    pub(super) fn new(program: PathBuf, setup: Setup, idle_timeout: Duration) -> Self {
+        Self {
+            program,
+            setup,
+            idle_timeout,
+            keeper: OnceCell::new(),
+            spawning: Mutex::new(()),
+            can_fork: AtomicBool::new(true),
+            started: AtomicU64::new(0),
+        }
+    }
+
+    pub(super) fn started(&self) -> u64 {
+        self.started.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn can_fork(&self) -> bool {
+        self.can_fork.load(Ordering::Relaxed)
+    }
+
+    /// A process for a job, with the paused compiler that it is a fork of.
+    pub(super) fn take(
+        &self,
+        request: &Request,
+        plan: Option<&PausePlan>,
+        watch: Watch,
+    ) -> Result<(Process, Option<Arc<PausedCompiler>>)> {
+        let keeper = self
+            .keeper
+            .get_or_try_init(|| Keeper::start(self.idle_timeout))
+            .map_err(|error| Error::Worker(format!("cannot start a thread: {error}")))?;
+        match plan {
+            Some(plan) => {
+                if let Some((fork, paused)) = self.fork_paused(keeper, plan) {
+                    if (watch.has_idle_core)() {
+                        paused.template.prepare_spare();
+                    }
+                    return Ok((fork, Some(paused)));
+                }
+            }
+            None => {
+                if let Some(idle) = take_idle(keeper, watch.memory_limit) {
+                    return Ok((idle, None));
+                }
+            }
+        }
+        self.started.fetch_add(1, Ordering::Relaxed);
+        Ok((self.start(keeper, request)?, None))
+    }
+
+    fn fork_paused(&self, keeper: &Keeper, plan: &PausePlan) -> Option<(Process, Arc<PausedCompiler>)> {
+        loop {
+            let work_left = |compiler: &Arc<PausedCompiler>| plan.includes_left(&compiler.parsed);
+            let paused = keeper.waiting().paused.choose(work_left, Instant::now())?.clone();
+            match paused.template.fork(None) {
+                Ok(fork) => return Some((fork, paused)),
+                Err(_) => self.discard(&paused),
+            }
+        }
+    }
+
+    /// A worker that has compiled nothing yet.
+    fn start(&self, keeper: &Keeper, request: &Request) -> Result<Process> {
+        let nvrtc = matches!(*request.task, Task::Cuda { .. }).then_some(&request.versions);
+        if self.can_fork() {
+            let blank = self.blank(keeper)?;
+            match blank.fork(nvrtc) {
+                Ok(fork) => return Ok(fork),
+                Err(NoFork::Refused) => self.can_fork.store(false, Ordering::Relaxed),
+                Err(NoFork::Dead) => {}
+            }
+            keeper.discard(keeper.waiting().blank.take_if(|(current, _)| Arc::ptr_eq(current, &blank)));
+        }
+        self.spawn(keeper)
+    }
+
+    fn blank(&self, keeper: &Keeper) -> Result<Arc<Template>> {
+        let _alone = lock(&self.spawning);
+        let current = keeper.waiting().blank.clone();
+        let blank = match current {
+            Some((blank, _)) => blank,
+            None => Arc::new(Template::new(self.spawn(keeper)?)),
+        };
+        keeper.waiting().blank = Some((blank.clone(), Instant::now()));
+        Ok(blank)
+    }
+
+    fn spawn(&self, keeper: &Keeper) -> Result<Process> {
+        launcher::greet(keeper.spawn(&self.program), &self.program, &self.setup)
+    }
+
+    /// Takes back a worker that is about to end by itself.
+    pub(super) fn reap(&self, worker: Process) {
+        if let Some(keeper) = self.keeper.get() {
+            keeper.reap(worker);
+        }
+    }
+
+    pub(super) fn end(&self, worker: Process) {
+        if let Some(keeper) = self.keeper.get() {
+            keeper.discard(worker);
+        }
+    }
+
+    /// Takes back a worker that can run another job.
+    pub(super) fn keep_idle(&self, worker: Process) {
+        match self.keeper.get() {
+            Some(keeper) if worker.resident_memory() <= RETIRE_ABOVE => {
+                keeper.waiting().idle.push((worker, Instant::now()))
+            }
+            _ => self.end(worker),
+        }
+    }
+
+    /// Keeps a compiler that a job has left paused, as far as memory allows.
+    pub(super) fn hold(&self, process: Process, parsed: Parsed, bytes: u64) -> Arc<PausedCompiler> {
+        let paused = Arc::new(PausedCompiler { parsed, template: Template::new(process) });
+        let Some(keeper) = self.keeper.get() else { return paused };
+        let free = sys::free_memory();
+        let held = &mut keeper.waiting().paused;
+        // Of two that have parsed the same text, the later has seen the later headers.
+        let replaced = held.remove_if(|earlier| earlier.parsed == paused.parsed);
+        // Its spare fork has its own copy of about half of its pages.
+        held.insert(paused.clone(), bytes + bytes / 2, Instant::now());
+        keeper.discard((replaced, held.remove_excess(free)));
+        paused
+    }
+
+    pub(super) fn discard(&self, paused: &Arc<PausedCompiler>) {
+        if let Some(keeper) = self.keeper.get() {
+            keeper.discard(keeper.waiting().paused.remove_if(|held| Arc::ptr_eq(held, paused)));
+        }
+    }
+}
+
+/// The most recently used worker that is alive and has room for a job under this limit.
+fn take_idle(keeper: &Keeper, memory_limit: u64) -> Option<Process> {
+    loop {
+        let (worker, _) = keeper.waiting().idle.pop()?;
+        // An idle worker has nothing to say unless it has died.
+        if !worker.channel.is_ready(Duration::ZERO) && worker.resident_memory() <= memory_limit / 2 {
+            return Some(worker);
+        }
+        keeper.discard(worker);
+    }
+}

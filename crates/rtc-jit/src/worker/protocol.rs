@@ -1,0 +1,63 @@
+//! What the engine and a worker say to each other.
+//!
+//! A spawned worker sends its [`greeting`] and gets a [`Setup`](crate::frontend::Setup). After that the
+//! engine sends [`Order`]s, and the worker and its forks answer with [`Report`]s.
+
+use std::io;
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    frontend::{
+        Output, Request, ToolVersions,
+        headers::standard,
+        nvrtc::pause::{Declined, Parsed, PausePlan},
+    },
+    sys::{Channel, Handles, ProcessId},
+};
+
+/// The messages are private to one release, and the key counts on the worker having the same standard headers.
+pub(super) fn greeting() -> Vec<u8> {
+    const PROTOCOL: &[u8] = b"2 ";
+    [concat!("rtc worker ", env!("CARGO_PKG_VERSION"), " ").as_bytes(), PROTOCOL, &standard::digest()]
+        .concat()
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Order {
+    /// Makes a copy of the process. With `nvrtc`, that library is loaded first, for all later copies too.
+    Fork { nvrtc: Option<ToolVersions> },
+    /// Compiles. With a plan, the process ends afterwards.
+    Run(Request, Option<PausePlan>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Report {
+    /// Answers [`Order::Fork`], with the copy's handles, or with `None` where the system refused.
+    Forked(Option<ProcessId>),
+    /// The job has begun. If the process ends before this, the job is not to blame.
+    Accepted {
+        has_all_headers: bool,
+    },
+    /// The job has left a paused compiler behind, whose handles come along.
+    Paused {
+        id: ProcessId,
+        parsed: Parsed,
+        bytes: u64,
+    },
+    Declined(Declined),
+    Done(rtc_core::Result<Output>),
+}
+
+pub(super) fn send(
+    channel: &mut Channel,
+    message: &impl Serialize,
+    handles: Option<&Handles>,
+) -> io::Result<()> {
+    channel.send(&postcard::to_stdvec(message).map_err(io::Error::other)?, handles)
+}
+
+pub(super) fn receive<T: DeserializeOwned>(channel: &mut Channel) -> io::Result<(T, Option<Handles>)> {
+    let (frame, handles) = channel.receive()?;
+    Ok((postcard::from_bytes(&frame).map_err(io::Error::other)?, handles))
+}

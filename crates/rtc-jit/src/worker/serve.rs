@@ -1,0 +1,167 @@
+//! The program that runs in a worker process.
+
+use std::{
+    env::set_current_dir,
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use rtc_core::hooks::STACK_SIZE;
+use serde::de::DeserializeOwned;
+
+use super::protocol::{self, Order, Report};
+use crate::{
+    frontend::{
+        Frontend, Request, Task,
+        nvrtc::pause::{Declined, Holder, Parsed, PausePlan},
+    },
+    lock,
+    sys::{self, Channel, Forked, ProcessId, TouchedPages},
+};
+
+sys::worker_entry!(serve);
+
+/// How long a new fork waits for the list of pages from a job that has only just ended.
+const PAGE_LIST_PATIENCE: Duration = Duration::from_millis(100);
+
+/// This process's connection to the engine. The process ends when the engine goes away.
+struct Worker {
+    channel: Mutex<Channel>,
+    /// The list of the compiler that this process is, or last left behind.
+    pages: Mutex<Option<TouchedPages>>,
+}
+
+/// Follows orders until the engine goes away.
+fn serve(mut channel: Channel) {
+    if channel.send(&protocol::greeting(), None).is_ok() {
+        let worker = Worker { channel: Mutex::new(channel), pages: Mutex::new(None) };
+        // A fork copies only one thread, so the compilers run on this one, which needs their large stack.
+        stacker::grow(STACK_SIZE, || worker.follow_orders());
+    }
+}
+
+impl Worker {
+    fn follow_orders(&self) {
+        let frontend = Frontend::new(self.receive());
+        loop {
+            match self.receive() {
+                Order::Fork { nvrtc } => {
+                    if let Some(versions) = nvrtc {
+                        // The job meets the same error, and reports it.
+                        let _ = frontend.load_nvrtc(&versions);
+                    }
+                    self.fork_on_order();
+                }
+                Order::Run(request, None) => {
+                    self.begin(&request);
+                    self.send(&Report::Done(frontend.run(&request, None)));
+                }
+                Order::Run(request, Some(plan)) => {
+                    self.begin(&request);
+                    self.send(&Report::Done(frontend.run_pausing(&request, plan, self)));
+                    if let Some(pages) = *lock(&self.pages) {
+                        pages.record();
+                    }
+                    sys::exit_at_once();
+                }
+            }
+        }
+    }
+
+    fn begin(&self, request: &Request) {
+        enter_working_dir(request);
+        if !matches!(*request.task, Task::Cuda { .. }) {
+            // It may run `ptxas`.
+            sys::lead_own_group();
+        }
+        self.accept(false);
+    }
+
+    fn receive<T: DeserializeOwned>(&self) -> T {
+        protocol::receive(&mut lock(&self.channel))
+            .map_or_else(|_| sys::exit_at_once(), |(message, _)| message)
+    }
+
+    fn send(&self, report: &Report) {
+        if protocol::send(&mut lock(&self.channel), report, None).is_err() {
+            sys::exit_at_once();
+        }
+    }
+
+    /// Forks and tells the engine. It returns whether this is the copy, or `None` if there is none.
+    fn fork(&self, report: impl FnOnce(ProcessId) -> Report) -> Option<bool> {
+        let mut channel = lock(&self.channel);
+        match sys::fork_sibling().ok()? {
+            Forked::Copy(own_channel) => {
+                *channel = own_channel;
+                Some(true)
+            }
+            Forked::Original(id, handles) => {
+                if protocol::send(&mut channel, &report(id), Some(&handles)).is_err() {
+                    sys::exit_at_once();
+                }
+                Some(false)
+            }
+        }
+    }
+
+    /// Says whether this is the copy.
+    fn fork_on_order(&self) -> bool {
+        self.fork(|id| Report::Forked(Some(id))).unwrap_or_else(|| {
+            self.send(&Report::Forked(None));
+            false
+        })
+    }
+
+    fn fault_in(&self, pages: TouchedPages) {
+        let started = Instant::now();
+        while !pages.is_recorded()
+            && started.elapsed() < PAGE_LIST_PATIENCE
+            && !lock(&self.channel).is_ready(Duration::from_millis(1))
+        {}
+        pages.fault_in();
+    }
+}
+
+fn enter_working_dir(request: &Request) {
+    if !request.roots.is_current() {
+        // If the folder is gone, so are the headers in it.
+        let _ = set_current_dir(request.roots.working_dir()).or_else(|_| set_current_dir("/"));
+    }
+}
+
+impl Holder for Worker {
+    fn fork_paused(&self, parsed: Parsed) -> bool {
+        *lock(&self.pages) = TouchedPages::new().ok();
+        let bytes = sys::own_private_memory();
+        self.fork(|id| Report::Paused { id, parsed, bytes }) == Some(true)
+    }
+
+    fn wait_for_job(&self) -> (Request, PausePlan) {
+        loop {
+            match self.receive() {
+                Order::Fork { .. } => {
+                    if self.fork_on_order()
+                        && let Some(pages) = lock(&self.pages).take()
+                    {
+                        self.fault_in(pages);
+                    }
+                }
+                Order::Run(request, Some(plan)) => {
+                    enter_working_dir(&request);
+                    return (request, plan);
+                }
+                Order::Run(_, None) => self.decline(Declined::Inexact),
+            }
+        }
+    }
+
+    fn accept(&self, has_all_headers: bool) {
+        self.send(&Report::Accepted { has_all_headers });
+    }
+
+    fn decline(&self, reason: Declined) -> ! {
+        self.send(&Report::Declined(reason));
+        sys::exit_at_once()
+    }
+}

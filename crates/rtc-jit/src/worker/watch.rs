@@ -1,0 +1,98 @@
+//! Watches a running job: its deadline, its memory, its cancellation and its suspension.
+
+use std::{
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use rtc_core::hooks::Cancel;
+
+use crate::{
+    Error, Result,
+    frontend::Task,
+    lock,
+    sys::{Process, ProcessId},
+};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(20);
+
+/// What a job's worker is held to, and how it tells the scheduler of its progress.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch<'a> {
+    pub(crate) started: Instant,
+    pub(crate) timeout: Duration,
+    pub(crate) memory_limit: u64,
+    pub(crate) suspension: &'a Suspension,
+    pub(crate) is_cancelled: &'a dyn Fn() -> bool,
+    /// For a compile in this process, which cannot be watched from outside.
+    pub(crate) cancel: &'a Cancel,
+    /// Is called once other jobs on the same headers would find them parsed.
+    pub(crate) headers_are_parsed: &'a dyn Fn(),
+    pub(crate) has_idle_core: &'a dyn Fn() -> bool,
+}
+
+impl Watch<'_> {
+    /// Waits until the worker has something to say, or has ended. After an error it must be killed.
+    pub(super) fn wait_for(&self, worker: &Process, task: &Task) -> Result<()> {
+        self.suspension.apply_to(Some(worker.id()));
+        let mut within_limits = Ok(());
+        while within_limits.is_ok() && !worker.channel.is_ready(WATCH_INTERVAL.min(self.timeout)) {
+            within_limits = self.check(worker, task);
+        }
+        // A worker that has begun to send must be able to finish.
+        self.suspension.apply_to(None);
+        within_limits
+    }
+
+    fn check(&self, worker: &Process, task: &Task) -> Result<()> {
+        if (self.is_cancelled)() {
+            Err(Error::cancelled())
+        } else if self.started.elapsed().saturating_sub(self.suspension.duration()) > self.timeout {
+            Err(Error::TimedOut { program: task.name(), limit: self.timeout })
+        } else if worker.resident_memory() > self.memory_limit {
+            Err(Error::OutOfMemory { program: task.name(), limit: self.memory_limit })
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Stops a job's worker while a more urgent job has its core.
+#[derive(Default)]
+pub(crate) struct Suspension(Mutex<SuspensionState>);
+
+#[derive(Default)]
+struct SuspensionState {
+    worker: Option<ProcessId>,
+    since: Option<Instant>,
+    earlier: Duration,
+}
+
+impl Suspension {
+    pub(crate) fn set(&self, is_suspended: bool) {
+        let mut state = lock(&self.0);
+        if let Some(since) = state.since.take() {
+            state.earlier += since.elapsed();
+        }
+        state.since = is_suspended.then(Instant::now);
+        if let Some(worker) = state.worker {
+            worker.set_suspended(is_suspended);
+        }
+    }
+
+    fn apply_to(&self, worker: Option<ProcessId>) {
+        let mut state = lock(&self.0);
+        let previous = std::mem::replace(&mut state.worker, worker);
+        if state.since.is_some()
+            && let Some(changed) = worker.or(previous)
+        {
+            changed.set_suspended(worker.is_some());
+        }
+    }
+
+    /// How long the job has been suspended in all.
+    fn duration(&self) -> Duration {
+        let state = lock(&self.0);
+        state.earlier + state.since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+}

@@ -1,0 +1,67 @@
+//! A caller who is blocked does not wait for work that nobody needs yet.
+
+use std::{thread, time::Duration};
+
+use rtc_jit::{Error, Toolkit};
+use rtc_tests::{Project, Suite, busy_worker, cuda, endless, eventually, process_state, stored_value};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::ONE, an_awaited_job_passes_running_and_queued_ones);
+    suite.on(Suite::ONE, a_cache_hit_waits_for_no_worker);
+    suite.on(Suite::ONE, a_suspended_job_stops_and_its_deadline_with_it);
+}
+
+fn storing(value: i64) -> rtc_jit::Job {
+    cuda(format!("__device__ int value = {value};"))
+}
+
+fn an_awaited_job_passes_running_and_queued_ones(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.config().workers(1).build().unwrap();
+    let running = engine.submit(endless());
+    eventually("it runs", || engine.stats().compiles == 1);
+    let _batch = engine.compile_each((10..20).map(storing));
+    let [waited_for, asked_again, left] = [1, 2, 3].map(|value| engine.submit(storing(value).background()));
+
+    assert_eq!(stored_value(&engine.compile(storing(0)).unwrap()), 0);
+    assert_eq!(stored_value(&waited_for.wait().unwrap()), 1);
+    assert_eq!(stored_value(&engine.compile(storing(2)).unwrap()), 2);
+    assert!(asked_again.wait().unwrap().is_cached());
+    assert_eq!(engine.stats().compiles, 4);
+    assert!(!running.is_ready() && !left.is_ready());
+
+    // The batch was handed in later than this background job would be, and still goes first.
+    let later = engine.submit(storing(4));
+    running.cancel();
+    eventually("the background job ends", || left.is_ready());
+    assert!(later.is_ready());
+}
+
+fn a_cache_hit_waits_for_no_worker(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    project.engine().compile(storing(1)).unwrap();
+    let engine = project.config().workers(1).build().unwrap();
+    let running = engine.submit(endless());
+    eventually("it runs", || engine.stats().compiles == 1);
+    let _queued = engine.compile_each((10..500).map(storing));
+
+    let submitted = engine.submit(storing(1).background());
+    eventually("the hit arrives", || submitted.is_ready());
+    assert!(engine.compile_all([storing(1)])[0].as_ref().unwrap().is_cached());
+    assert!(!running.is_ready() && engine.stats().compiles == 1);
+}
+
+fn a_suspended_job_stops_and_its_deadline_with_it(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let engine = Project::new(toolkit).config().cache(false).workers(1).build().unwrap();
+        let background = engine.submit(endless().timeout(Duration::from_secs(3)).background());
+        let worker = busy_worker(std::process::id());
+        thread::scope(|scope| {
+            let awaited = scope.spawn(|| engine.compile(endless().timeout(Duration::from_secs(4))));
+            eventually("it is stopped", || process_state(worker).as_deref() == Some("T"));
+            assert!(matches!(awaited.join().unwrap(), Err(Error::TimedOut { .. })));
+        });
+        assert!(!background.is_ready());
+        assert!(matches!(background.wait(), Err(Error::TimedOut { .. })));
+    });
+}
