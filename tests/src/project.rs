@@ -35,7 +35,10 @@ fn describe(result: &rtc_jit::Result<Compiled>) -> String {
     let output = match result {
         Ok(output) => output,
         Err(error) => {
-            return format!("{error}\n{:#?}", error.failure().map(|failure| (&failure.program, &failure.log)));
+            return format!(
+                "{error}\n{:#?}",
+                error.failure().map(|failure| (&failure.program, &failure.log))
+            );
         }
     };
     let ptx = output.ptx().ok().and_then(|ptx| ptx.as_text()).unwrap_or_default();

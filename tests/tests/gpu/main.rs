@@ -4,6 +4,7 @@ mod kernels;
 mod launching;
 mod loading;
 mod signatures;
+mod stream;
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
@@ -68,7 +69,9 @@ fn assert_close(found: &[f32], expected: impl IntoIterator<Item = f32>, toleranc
 
 fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
-    for register in [kernels::register, launching::register, loading::register, signatures::register] {
+    for register in
+        [kernels::register, launching::register, loading::register, signatures::register, stream::register]
+    {
         register(&mut suite);
     }
     suite.run()

@@ -14,6 +14,12 @@ use std::{
 use super::thread::with_call;
 use crate::hooks::{Access, Files, Lookup};
 
+const LOCKED_BY_CALLER: c_int = 2;
+
+unsafe extern "C" {
+    fn __fsetlocking(stream: *mut libc::FILE, kind: c_int) -> c_int;
+}
+
 /// The real file system, with regular files read into memory.
 pub(crate) struct Disk;
 
@@ -97,6 +103,10 @@ unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut lib
             Some(Lookup::Disk(path)) => libc::fopen(c_path(path).as_ptr(), mode),
             Some(Lookup::Memory { bytes, .. }) if access == Access::Read => {
                 let stream = libc::fmemopen(bytes.as_ptr().cast_mut().cast(), bytes.len(), mode);
+                // NVRTC reads with `getc`, and locking the stream for each byte would be 3% of a compile.
+                if !stream.is_null() {
+                    __fsetlocking(stream, LOCKED_BY_CALLER);
+                }
                 with_call(|call| call.open_files.borrow_mut().push(bytes));
                 stream
             }

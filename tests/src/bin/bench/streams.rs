@@ -29,9 +29,10 @@ fn gpu() -> Option<Arc<CudaContext>> {
     rtc_driver::System::query().is_ok_and(|system| !system.gpus.is_empty()).then(context)
 }
 
-fn with_rtc() -> impl Fn(&Kernel) {
+fn with_rtc(pauses: bool) -> impl Fn(&Kernel) {
     let gpu = gpu();
-    let engine = std::cell::LazyCell::new(|| Engine::new().unwrap());
+    let engine =
+        std::cell::LazyCell::new(move || Engine::config().precompiled_headers(pauses).build().unwrap());
     move |kernel| {
         let options = kernel.include_dirs.iter().fold(NvrtcOptions::new(SM90), NvrtcOptions::include_dir);
         let compiled =
@@ -77,7 +78,7 @@ fn unshared() -> Vec<Kernel> {
     kernels
 }
 
-/// The files of dfdx that NVRTC alone accepts.
+/// cudarc cannot compile these, for want of standard headers.
 fn dfdx() -> Vec<Kernel> {
     let utilities = corpus_dir().join("dfdx/src/tensor_ops/utilities");
     let kernel = |path: &Path| Kernel {
@@ -110,7 +111,7 @@ fn stream(
     seen: fn() -> Vec<Kernel>,
     timed: fn() -> Vec<Kernel>,
 ) -> Row {
-    Row::new(name, what, target).trial(side("rtc", with_rtc, seen, timed))
+    Row::new(name, what, target).trial(side("rtc", || with_rtc(true), seen, timed))
 }
 
 fn cute_by_name() -> Row {
@@ -187,12 +188,7 @@ pub(crate) fn rows() -> Vec<Row> {
         )),
         stream("stream-unshared", "24 kernels of which no two begin alike", "0.98x", Vec::new, unshared)
             .trial(side("cudarc", plain, Vec::new, unshared)),
-        stream("stream-dfdx", "dfdx's files, one after another", "", Vec::new, dfdx).trial(side(
-            "cudarc",
-            plain,
-            Vec::new,
-            dfdx,
-        )),
+        stream("stream-dfdx", "dfdx's files, one after another", "", Vec::new, dfdx).trial(side("rtc without pauses", || with_rtc(false), Vec::new, dfdx)),
         cute_by_name(),
         Row::new("behind-sweep", "A needed kernel behind a full background sweep", "0.5x")
             .trial(behind_sweep),
