@@ -31,7 +31,7 @@ pub(crate) fn run(args: &CompileArgs) -> Result<Status> {
         )));
     }
     let names: Vec<_> = args.files.iter().map(|file| file.to_string_lossy()).collect();
-    let (engine, archs) = match engine_for(&args.common, archs) {
+    let (engine, archs) = match engine_for(&args.common, args.files.len(), archs) {
         Ok(ready) => ready,
         Err(problem) => return Ok(report::failure(names, &problem, args.common.json)),
     };
@@ -48,9 +48,11 @@ pub(crate) fn run(args: &CompileArgs) -> Result<Status> {
 }
 
 /// The engine and the targets. Where none is named, both the target and the toolkit are chosen for the first GPU.
-pub(crate) fn engine_for(args: &CommonArgs, archs: Vec<Arch>) -> Result<(Engine, Vec<Arch>)> {
+pub(crate) fn engine_for(args: &CommonArgs, files: usize, archs: Vec<Arch>) -> Result<(Engine, Vec<Arch>)> {
+    // A compiler that is kept paused can only serve another file.
+    let config = args.config().precompiled_headers(files > 1);
     if !archs.is_empty() {
-        return Ok((args.config().build()?, archs));
+        return Ok((config.build()?, archs));
     }
     let target = Target::for_device(0, Features::Portable).map_err(|error| match error {
         rtc_driver::Error::NoDriver(_) => {
@@ -58,7 +60,7 @@ pub(crate) fn engine_for(args: &CommonArgs, archs: Vec<Arch>) -> Result<(Engine,
         }
         _ => Problem::environment(error),
     })?;
-    Ok((args.config().toolkit(target.toolkit).build()?, vec![target.arch]))
+    Ok((config.toolkit(target.toolkit).build()?, vec![target.arch]))
 }
 
 /// Holds each input's result until those of the inputs before it have been reported.

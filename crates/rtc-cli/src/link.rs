@@ -27,7 +27,7 @@ pub(crate) fn run(args: &LinkArgs) -> Result<Status> {
 }
 
 fn link(args: &LinkArgs) -> Result<Written> {
-    let (engine, archs) = engine_for(&args.common, Vec::from_iter(args.arch))?;
+    let (engine, archs) = engine_for(&args.common, args.files.len(), Vec::from_iter(args.arch))?;
     let to_lto_ir = Recipe { emit: Emit::LtoIr, ..args.preprocessor.recipe() };
     let prepare = |_, file: &Path| -> Result<Compiled> {
         let (name, bytes) = output::read_input(file, "standard input")?;

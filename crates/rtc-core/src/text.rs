@@ -45,10 +45,23 @@ pub(crate) fn trim_terminator(bytes: &mut Vec<u8>) {
 /// A compiler would stop reading at a NUL and compile the part before it.
 pub(crate) fn refuse_nul(name: &str, text: &[u8]) -> Result<()> {
     let Some(at) = memchr::memchr(0, text) else { return Ok(()) };
-    let line = 1 + memchr::memchr_iter(b'\n', &text[..at]).count();
+    let line = line_at(text, at);
     let reason =
         format!("line {line} holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark");
     Err(Error::invalid(name, reason))
+}
+
+/// NVRTC takes this byte for the end of a text that it was given in memory, even inside a comment.
+pub(crate) fn refuse_early_end(name: &str, text: &[u8]) -> Result<()> {
+    let Some(at) = memchr::memchr(0xff, text) else { return Ok(()) };
+    let line = line_at(text, at);
+    let reason =
+        format!("line {line} holds the byte 0xFF, where NVRTC would stop reading; save the text as UTF-8");
+    Err(Error::invalid(name, reason))
+}
+
+fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + memchr::memchr_iter(b'\n', &text[..offset]).count()
 }
 
 /// A log as text. Logs echo source bytes, which need not be UTF-8.

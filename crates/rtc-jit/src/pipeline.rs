@@ -73,7 +73,7 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
         }
     }
 
-    let plan = engine.workers().plan(&job.request);
+    let plan = engine.workers().plan(&job.request, engine.unfinished.load(Ordering::Relaxed) == 1);
     let shares = Shares {
         result: cache.map(|(_, key)| key.digest()),
         headers: plan.as_ref().map(|plan| plan.waiting_key(&job.request)),

@@ -1,10 +1,11 @@
-//! Random edits to a random include tree: the cached result always equals an uncached compile.
+//! Random edits to a random include tree, while workers and paused compilers are killed: the result always
+//! equals that of a compile with no cache and no pause.
 
 use std::{fs, thread, time::Duration};
 
 use fastrand::Rng;
-use rtc_jit::{CudaProgram, Job, NvrtcOptions, Toolkit};
-use rtc_tests::{Project, SM80, Suite};
+use rtc_jit::{Compiled, CudaProgram, Engine, Job, NvrtcOptions, Toolkit};
+use rtc_tests::{Project, SM80, Suite, children_of, signal};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(&["11.8", "13.0", "13.5"], the_cache_agrees_with_a_fresh_compile);
@@ -60,22 +61,35 @@ fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>
     }
 }
 
+/// Compiles while one of this process's workers is killed, and once more if that was the job's own.
+fn compile_with_a_kill(engine: &Engine, job: &Job, random: &mut Rng) -> Compiled {
+    let pending = engine.submit(job.clone());
+    thread::sleep(Duration::from_millis(random.u64(..15)));
+    if let Some(victim) = random.choice(children_of(std::process::id())) {
+        signal(victim as i32, libc::SIGKILL);
+    }
+    pending.wait().unwrap_or_else(|error| {
+        assert!(error.to_string().contains("SIGKILL"), "{error}");
+        engine.compile(job.clone()).unwrap()
+    })
+}
+
 fn the_cache_agrees_with_a_fresh_compile(toolkit: &Toolkit) {
+    Suite::isolated(|| compare_after_each_edit(toolkit));
+}
+
+fn compare_after_each_edit(toolkit: &Toolkit) {
     let seed = rtc_tests::seed(toolkit);
     let (project, mut random, mut history) = (Project::new(toolkit), Rng::with_seed(seed), Vec::new());
     FOLDERS.iter().for_each(|folder| fs::create_dir_all(project.path(folder)).unwrap());
     let includes: String = (0..2)
         .map(|index| format!("#if __has_include(\"h{index}.h\")\n#include \"h{index}.h\"\n#endif\n"))
         .collect();
-    let program =
-        CudaProgram::from_file(project.write("src/k.cu", format!("__device__ int value = 0\n{includes};")))
-            .unwrap();
-    let job = Job::cuda(
-        program,
-        NvrtcOptions::new(SM80.to_virtual())
-            .include_dir(project.path("first"))
-            .include_dir(project.path("second")),
-    );
+    let source = format!("__device__ int value = 0\n{includes}+ SALT;");
+    let program = CudaProgram::from_file(project.write("src/k.cu", source)).unwrap();
+    let options = NvrtcOptions::new(SM80.to_virtual())
+        .include_dir(project.path("first"))
+        .include_dir(project.path("second"));
     let (lasting, uncached) =
         (project.engine(), project.config().cache(false).precompiled_headers(false).build().unwrap());
     let mut hits = 0;
@@ -84,9 +98,14 @@ fn the_cache_agrees_with_a_fresh_compile(toolkit: &Toolkit) {
         if step % 8 == 0 {
             thread::sleep(Duration::from_millis(60));
         }
-        let cached = if random.u8(..4) == 0 { project.engine() } else { lasting.clone() }
-            .compile(job.clone())
-            .unwrap();
+        // A variant that misses the cache can still find a paused compiler.
+        let salt = if random.u8(..3) == 0 { step } else { 0 };
+        let job = Job::cuda(program.clone(), options.clone().define("SALT", salt));
+        let cached = match random.u8(..8) {
+            0 | 1 => project.engine().compile(job.clone()).unwrap(),
+            2 => compile_with_a_kill(&lasting, &job, &mut random),
+            _ => lasting.compile(job.clone()).unwrap(),
+        };
         hits += u32::from(cached.is_cached());
         assert_eq!(
             cached.into_contents(),
@@ -94,5 +113,6 @@ fn the_cache_agrees_with_a_fresh_compile(toolkit: &Toolkit) {
             "seed {seed}, step {step}"
         );
     }
-    assert!((30..190).contains(&hits), "{hits} hits of 200 test too little");
+    assert!(lasting.stats().precompiled_header_uses >= 10, "{:?}", lasting.stats());
+    assert!((20..190).contains(&hits), "{hits} hits of 200 test too little");
 }

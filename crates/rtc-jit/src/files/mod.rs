@@ -42,7 +42,7 @@ pub fn for_each<T: Send>(
 ) -> Vec<T> {
     let mut order: Vec<_> = (0..files.len()).collect();
     order.sort_by_cached_key(|&index| Reverse(files[index].metadata().map_or(0, |file| file.len())));
-    // More threads than workers, so that the queue shows which headers are worth precompiling.
+    // More threads than workers, so that other files use the cores while some wait for shared headers.
     let threads = if files.len() > 1 { 4 * engine.workers() } else { 1 };
     let mut results = parallel::map(&order, threads, |&index| (index, work(index, &files[index])));
     results.sort_by_key(|(index, _)| *index);

@@ -5,6 +5,7 @@
 //! compilers behind, and its process ends with it. Other jobs take turns in workers that live on.
 
 mod held;
+mod history;
 mod keeper;
 mod launcher;
 mod processes;
@@ -13,30 +14,22 @@ mod serve;
 mod template;
 mod watch;
 
-use std::{
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 pub(crate) use launcher::Launcher;
 use rtc_core::Version;
 pub(crate) use watch::{Suspension, Watch};
 
 use self::{
+    history::History,
     keeper::PausedCompiler,
     processes::Processes,
     protocol::{Order, Report},
 };
 use crate::{
     Error, Result,
-    bounded::BoundedMap,
     frontend::{
-        Frontend, Output, Request, Setup, Task,
-        headers::Digest,
-        memory_share,
+        Frontend, Output, Request, Setup, Task, memory_share,
         nvrtc::pause::{Declined, PausePlan},
     },
     sys::Process,
@@ -50,9 +43,7 @@ pub(crate) struct Workers {
     place: Place,
     version: Version,
     pauses: bool,
-    /// The headers for which a paused compiler has declined for some reason, so that it is not tried again.
-    declined: BoundedMap<(Digest, Declined), ()>,
-    reuses: AtomicU64,
+    history: History,
 }
 
 enum Place {
@@ -75,7 +66,7 @@ impl Workers {
             Some(program) => Place::Processes(Processes::new(program.to_owned(), setup, idle_timeout)),
             None => Place::InProcess(Frontend::new(setup)),
         };
-        Self { place, version, pauses, declined: BoundedMap::new(1 << 20, |()| 0), reuses: AtomicU64::new(0) }
+        Self { place, version, pauses, history: History::new() }
     }
 
     /// How many workers were started from blank.
@@ -88,21 +79,28 @@ impl Workers {
 
     /// How many jobs have succeeded in a fork of a paused compiler.
     pub(crate) fn reuses(&self) -> u64 {
-        self.reuses.load(Ordering::Relaxed)
+        self.history.reuses()
     }
 
     /// How a request can use paused compilers, if it can.
-    pub(crate) fn plan(&self, request: &Request) -> Option<PausePlan> {
+    pub(crate) fn plan(&self, request: &Request, is_only_job: bool) -> Option<PausePlan> {
         if !self.pauses || matches!(self.place, Place::InProcess(_)) {
             return None;
         }
-        let was_declined =
-            |plan: &PausePlan, reason| self.declined.get(&(plan.headers_key(), reason)).is_some();
-        let mut plan = PausePlan::new(request, self.version, true)?;
-        if was_declined(&plan, Declined::LateMacro) {
+        let plan = PausePlan::new(request, self.version, true)?;
+        // Without an include, pausing costs this job half of what it saves the next, and there may be no next.
+        if is_only_job && !plan.has_includes() && self.started() == 0 {
+            return None;
+        }
+        self.history.is_worth_pausing(plan.headers_key()).then(|| self.adjust(plan, request))?
+    }
+
+    /// Leaves out of a plan what has made compilers on its headers decline.
+    fn adjust(&self, mut plan: PausePlan, request: &Request) -> Option<PausePlan> {
+        if self.history.was_declined(plan.headers_key(), Declined::LateMacro) {
             plan = PausePlan::new(request, self.version, false)?;
         }
-        if was_declined(&plan, Declined::OtherName) {
+        if self.history.was_declined(plan.headers_key(), Declined::OtherName) {
             plan.insist_on_own_name();
         }
         Some(plan)
@@ -147,7 +145,9 @@ impl Workers {
             let attempt = attempt(processes, &mut worker, request, plan.as_ref(), watch, &mut paused)?;
             match attempt {
                 Attempt::Done(result) => {
-                    self.reuses.fetch_add(u64::from(origin.is_some() && result.is_ok()), Ordering::Relaxed);
+                    if result.is_ok() && plan.is_some() {
+                        self.history.note_success(origin.is_some());
+                    }
                     if plan.is_some() {
                         processes.reap(worker);
                     } else if self.leaves_worker_clean(request) {
@@ -155,7 +155,10 @@ impl Workers {
                     } else {
                         processes.end(worker);
                     }
-                    if let Some(paused) = paused.filter(|_| (watch.has_idle_core)()) {
+                    if let Some(paused) = paused
+                        && (watch.has_idle_core)()
+                        && self.history.is_worth_a_spare()
+                    {
                         paused.template.prepare_spare();
                     }
                     return Ok(result?);
@@ -189,8 +192,8 @@ impl Workers {
             }
             Declined::NoRoom => Some(plan),
             Declined::OtherName | Declined::LateMacro => {
-                self.declined.insert((plan.headers_key(), reason), ());
-                self.plan(request)
+                self.history.note_declined(plan.headers_key(), reason);
+                self.adjust(plan, request)
             }
             Declined::Inexact => None,
         }

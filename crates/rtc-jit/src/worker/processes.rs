@@ -90,8 +90,9 @@ impl Processes {
                 }
             }
         }
-        self.started.fetch_add(1, Ordering::Relaxed);
-        Ok((self.start(keeper, request)?, None))
+        // Many programs compile one job and no more, so the first does without the blank worker.
+        let is_first = self.started.fetch_add(1, Ordering::Relaxed) == 0;
+        Ok((if is_first { self.spawn(keeper) } else { self.start(keeper, request) }?, None))
     }
 
     fn fork_paused(&self, keeper: &Keeper, plan: &PausePlan) -> Option<(Process, Arc<PausedCompiler>)> {
@@ -166,8 +167,8 @@ impl Processes {
         let held = &mut keeper.waiting().paused;
         // Of two that have parsed the same text, the later has seen the later headers.
         let replaced = held.remove_if(|earlier| earlier.parsed == paused.parsed);
-        // Its spare fork has its own copy of about half of its pages.
-        held.insert(paused.clone(), bytes + bytes / 2, Instant::now());
+        // Its spare fork has its own copy of most of its pages.
+        held.insert(paused.clone(), 2 * bytes, Instant::now());
         keeper.discard((replaced, held.remove_excess(free)));
         paused
     }

@@ -26,7 +26,8 @@ pub(super) fn greeting() -> Vec<u8> {
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Order {
     /// Makes a copy of the process. With `nvrtc`, that library is loaded first, for all later copies too.
-    Fork { nvrtc: Option<ToolVersions> },
+    /// A spare is made ahead of its job.
+    Fork { nvrtc: Option<ToolVersions>, is_spare: bool },
     /// Compiles. With a plan, the process ends afterwards.
     Run(Request, Option<PausePlan>),
 }

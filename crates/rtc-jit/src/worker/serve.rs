@@ -45,7 +45,7 @@ impl Worker {
         let frontend = Frontend::new(self.receive());
         loop {
             match self.receive() {
-                Order::Fork { nvrtc } => {
+                Order::Fork { nvrtc, .. } => {
                     if let Some(versions) = nvrtc {
                         // The job meets the same error, and reports it.
                         let _ = frontend.load_nvrtc(&versions);
@@ -113,13 +113,16 @@ impl Worker {
         })
     }
 
-    fn fault_in(&self, pages: TouchedPages) {
+    fn fault_in(&self, pages: TouchedPages, is_spare: bool) {
         let started = Instant::now();
-        while !pages.is_recorded()
+        while is_spare
+            && !pages.is_recorded()
             && started.elapsed() < PAGE_LIST_PATIENCE
             && !lock(&self.channel).is_ready(Duration::from_millis(1))
         {}
-        pages.fault_in();
+        // Copying whole huge pages takes more memory, and a batch has a fork on every core. At 65%, sixteen
+        // forks on CUB stay under 2 GB.
+        pages.fault_in(if is_spare { 15 } else { 65 });
     }
 }
 
@@ -140,11 +143,11 @@ impl Holder for Worker {
     fn wait_for_job(&self) -> (Request, PausePlan) {
         loop {
             match self.receive() {
-                Order::Fork { .. } => {
+                Order::Fork { is_spare, .. } => {
                     if self.fork_on_order()
                         && let Some(pages) = lock(&self.pages).take()
                     {
-                        self.fault_in(pages);
+                        self.fault_in(pages, is_spare);
                     }
                 }
                 Order::Run(request, Some(plan)) => {

@@ -34,7 +34,7 @@ impl Template {
     /// A new fork. With `nvrtc`, that library is loaded first.
     pub(super) fn fork(&self, nvrtc: Option<&ToolVersions>) -> Result<Process, NoFork> {
         let state = &mut *lock(&self.0);
-        state.order_fork(nvrtc);
+        state.order_fork(&Order::Fork { nvrtc: nvrtc.cloned(), is_spare: false });
         state.has_spare = false;
         let channel = &mut state.process.channel;
         let report = (!state.is_dead && channel.is_ready(FORK_TIMEOUT)).then(|| protocol::receive(channel));
@@ -52,7 +52,7 @@ impl Template {
 
     /// Has the next fork made now, without waiting for it.
     pub(super) fn prepare_spare(&self) {
-        lock(&self.0).order_fork(None);
+        lock(&self.0).order_fork(&Order::Fork { nvrtc: None, is_spare: true });
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -61,11 +61,10 @@ impl Template {
 }
 
 impl State {
-    fn order_fork(&mut self, nvrtc: Option<&ToolVersions>) {
+    fn order_fork(&mut self, order: &Order) {
         if !self.has_spare {
             self.has_spare = true;
-            let order = Order::Fork { nvrtc: nvrtc.cloned() };
-            self.is_dead |= protocol::send(&mut self.process.channel, &order, None).is_err();
+            self.is_dead |= protocol::send(&mut self.process.channel, order, None).is_err();
         }
     }
 }

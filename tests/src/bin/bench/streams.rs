@@ -188,7 +188,12 @@ pub(crate) fn rows() -> Vec<Row> {
         )),
         stream("stream-unshared", "24 kernels of which no two begin alike", "0.98x", Vec::new, unshared)
             .trial(side("cudarc", plain, Vec::new, unshared)),
-        stream("stream-dfdx", "dfdx's files, one after another", "", Vec::new, dfdx).trial(side("rtc without pauses", || with_rtc(false), Vec::new, dfdx)),
+        stream("stream-dfdx", "dfdx's files, one after another", "", Vec::new, dfdx).trial(side(
+            "rtc without pauses",
+            || with_rtc(false),
+            Vec::new,
+            dfdx,
+        )),
         cute_by_name(),
         Row::new("behind-sweep", "A needed kernel behind a full background sweep", "0.5x")
             .trial(behind_sweep),

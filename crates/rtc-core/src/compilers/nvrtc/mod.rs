@@ -132,6 +132,9 @@ impl Nvrtc {
     /// Makes the C handle for a program, with its headers and name expressions.
     pub fn create(self, program: &CudaProgram) -> Result<Handle<Self>> {
         let source = ffi::c_text(program.name(), program.source())?;
+        for (name, text) in program.headers().chain([(program.name(), program.source())]) {
+            crate::text::refuse_early_end(name, text)?;
+        }
         let name = ffi::c_text("the program's name", acceptable_name(program.name()))?;
         let (names, texts): (Vec<_>, Vec<_>) =
             program.headers().map(|(name, text)| (ffi::c_text(name, name), ffi::c_text(name, text))).unzip();

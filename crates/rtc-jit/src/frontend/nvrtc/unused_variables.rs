@@ -1,4 +1,4 @@
-//! Drops the variables of libcu++, CUB and Thrust that nothing refers to.
+//! Drops the variables of libcu++, CUB, Thrust and cooperative groups that nothing refers to.
 //!
 //! NVRTC makes a device variable of every constant that a template instantiates, such as
 //! `numeric_limits<float>::digits`. A kernel on CUB's headers gets over a thousand, and the driver spends
@@ -70,11 +70,12 @@ fn toolkit_name(symbol: &str) -> Option<&str> {
     })
     .skip_while(|part| part.starts_with("_INTERNAL_"));
     let is_version = |part: &str| {
-        let number = ["__", "CUB_", "THRUST_", "_V_"].iter().find_map(|start| part.strip_prefix(start));
-        number.is_some_and(|number| number.starts_with(|c: char| c.is_ascii_digit()))
+        let mut numbers =
+            ["__", "__v", "CUB_", "THRUST_", "_V_"].iter().filter_map(|start| part.strip_prefix(start));
+        numbers.any(|number| number.starts_with(|c: char| c.is_ascii_digit()))
     };
     match parts.next()? {
-        "cuda" | "cub" | "thrust" => parts.find(|part| is_version(part))?,
+        "cuda" | "cub" | "thrust" | "cooperative_groups" => parts.find(|part| is_version(part))?,
         "nv" => parts.next().filter(|part| *part == "target")?,
         _ => return None,
     };

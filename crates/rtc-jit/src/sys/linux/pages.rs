@@ -2,7 +2,8 @@
 //!
 //! A fork must copy each page that it writes and map each page of code that it runs, which is about a
 //! quarter of a compile after the pause. All jobs on one paused compiler touch nearly the same pages, so
-//! the first job lists them for the others.
+//! the first job lists them for the others. Where most of a huge page is written, it is copied whole, which
+//! is seven times as fast for each byte.
 
 use std::{
     ffi::c_void,
@@ -15,13 +16,15 @@ use std::{
 };
 
 use rustix::{
-    mm::{self, Advice, MapFlags, ProtFlags},
+    mm::{self, MapFlags, ProtFlags},
     param::page_size,
 };
 
 /// Bits of an entry in `/proc/self/pagemap`.
 const IS_PRESENT: u64 = 1 << 63;
 const IS_EXCLUSIVE: u64 = 1 << 56;
+
+const HUGE_PAGE_SIZE: usize = 2 << 20;
 
 /// A list of pages in memory that forks share. It is never freed, because its worker ends with its job.
 #[derive(Clone, Copy)]
@@ -76,7 +79,7 @@ impl TouchedPages {
             for pages in entries.as_chunks().0.chunk_by(|a, b| is_touched(a) == is_touched(b)) {
                 let length = pages.len() * page_size();
                 if is_touched(&pages[0]) {
-                    self.push(start, length, is_writable);
+                    self.push(start..start + length, is_writable);
                 }
                 start += length;
             }
@@ -84,25 +87,55 @@ impl TouchedPages {
         Ok(())
     }
 
-    fn push(self, start: usize, length: usize, is_written: bool) {
-        if let Some(run) = self.0.runs.get(self.0.count.fetch_add(1, Ordering::Relaxed)) {
-            run.start.store(start, Ordering::Relaxed);
-            run.length.store(length, Ordering::Relaxed);
+    /// Adds pages, as one run for each huge page that they lie in.
+    fn push(self, mut pages: Range<usize>, is_written: bool) {
+        while !pages.is_empty()
+            && let Some(run) = self.0.runs.get(self.0.count.fetch_add(1, Ordering::Relaxed))
+        {
+            let end = pages.end.min((pages.start + 1).next_multiple_of(HUGE_PAGE_SIZE));
+            run.start.store(pages.start, Ordering::Relaxed);
+            run.length.store(end - pages.start, Ordering::Relaxed);
             run.is_written.store(is_written, Ordering::Relaxed);
+            pages.start = end;
         }
     }
 
-    /// Faults the listed pages in, which leaves their content as it is. It needs Linux 5.14.
-    pub(crate) fn fault_in(self) {
+    /// Faults the listed pages in, which leaves their content as it is. A huge page is copied whole if at
+    /// least `dense_percent` of it is written. This needs Linux 5.14, and 6.1 for the huge pages.
+    pub(crate) fn fault_in(self, dense_percent: usize) {
         let count = if self.is_recorded() { self.0.count.load(Ordering::Relaxed) } else { 0 };
-        for run in self.0.runs.iter().take(count) {
-            let is_written = run.is_written.load(Ordering::Relaxed);
-            let advice = if is_written { Advice::LinuxPopulateWrite } else { Advice::LinuxPopulateRead };
-            let start = run.start.load(Ordering::Relaxed) as *mut c_void;
-            // SAFETY: this advice changes no memory, and fails harmlessly where nothing is mapped.
-            let _ = unsafe { mm::madvise(start, run.length.load(Ordering::Relaxed), advice) };
+        let runs: Vec<_> = self.0.runs.iter().take(count).map(Run::load).collect();
+        let huge_page = |(pages, _): &(Range<usize>, bool)| pages.start / HUGE_PAGE_SIZE * HUGE_PAGE_SIZE;
+        for neighbours in runs.chunk_by(|a, b| huge_page(a) == huge_page(b)) {
+            let written = neighbours.iter().filter(|(_, is_written)| *is_written);
+            let is_dense =
+                written.map(|(pages, _)| pages.len()).sum::<usize>() * 100 >= HUGE_PAGE_SIZE * dense_percent;
+            let start = huge_page(&neighbours[0]);
+            // Writing to one small page ends the sharing of the huge one, and collapsing then copies the rest.
+            if is_dense
+                && advise(&(start..start + page_size()), libc::MADV_POPULATE_WRITE)
+                && advise(&(start..start + HUGE_PAGE_SIZE), libc::MADV_COLLAPSE)
+            {
+                continue;
+            }
+            for (pages, is_written) in neighbours {
+                advise(pages, if *is_written { libc::MADV_POPULATE_WRITE } else { libc::MADV_POPULATE_READ });
+            }
         }
     }
+}
+
+impl Run {
+    fn load(&self) -> (Range<usize>, bool) {
+        let start = self.start.load(Ordering::Relaxed);
+        (start..start + self.length.load(Ordering::Relaxed), self.is_written.load(Ordering::Relaxed))
+    }
+}
+
+/// Says whether the kernel followed the advice.
+fn advise(pages: &Range<usize>, advice: i32) -> bool {
+    // SAFETY: the advice given here changes no memory, and fails harmlessly where nothing is mapped.
+    unsafe { libc::madvise(pages.start as *mut c_void, pages.len(), advice) == 0 }
 }
 
 /// The addresses in a line of `/proc/self/maps` and whether they are writable, if they are readable and private.

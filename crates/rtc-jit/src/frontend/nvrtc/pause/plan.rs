@@ -61,8 +61,10 @@ impl PausePlan {
     pub(crate) fn new(request: &Request, version: Version, has_late_macros: bool) -> Option<Self> {
         let Task::Cuda { program, options } = &*request.task else { return None };
         let source = program.source();
+        // These bytes get an error from the plain compile, and a fork would take them for the end of the text.
+        let has_end_mark = memchr::memchr2(0, 0xff, source).is_some();
         if source.len() > LARGEST_SOURCE
-            || memchr::memchr(0, source).is_some()
+            || has_end_mark
             || options.is_timed()
             || own_texts(program, options).any(|text| uses_clock(text) || late::is_mentioned(text))
         {
@@ -103,6 +105,10 @@ impl PausePlan {
             || matches!(&*request.task, Task::Cuda { options, .. } if options.flags().iter().any(is_include_dir));
         let name = (has_project_headers || !self.takes_other_name).then_some(&self.name);
         digest_of(&(self.headers_key(), name))
+    }
+
+    pub(crate) fn has_includes(&self) -> bool {
+        self.points.len() > 1
     }
 
     pub(crate) fn insist_on_own_name(&mut self) {

@@ -19,8 +19,10 @@ use super::{PausePlan, late};
 
 /// No such folder exists on disk.
 const MARKER_FOLDER: &str = "/__rtc__/pause/";
-/// A later job may be this much longer than twice the first.
+/// A later job may be this much longer than twice the first. Skipping the room takes each job a millisecond.
 const SPARE_ROOM: usize = 192 << 10;
+/// The same where there are no headers, so that starting again with more room costs little.
+const SPARE_ROOM_WITHOUT_HEADERS: usize = 16 << 10;
 
 /// A file that the compiler must include exactly once. Its number is its place in [`PausingText::markers`].
 pub(super) struct Marker {
@@ -42,7 +44,8 @@ impl PausingText {
         let mut text = Self::default();
         text.add_pause(0);
         let (blank_at, rest_length) = text.add_from(0, program, plan);
-        text.insert_blank_lines(blank_at, rest_length + SPARE_ROOM);
+        let spare_room = if plan.has_includes() { SPARE_ROOM } else { SPARE_ROOM_WITHOUT_HEADERS };
+        text.insert_blank_lines(blank_at, rest_length + spare_room);
         text
     }
 
