@@ -30,8 +30,11 @@ pub fn busy_worker(parent: u32) -> u32 {
         let stat = fs::read_to_string(format!("/proc/{worker}/stat")).ok()?;
         stat.rsplit_once(") ")?.1.split(' ').nth(11)?.parse::<u32>().ok()
     };
-    let is_busy =
-        |worker: &u32| user_ticks(worker) >= Some(10) && process_state(*worker).as_deref() == Some("R");
+    let is_busy = |worker: &u32| {
+        let Some(before) = user_ticks(worker).filter(|ticks| *ticks >= 10) else { return false };
+        thread::sleep(Duration::from_millis(30));
+        user_ticks(worker) > Some(before)
+    };
     let mut found = None;
     eventually("a worker compiles", || {
         found = children_of(parent).into_iter().find(is_busy);

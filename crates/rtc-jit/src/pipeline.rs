@@ -89,6 +89,7 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
         let claim = cache.claim(key);
         // The holder may have been stopped, so nobody waits for longer than a compile may take.
         let is_overdue = |since: Instant| since.elapsed() >= engine.timeout(&job.job);
+        // A job that has to wait gives its core back, and tries the claim until it is free.
         let core = (claim.is_some() || rival_seen_at.is_some_and(is_overdue)).then_some(core);
         if core.is_none() {
             let since = *rival_seen_at.get_or_insert_with(Instant::now);

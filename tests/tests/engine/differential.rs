@@ -44,6 +44,8 @@ const OBSTACLES: &[&str] = &[
     "namespace { __device__ int hidden@; }",
     "static __device__ int internal@ = 3;",
     "#line 500 \"elsewhere.cu\"",
+    "#li\\\nne 700",
+    "#define PASTE@(a, b) a##b\n__device__ int pasted_length@ = sizeof(PASTE@(__FI, LE__));",
     "#if 0\n#include \"nowhere.h\"\n#endif",
     "#include \"nowhere.h\"",
 ];

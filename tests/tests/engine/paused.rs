@@ -15,11 +15,13 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, name_expressions_and_file_names_may_differ);
     suite.on(Suite::ALL, what_precedes_the_includes_keeps_its_meaning);
     suite.on(Suite::ALL, a_macro_that_a_header_sees_has_its_value_there);
+    suite.on(Suite::ONE, a_warning_quotes_the_right_line_of_a_header);
     suite.on(Suite::ALL, an_edited_header_is_parsed_again);
     suite.on(Suite::ONE, headers_before_an_edited_one_are_not);
     suite.on(Suite::ONE, unusual_sources_get_a_plain_compile);
     suite.on(Suite::ONE, killed_and_idle_compilers_cost_no_job);
     suite.on(Suite::ALL, the_toolkits_unused_variables_are_left_out);
+    suite.on(Suite::ONE, a_variable_that_a_name_expression_names_stays);
 }
 
 fn engine(project: &Project, pauses: bool) -> Engine {
@@ -147,6 +149,18 @@ fn a_macro_that_a_header_sees_has_its_value_there(toolkit: &Toolkit) {
     }
 }
 
+fn a_warning_quotes_the_right_line_of_a_header(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    project.write(
+        "a.h",
+        "// one\n// two\n// three\ntemplate <int BLOCK> struct Q { static const unsigned v = -BLOCK; };",
+    );
+    project.write("b.h", "#define BLOCK SALT\nconst int z = Q<300>::v;");
+    let program =
+        CudaProgram::from_file(project.write("k.cu", "#include \"a.h\"\n#include \"b.h\"\n")).unwrap();
+    assert_eq!(reuses(&project, sweep(&program, &NvrtcOptions::new(SM80), 2)), 1);
+}
+
 fn an_edited_header_is_parsed_again(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     let engine = project.config().workers(1).build().unwrap();
@@ -194,6 +208,7 @@ fn unusual_sources_get_a_plain_compile(toolkit: &Toolkit) {
         "int __rtc_late_0;",
         "#ifndef AGAIN\n#define AGAIN\n#define value first\n#include __FILE__\n#undef value\n#endif",
         "#include <a/*b>\n#if 0 // */\n",
+        "\x0b#line 100\n#include <limits.h>",
         "/* not closed",
         "#if 1",
         "__device__ char date[] = __DATE__;",
@@ -259,4 +274,11 @@ fn the_toolkits_unused_variables_are_left_out(toolkit: &Toolkit) {
     };
     assert_eq!(Vec::from_iter(kept.iter().filter(is_users)), Vec::from_iter(all.iter().filter(is_users)));
     assert!(kept.iter().filter(is_users).count() >= 3);
+}
+
+fn a_variable_that_a_name_expression_names_stays(toolkit: &Toolkit) {
+    let expression = "&cuda::std::true_type::value";
+    let program = CudaProgram::new("k.cu", "#include <cuda/std/type_traits>\n").name_expression(expression);
+    let output = Project::new(toolkit).engine().compile(Job::cuda(program, NvrtcOptions::new(SM80))).unwrap();
+    output.inspect().unwrap().variable(output.lowered_name(expression).unwrap()).unwrap();
 }

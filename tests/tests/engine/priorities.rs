@@ -2,16 +2,19 @@
 
 use std::{thread, time::Duration};
 
-use rtc_jit::{Error, Toolkit};
-use rtc_tests::{Project, Suite, busy_worker, cuda, endless, eventually, process_state, stored_value};
+use rtc_jit::{CudaProgram, Error, Job, NvrtcOptions, Toolkit};
+use rtc_tests::{
+    Project, SM80, Suite, busy_worker, case, cuda, endless, eventually, process_state, stored_value,
+};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, an_awaited_job_passes_running_and_queued_ones);
     suite.on(Suite::ONE, a_cache_hit_waits_for_no_worker);
     suite.on(Suite::ONE, a_suspended_job_stops_and_its_deadline_with_it);
+    suite.on(Suite::ONE, nobody_waits_for_headers_that_cannot_be_held);
 }
 
-fn storing(value: i64) -> rtc_jit::Job {
+fn storing(value: i64) -> Job {
     cuda(format!("__device__ int value = {value};"))
 }
 
@@ -64,4 +67,19 @@ fn a_suspended_job_stops_and_its_deadline_with_it(toolkit: &Toolkit) {
         assert!(!background.is_ready());
         assert!(matches!(background.wait(), Err(Error::TimedOut { .. })));
     });
+}
+
+fn nobody_waits_for_headers_that_cannot_be_held(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.config().workers(2).build().unwrap();
+    project.write("built.h", "#define BUILT __DATE__");
+    let job = |rest: &str| {
+        let program =
+            CudaProgram::new(project.path("k.cu").to_str().unwrap(), format!("#include \"built.h\"\n{rest}"));
+        Job::cuda(program, NvrtcOptions::new(SM80).define("ROUNDS", 2000))
+    };
+    let slow = engine.submit(job(&case("slow-compile/unroll.cu")).timeout(Duration::from_secs(30)));
+    eventually("it runs", || engine.stats().compiles == 1);
+    engine.compile(job("")).unwrap();
+    assert!(!slow.is_ready());
 }

@@ -31,8 +31,12 @@ struct Outcome {
 }
 
 impl Outcome {
+    /// The first result stands, so that a cancellation and a late success cannot replace each other.
     fn set(&self, result: Result<Compiled>) {
-        let (_, waker) = std::mem::replace(&mut *lock(&self.state), (Some(result), None));
+        let mut state = lock(&self.state);
+        state.0.get_or_insert(result);
+        let waker = state.1.take();
+        drop(state);
         self.ready.notify_all();
         if let Some(waker) = waker {
             waker.wake();
@@ -86,9 +90,7 @@ impl Pending {
     /// Stops this job, queued or running. Unless it has ended already, its result is an error.
     pub fn cancel(&self) {
         self.cancel.cancel();
-        if !self.is_ready() {
-            self.outcome.set(Err(crate::Error::cancelled()));
-        }
+        self.outcome.set(Err(crate::Error::cancelled()));
     }
 }
 

@@ -31,7 +31,7 @@ impl History {
     }
 
     /// Notes a job on these headers, and says whether it should pause.
-    pub(super) fn is_worth_pausing(&self, headers: Digest) -> bool {
+    pub(super) fn note_job(&self, headers: Digest) -> bool {
         let was_seen = self.seen.get(&(headers, None)).is_some();
         self.seen.insert((headers, None), ());
         was_seen || self.holds_since_reuse.load(Ordering::Relaxed) < HOLDS_IN_VAIN
@@ -71,10 +71,10 @@ mod tests {
     #[test]
     fn pausing_stops_while_no_headers_come_again() {
         let history = History::new();
-        let paused = (0..100).filter(|number| history.is_worth_pausing([*number; 32]));
+        let paused = (0..100).filter(|number| history.note_job([*number; 32]));
         assert_eq!(paused.map(|_| history.note_success(false)).count() as u64, HOLDS_IN_VAIN);
-        assert!(history.is_worth_pausing([99; 32]));
+        assert!(history.note_job([99; 32]));
         history.note_success(true);
-        assert!(history.is_worth_pausing([100; 32]));
+        assert!(history.note_job([100; 32]));
     }
 }

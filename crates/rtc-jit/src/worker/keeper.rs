@@ -87,8 +87,9 @@ fn keep(waiting: &Mutex<Waiting>, chores: &Receiver<Chore>, idle_timeout: Durati
     let mut groups: Vec<Weak<ProcessGroup>> = Vec::new();
     let mut last_upkeep = Instant::now();
     loop {
-        // With no process left there is nothing to look after.
-        let patience = if groups.is_empty() { Duration::MAX } else { UPKEEP_INTERVAL };
+        // With no process waiting there is little to look after.
+        let is_empty = groups.is_empty() && lock(waiting).idle.is_empty();
+        let patience = if is_empty { idle_timeout.max(UPKEEP_INTERVAL) } else { UPKEEP_INTERVAL };
         match chores.recv_timeout(patience) {
             Ok(Chore::Spawn(program, reply)) => {
                 let spawned = Process::spawn(&program);

@@ -92,7 +92,10 @@ impl Workers {
         if is_only_job && !plan.has_includes() && self.started() == 0 {
             return None;
         }
-        self.history.is_worth_pausing(plan.headers_key()).then(|| self.adjust(plan, request))?
+        if !self.history.note_job(plan.headers_key()) {
+            return None;
+        }
+        self.adjust(plan, request)
     }
 
     /// Leaves out of a plan what has made compilers on its headers decline.
@@ -141,6 +144,13 @@ impl Workers {
         for false_starts in 0..2 * MOST_FALSE_STARTS {
             plan = plan.filter(|_| false_starts < MOST_FALSE_STARTS && processes.can_fork());
             let (mut worker, origin) = processes.take(request, plan.as_ref(), watch)?;
+            if plan.is_none() {
+                (watch.headers_are_parsed)();
+            }
+            if !matches!(*request.task, Task::Cuda { .. }) {
+                // It may run one of the toolkit's programs, which must end with it.
+                worker.lead_own_group();
+            }
             let mut paused = origin.clone();
             let attempt = attempt(processes, &mut worker, request, plan.as_ref(), watch, &mut paused)?;
             match attempt {
@@ -216,19 +226,11 @@ fn attempt(
     loop {
         watch.wait_for(worker, &request.task)?;
         match protocol::receive(&mut worker.channel) {
-            Ok((Report::Accepted { has_all_headers }, _)) => {
-                is_accepted = true;
-                if has_all_headers {
-                    (watch.headers_are_parsed)();
-                }
-            }
+            Ok((Report::Accepted, _)) => is_accepted = true,
+            Ok((Report::HeadersParsed, _)) => (watch.headers_are_parsed)(),
             Ok((Report::Paused { id, parsed, bytes }, handles)) => {
-                let is_last = plan.is_some_and(|plan| plan.includes_left(&parsed) == Some(0));
                 if let Some(Ok(process)) = handles.map(|handles| worker.adopt(id, handles)) {
                     *paused = Some(processes.hold(process, parsed, bytes));
-                }
-                if is_last {
-                    (watch.headers_are_parsed)();
                 }
             }
             Ok((Report::Declined(reason), _)) => return Ok(Attempt::Declined(reason)),
@@ -242,7 +244,7 @@ fn attempt(
                 return Ok(Attempt::Done(result));
             }
             Err(_) if !is_accepted => return Ok(Attempt::Lost),
-            Ok((Report::Forked(_), _)) | Err(_) => {
+            Ok((Report::Forked(_) | Report::NotForked { .. }, _)) | Err(_) => {
                 let status = worker.end();
                 return Err(Error::Crashed {
                     program: request.task.name(),

@@ -113,8 +113,8 @@ impl Processes {
             let blank = self.blank(keeper)?;
             match blank.fork(nvrtc) {
                 Ok(fork) => return Ok(fork),
-                Err(NoFork::Refused) => self.can_fork.store(false, Ordering::Relaxed),
-                Err(NoFork::Dead) => {}
+                Err(NoFork::Unsupported) => self.can_fork.store(false, Ordering::Relaxed),
+                Err(NoFork::Failed) => {}
             }
             keeper.discard(keeper.waiting().blank.take_if(|(current, _)| Arc::ptr_eq(current, &blank)));
         }

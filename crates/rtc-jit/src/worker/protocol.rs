@@ -34,12 +34,16 @@ pub(crate) enum Order {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Report {
-    /// Answers [`Order::Fork`], with the copy's handles, or with `None` where the system refused.
-    Forked(Option<ProcessId>),
-    /// The job has begun. If the process ends before this, the job is not to blame.
-    Accepted {
-        has_all_headers: bool,
+    /// Answers [`Order::Fork`]. The copy's handles come along.
+    Forked(ProcessId),
+    /// The other answer. A lack of memory or descriptors passes, and a lack of support lasts.
+    NotForked {
+        is_lasting: bool,
     },
+    /// The job has begun. If the process ends before this, the job is not to blame.
+    Accepted,
+    /// Jobs on the same headers have no reason to wait for this one any longer.
+    HeadersParsed,
     /// The job has left a paused compiler behind, whose handles come along.
     Paused {
         id: ProcessId,

@@ -2,6 +2,7 @@
 
 use std::{
     env::set_current_dir,
+    io::{self, ErrorKind},
     sync::Mutex,
     time::{Duration, Instant},
 };
@@ -12,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::protocol::{self, Order, Report};
 use crate::{
     frontend::{
-        Frontend, Request, Task,
+        Frontend, Request,
         nvrtc::pause::{Declined, Holder, Parsed, PausePlan},
     },
     lock,
@@ -70,11 +71,7 @@ impl Worker {
 
     fn begin(&self, request: &Request) {
         enter_working_dir(request);
-        if !matches!(*request.task, Task::Cuda { .. }) {
-            // It may run `ptxas`.
-            sys::lead_own_group();
-        }
-        self.accept(false);
+        self.accept();
     }
 
     fn receive<T: DeserializeOwned>(&self) -> T {
@@ -88,27 +85,31 @@ impl Worker {
         }
     }
 
-    /// Forks and tells the engine. It returns whether this is the copy, or `None` if there is none.
-    fn fork(&self, report: impl FnOnce(ProcessId) -> Report) -> Option<bool> {
+    /// Forks and tells the engine. It returns whether this is the copy.
+    fn fork(&self, report: impl FnOnce(ProcessId) -> Report) -> io::Result<bool> {
         let mut channel = lock(&self.channel);
-        match sys::fork_sibling().ok()? {
+        match sys::fork_sibling()? {
             Forked::Copy(own_channel) => {
                 *channel = own_channel;
-                Some(true)
+                Ok(true)
             }
             Forked::Original(id, handles) => {
                 if protocol::send(&mut channel, &report(id), Some(&handles)).is_err() {
                     sys::exit_at_once();
                 }
-                Some(false)
+                Ok(false)
             }
         }
     }
 
     /// Says whether this is the copy.
     fn fork_on_order(&self) -> bool {
-        self.fork(|id| Report::Forked(Some(id))).unwrap_or_else(|| {
-            self.send(&Report::Forked(None));
+        self.fork(Report::Forked).unwrap_or_else(|error| {
+            let is_lasting = matches!(
+                error.kind(),
+                ErrorKind::Unsupported | ErrorKind::InvalidInput | ErrorKind::PermissionDenied
+            );
+            self.send(&Report::NotForked { is_lasting });
             false
         })
     }
@@ -137,7 +138,7 @@ impl Holder for Worker {
     fn fork_paused(&self, parsed: Parsed) -> bool {
         *lock(&self.pages) = TouchedPages::new().ok();
         let bytes = sys::own_private_memory();
-        self.fork(|id| Report::Paused { id, parsed, bytes }) == Some(true)
+        self.fork(|id| Report::Paused { id, parsed, bytes }).unwrap_or(false)
     }
 
     fn wait_for_job(&self) -> (Request, PausePlan) {
@@ -159,8 +160,12 @@ impl Holder for Worker {
         }
     }
 
-    fn accept(&self, has_all_headers: bool) {
-        self.send(&Report::Accepted { has_all_headers });
+    fn accept(&self) {
+        self.send(&Report::Accepted);
+    }
+
+    fn has_parsed_headers(&self) {
+        self.send(&Report::HeadersParsed);
     }
 
     fn decline(&self, reason: Declined) -> ! {

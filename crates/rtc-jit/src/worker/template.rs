@@ -20,10 +20,10 @@ struct State {
 
 /// Why a template gave no fork.
 pub(super) enum NoFork {
-    /// It has ended, or does not answer.
-    Dead,
-    /// The system would not fork it.
-    Refused,
+    /// It has ended or does not answer, or the system is short of something.
+    Failed,
+    /// This system cannot fork a worker.
+    Unsupported,
 }
 
 impl Template {
@@ -39,13 +39,13 @@ impl Template {
         let channel = &mut state.process.channel;
         let report = (!state.is_dead && channel.is_ready(FORK_TIMEOUT)).then(|| protocol::receive(channel));
         match report {
-            Some(Ok((Report::Forked(Some(id)), Some(handles)))) => {
-                state.process.adopt(id, handles).map_err(|_| NoFork::Refused)
+            Some(Ok((Report::Forked(id), Some(handles)))) => {
+                state.process.adopt(id, handles).map_err(|_| NoFork::Failed)
             }
-            Some(Ok((Report::Forked(_), None))) => Err(NoFork::Refused),
+            Some(Ok((Report::NotForked { is_lasting: true }, _))) => Err(NoFork::Unsupported),
             _ => {
                 state.is_dead = true;
-                Err(NoFork::Dead)
+                Err(NoFork::Failed)
             }
         }
     }

@@ -80,6 +80,7 @@ impl Suspension {
         }
     }
 
+    /// Chooses the worker that is stopped while the job is suspended. The one before it runs again.
     fn apply_to(&self, worker: Option<ProcessId>) {
         let mut state = lock(&self.0);
         let previous = std::mem::replace(&mut state.worker, worker);

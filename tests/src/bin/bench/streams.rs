@@ -31,8 +31,8 @@ fn gpu() -> Option<Arc<CudaContext>> {
 
 fn with_rtc(pauses: bool) -> impl Fn(&Kernel) {
     let gpu = gpu();
-    let engine =
-        std::cell::LazyCell::new(move || Engine::config().precompiled_headers(pauses).build().unwrap());
+    let config = move || Engine::config().cache_dir(format!("cache-{pauses}"));
+    let engine = std::cell::LazyCell::new(move || config().precompiled_headers(pauses).build().unwrap());
     move |kernel| {
         let options = kernel.include_dirs.iter().fold(NvrtcOptions::new(SM90), NvrtcOptions::include_dir);
         let compiled =

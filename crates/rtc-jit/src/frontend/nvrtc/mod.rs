@@ -67,7 +67,7 @@ impl Frontend {
 
 impl Session<'_> {
     fn compile(&self, program: &CudaProgram, options: &NvrtcOptions) -> rtc_core::Result<Contents> {
-        let shorten = |ptx: &[u8]| unused_variables::remove(ptx, program, options, &self.snapshot);
+        let shorten = |ptx: &[u8]| unused_variables::remove(ptx, options, &self.snapshot);
         self.compile_with(program, options, Hooks::default().files(&self.snapshot).shorten_ptx(&shorten))
     }
 
@@ -110,6 +110,10 @@ impl Session<'_> {
             } else {
                 break;
             }
+        }
+        if result.as_ref().is_ok_and(unused_variables::was_named) {
+            result =
+                self.compile_with(program, &repairs.apply(options), Hooks::default().files(&self.snapshot));
         }
         let mut contents = result.map_err(|error| explain::add_hints(error, self.toolkit, self.roots))?;
         contents.log = explain::without_system_warnings(&contents.log, self.roots);

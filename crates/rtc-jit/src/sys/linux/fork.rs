@@ -55,11 +55,6 @@ fn caches_process_id() -> bool {
     version.strip_prefix("2.").and_then(|minor| minor.parse::<u32>().ok()).is_some_and(|minor| minor < 25)
 }
 
-/// Starts a process group, so that programs which this worker runs are killed with it.
-pub(crate) fn lead_own_group() {
-    let _ = process::setpgid(None, None);
-}
-
 /// Ends a worker. Neither `main` nor the host's exit handlers may run in it.
 pub(crate) fn exit_at_once() -> ! {
     // SAFETY: `_exit` has no precondition.

@@ -13,7 +13,7 @@ pub(crate) use entry::{Initialiser, enter_if_worker, is_privileged, own_executab
 pub(crate) use files::{
     Folder, RangeLock, Stamp, create_dir, open_regular, path_bytes, path_from_bytes, temporary_file,
 };
-pub(crate) use fork::{Forked, exit_at_once, fork_sibling, lead_own_group};
+pub(crate) use fork::{Forked, exit_at_once, fork_sibling};
 pub(crate) use pages::TouchedPages;
 pub(crate) use process::{Process, ProcessGroup, ProcessId};
 pub(crate) use resources::{free_memory, own_private_memory};

@@ -93,6 +93,8 @@ pub(crate) struct Process {
     group: Arc<ProcessGroup>,
     pub(crate) channel: Channel,
     printed: MemoryFile,
+    /// The other members of its group are programs that it runs.
+    owns_group: bool,
     /// How it ended, once it has been reaped.
     status: Option<String>,
 }
@@ -123,14 +125,31 @@ impl Process {
             .spawn()?;
         let id = ProcessId(child.id() as i32);
         let group = Arc::new(ProcessGroup { id: id.0, known: Mutex::new([id].into()) });
-        Ok(Self { id, group, channel, printed, status: None })
+        Ok(Self { id, group, channel, printed, owns_group: false, status: None })
     }
 
     /// Takes over a process that this one has forked.
     pub(crate) fn adopt(&self, id: ProcessId, handles: Handles) -> io::Result<Self> {
         let channel = Channel::to_worker(handles.socket)?;
         lock(&self.group.known).insert(id);
-        Ok(Self { id, group: self.group.clone(), channel, printed: handles.printed.into(), status: None })
+        Ok(Self {
+            id,
+            group: self.group.clone(),
+            channel,
+            printed: handles.printed.into(),
+            owns_group: false,
+            status: None,
+        })
+    }
+
+    /// Gives a worker that has no forks a process group of its own, so that the programs it runs end with it.
+    pub(crate) fn lead_own_group(&mut self) {
+        // SAFETY: this only moves a child of ours, which has not called `exec` since it was forked.
+        if self.group.id != self.id.0 && self.id.is_child() && unsafe { libc::setpgid(self.id.0, 0) } == 0 {
+            lock(&self.group.known).remove(&self.id);
+            self.group = Arc::new(ProcessGroup { id: self.id.0, known: Mutex::new([self.id].into()) });
+        }
+        self.owns_group = self.group.id == self.id.0;
     }
 
     pub(crate) fn id(&self) -> ProcessId {
@@ -153,8 +172,8 @@ impl Process {
     /// Kills it, with any program that it runs, and says how it ended. One that had ended keeps its own status.
     pub(crate) fn end(&mut self) -> String {
         let status = self.status.get_or_insert_with(|| {
-            if self.id.0 != self.group.id && self.id.is_child() {
-                // SAFETY: this only sends a signal, to the group that our child may lead.
+            if self.owns_group && self.id.is_child() {
+                // SAFETY: this only sends a signal, to the group that our child leads.
                 unsafe { libc::killpg(self.id.0, libc::SIGKILL) };
             }
             let ended =

@@ -111,10 +111,20 @@ impl Snapshot<'_> {
     }
 }
 
-/// Whether text can ask for the name of the file that is being compiled.
+/// Whether text can ask for the name of the file that is being compiled. The start or the end of such a
+/// macro's name counts too, because tokens can be pasted and lines joined.
 pub(crate) fn names_own_file(text: &[u8]) -> bool {
-    const WORDS: [&str; 4] = ["__FILE_", "__BASE_FILE__", "__builtin_FILE", "source_location"];
-    WORDS.iter().any(|word| memmem::find(text, word.as_bytes()).is_some())
+    const NAMES: [&[u8]; 4] = [b"__FILE__", b"__FILE_NAME__", b"__BASE_FILE__", b"__builtin_FILE"];
+    let is_word_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
+    let word_at = |at: usize| {
+        let start = at - text[..at].iter().rev().take(16).take_while(is_word_byte).count();
+        &text[start..at + text[at..].iter().take(16).take_while(is_word_byte).count()]
+    };
+    let is_part = |word: &[u8]| {
+        word.len() > 2 && NAMES.iter().any(|name| name.starts_with(word) || name.ends_with(word))
+    };
+    memmem::find_iter(text, "__").map(word_at).any(is_part)
+        || memmem::find(text, b"source_location").is_some()
 }
 
 /// The contents of the byte arrays in PTX, which is how it holds strings.

@@ -32,8 +32,11 @@ pub(crate) trait Holder: Sync {
     /// Stays paused. It returns only in a further fork, with that fork's job.
     fn wait_for_job(&self) -> (Request, PausePlan);
 
-    /// Says that this process goes on with its job, and whether the job's last include is parsed already.
-    fn accept(&self, has_all_headers: bool);
+    /// Says that this fork goes on with its job.
+    fn accept(&self);
+
+    /// Says that the last include is parsed, and that a compiler is held there if one can be.
+    fn has_parsed_headers(&self);
 
     /// Gives up the job and ends the process.
     fn decline(&self, reason: Declined) -> !;
@@ -67,10 +70,7 @@ impl Frontend {
         let session = self.session(program, options, request, None)?;
         let start_options = late::start_options(options, &plan.late_macros);
         let (pauser, start_program) = Pauser::new(program, options, plan, &session, holder);
-        let shorten = |ptx: &[u8]| {
-            let job = pauser.job();
-            unused_variables::remove(ptx, &job.program, &job.options, &session.snapshot)
-        };
+        let shorten = |ptx: &[u8]| unused_variables::remove(ptx, &pauser.job().options, &session.snapshot);
         let hooks = Hooks::default().files(&pauser).shorten_ptx(&shorten).pausable();
         let mut result = session.compile_with(&start_program, &start_options, hooks);
 

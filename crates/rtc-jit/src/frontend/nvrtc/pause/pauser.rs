@@ -52,7 +52,7 @@ struct State {
     uses: MacroUses,
     /// The late macros that headers have used, with their values.
     used_macros: Vec<(usize, String)>,
-    /// The headers that were given macros, by identity. NVRTC reads one again to quote a line of it.
+    /// What each header was served as, by identity. It must not change: NVRTC reads it again to quote a line.
     headers: HashMap<(u64, u64), Arc<[u8]>>,
 }
 
@@ -123,6 +123,9 @@ impl<'a> Pauser<'a> {
                 self.hold(state, number, point);
             }
             state.is_past_last_point = point + 1 == state.job.plan.points.len();
+            if state.is_past_last_point {
+                self.holder.has_parsed_headers();
+            }
         }
         answer
     }
@@ -163,7 +166,7 @@ impl<'a> Pauser<'a> {
             if !replace_source_end(&old_end, &state.text.bytes[state.text.bytes.len() - old_end.len()..]) {
                 self.holder.decline(Declined::Inexact);
             }
-            self.holder.accept(point + 1 == plan.points.len());
+            self.holder.accept();
             snapshot.set_program(program);
             state.job = Arc::new(CurrentJob { program: program.clone(), options: options.clone(), plan });
             state.is_resumed = true;
@@ -186,10 +189,11 @@ impl State {
                 self.used_macros.push((number, late.value.clone()));
             }
         }
-        if definitions.is_empty() {
-            return text;
-        }
-        let served: Arc<[u8]> = [definitions.as_bytes(), b"#line 1\n", &text].concat().into();
+        let served = if definitions.is_empty() {
+            text
+        } else {
+            [definitions.as_bytes(), b"#line 1\n", &text].concat().into()
+        };
         self.headers.insert(identity, served.clone());
         served
     }

@@ -144,6 +144,7 @@ fn points(program: &CudaProgram, late_macros: &[LateMacro], mut hasher: blake3::
                 defines.extend(uses.first_used_in(header));
             }
         }
+        // This is the point before `text`, so its key covers neither that nor the include at its end.
         let key = hasher.finalize().into();
         let values: Vec<_> = defines.iter().map(|&number| &late_macros[number].value).collect();
         hasher.update(&digest_of(&(serde_bytes::Bytes::new(text), values)));

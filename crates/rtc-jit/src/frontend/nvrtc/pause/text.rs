@@ -1,8 +1,11 @@
 //! The source as a pausing compiler reads it.
 //!
-//! At each point the source gains three lines, which leave no trace in a compile:
+//! At each point the source gains some lines, which leave no trace in a compile:
 //!
 //! ```text
+//! #if __LINE__ != 12             the source has a `#line` of its own that was overlooked
+//! #include "/__rtc__/pause/3"    tells the engine so
+//! #endif
 //! #include "/__rtc__/pause/4"    empty; the compile pauses while NVRTC asks for it
 //! #include "/__rtc__/pause/5"    defines the late macros
 //! #line 12                       restores the numbering
@@ -35,14 +38,14 @@ pub(super) struct Marker {
 #[derive(Default)]
 pub(super) struct PausingText {
     pub(super) bytes: Vec<u8>,
-    /// `None` for those of an earlier job's text, which the compiler must never reach.
+    /// `None` for those that the compiler must never reach, such as those of an earlier job's text.
     markers: Vec<Option<Marker>>,
 }
 
 impl PausingText {
     pub(super) fn new(program: &CudaProgram, plan: &PausePlan) -> Self {
         let mut text = Self::default();
-        text.add_pause(0);
+        text.add_pause(0, 1);
         let (blank_at, rest_length) = text.add_from(0, program, plan);
         let spare_room = if plan.has_includes() { SPARE_ROOM } else { SPARE_ROOM_WITHOUT_HEADERS };
         text.insert_blank_lines(blank_at, rest_length + spare_room);
@@ -88,13 +91,19 @@ impl PausingText {
             self.bytes.extend_from_slice(part);
             line += count_lines(part);
             if next.is_some() {
-                self.add_pause(number + 1);
+                self.add_pause(number + 1, line);
             }
         }
         (blank_at, part.len())
     }
 
-    fn add_pause(&mut self, point: usize) {
+    fn add_pause(&mut self, point: usize, line: usize) {
+        let _ = writeln!(
+            self.bytes,
+            "#if __LINE__ != {line}\n#include \"{MARKER_FOLDER}{}\"\n#endif",
+            self.markers.len()
+        );
+        self.markers.push(None);
         self.add_marker("\n".to_owned(), Some(point));
     }
 
