@@ -26,6 +26,8 @@ pub enum Component {
     Ptxas,
     /// The device runtime, for kernels that launch kernels.
     Cudadevrt,
+    /// nvcc, the compiler for files with host code.
+    Nvcc,
 }
 
 impl Component {
@@ -40,6 +42,7 @@ impl Component {
         Self::PtxCompiler,
         Self::Ptxas,
         Self::Cudadevrt,
+        Self::Nvcc,
     ];
 
     /// The file's name, without the version that follows `.so`.
@@ -54,6 +57,7 @@ impl Component {
             Self::PtxCompiler => "libnvptxcompiler_static.a",
             Self::Ptxas => "ptxas",
             Self::Cudadevrt => "libcudadevrt.a",
+            Self::Nvcc => "nvcc",
         }
     }
 
@@ -66,6 +70,7 @@ impl Component {
             Self::NvJitLink => ("nvjitlink", Version::new(12, 0)),
             Self::NvFatbin => ("nvfatbin", Version::new(12, 4)),
             Self::PtxCompiler => ("nvptxcompiler", Version::new(13, 0)),
+            Self::Nvcc => ("cuda-nvcc", Version::new(13, 0)),
             Self::Cudadevrt => ("cuda-runtime", Version::new(12, 9)),
         };
         (version >= since).then(|| wheel_name(project, version))

@@ -66,6 +66,11 @@ fn installable() -> String {
 fn remedy(component: Component, version: Version) -> String {
     match component.wheel(version) {
         Some(wheel) => format!("add the package {wheel}, or run `rtc toolkit install`"),
+        None if component == Component::Nvcc => {
+            "no wheel of this release has it; use NVIDIA's installer or conda's \
+            cuda-nvcc, or run `rtc toolkit install 13.0`"
+                .to_owned()
+        }
         None => "it needs a newer toolkit; run `rtc toolkit install`".to_owned(),
     }
 }

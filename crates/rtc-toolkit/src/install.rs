@@ -7,7 +7,7 @@ use std::{
 
 use etcetera::BaseStrategy;
 
-use crate::{Error, Toolkit, Version, layout};
+use crate::{Component, Error, Toolkit, Version, layout};
 
 /// What to tell the user before installing.
 pub const LICENCE_NOTICE: &str = "These are NVIDIA's own packages. NVIDIA's CUDA licence (EULA) applies to them; \
@@ -69,7 +69,10 @@ impl Installer {
     /// The install of `version`, if it is there with all that this installer would add.
     pub fn installed(&self, version: Version) -> Option<Toolkit> {
         let toolkit = Toolkit::at(self.folder.join(version.to_string())).ok()?;
-        let whole = toolkit.is_complete() && (!self.curand || toolkit.header("curand_kernel.h").is_some());
+        let lacks_nvcc = Component::Nvcc.wheel(version).is_some() && !toolkit.has(Component::Nvcc);
+        let whole = toolkit.is_complete()
+            && !lacks_nvcc
+            && (!self.curand || toolkit.header("curand_kernel.h").is_some());
         whole.then_some(toolkit)
     }
 

@@ -81,8 +81,12 @@ impl Layout {
         for library in libraries.into_iter().filter(|library| library.belongs_to(version)) {
             files.entry(library.component).or_insert(library.path);
         }
-        if let Some(ptxas) = other_dirs().map(|dir| dir.join("ptxas")).find(|path| path.is_file()) {
-            files.insert(Component::Ptxas, ptxas);
+        for program in [Component::Ptxas, Component::Nvcc] {
+            if let Some(path) =
+                other_dirs().map(|dir| dir.join(program.file_name())).find(|path| path.is_file())
+            {
+                files.insert(program, path);
+            }
         }
         if !files.contains_key(&Component::Nvrtc) {
             return Err(format!("{} has no libnvrtc.so.{}", nvrtc_dir.display(), version.major));
