@@ -121,7 +121,8 @@ impl Suite {
         match other_toolkit() {
             Some(other)
                 if versions == Self::ALL
-                    || versions == Self::MODERN && other.version() >= Version::new(12, 9) =>
+                    || versions == Self::MODERN && other.version() >= Version::new(12, 9)
+                    || versions == Self::WITH_NVCC && other.has(Component::Nvcc) =>
             {
                 self.on_other(other, needs, test)
             }
@@ -161,6 +162,8 @@ impl Suite {
     pub const ALL: &[&str] = &["11.8", "12.9", "13.0", "13.5"];
     /// Those with nvJitLink, nvFatbin, NVRTC's own precompiled headers and cancellation.
     pub const MODERN: &[&str] = &["12.9", "13.0", "13.5"];
+    /// Those whose wheels have nvcc.
+    pub const WITH_NVCC: &[&str] = &["13.0", "13.5"];
     /// One, for what does not depend on the release.
     pub const ONE: &[&str] = &["13.0"];
 }

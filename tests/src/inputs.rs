@@ -58,6 +58,18 @@ pub fn cuda_files(dir: &Path, recursive: bool) -> Vec<PathBuf> {
     found
 }
 
+/// The cubin that the toolkit's nvcc makes of a file when it is run by hand, or what it printed.
+pub fn by_nvcc(toolkit: &Toolkit, file: &Path, options: &[&str]) -> Result<Vec<u8>, String> {
+    let cubin = tempfile::NamedTempFile::new().unwrap();
+    let mut nvcc = std::process::Command::new(toolkit.path(rtc_core::toolkit::Component::Nvcc).unwrap());
+    let run = nvcc.args(options).arg("-cubin").arg(file).arg("-o").arg(cubin.path()).output().unwrap();
+    if run.status.success() {
+        Ok(fs::read(cubin).unwrap())
+    } else {
+        Err(String::from_utf8_lossy(&run.stderr).into_owned())
+    }
+}
+
 /// The seed of a random test: `RTC_TEST_SEED`, or one for each toolkit.
 pub fn seed(toolkit: &Toolkit) -> u64 {
     env::var("RTC_TEST_SEED").map_or(u64::from(toolkit.version().minor), |seed| seed.parse().unwrap())

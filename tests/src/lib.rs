@@ -6,7 +6,7 @@ mod process;
 mod project;
 
 pub use harness::{Need, Suite, in_child, toolkit};
-pub use inputs::{STREAM, case, corpus_dir, cuda_files, ir, machine_code, ptx, seed, workload};
+pub use inputs::{STREAM, by_nvcc, case, corpus_dir, cuda_files, ir, machine_code, ptx, seed, workload};
 pub use process::{
     busy_worker, children_of, eventually, is_alive, peak_memory_of, process_state, resident_memory, signal,
 };

@@ -27,6 +27,9 @@ pub struct Build {
     /// Pairs of a file and a name expression.
     instances: Vec<(PathBuf, String)>,
     types: Vec<(String, String)>,
+    uses_nvrtc: bool,
+    nvcc_options: Vec<String>,
+    nvrtc_options: Vec<String>,
     omits_ptx: bool,
     splits: bool,
     config: Config,
@@ -72,9 +75,21 @@ impl Build {
         self
     }
 
-    /// Adds options for NVRTC, in its own spelling. They apply to the `.cu` files.
+    /// Adds options for nvcc, in its own spelling. They apply to the `.cu` files.
+    pub fn nvcc_options(mut self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.nvcc_options.extend(options.into_iter().map(Into::into));
+        self
+    }
+
+    /// Compiles the `.cu` files with NVRTC instead of nvcc. The build then needs no host C++ compiler, and the
+    /// files must be device code only.
+    pub fn nvrtc(self) -> Self {
+        Self { uses_nvrtc: true, ..self }
+    }
+
+    /// Adds options for [NVRTC](Self::nvrtc), in its own spelling. They apply to the `.cu` files.
     pub fn nvrtc_options(mut self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.recipe.raw_options.extend(options.into_iter().map(Into::into));
+        self.nvrtc_options.extend(options.into_iter().map(Into::into));
         self
     }
 
@@ -132,7 +147,10 @@ impl Build {
     }
 
     fn run(self, out_dir: &Path, name: &str, directives: &mut Directives) -> Result<(), Error> {
-        directives.watch_environment(ARCHS_VARIABLE);
+        let nvcc_variables = files::nvcc_variables().filter(|_| !self.uses_nvrtc);
+        directives.watch_environment(
+            [ARCHS_VARIABLE].into_iter().chain(nvcc_variables.map(|name| -> &str { name })),
+        );
         self.files.iter().for_each(|file| directives.watch(file));
         self.check(name)?;
         let engine = self.config.clone().build()?;
@@ -189,6 +207,11 @@ impl Build {
             format!("a template is to be instantiated in {}, which is not among the files", file.display())
         } else if let Some((_, rust)) = self.types.iter().find(|(_, rust)| !is_path(rust)) {
             format!("`{rust}` is not the path of a Rust type; give anything else an alias")
+        } else if !self.uses_nvrtc && !self.nvrtc_options.is_empty() {
+            "`nvrtc_options` are given, but the build uses nvcc: call `nvrtc()`, or give `nvcc_options`"
+                .to_owned()
+        } else if self.uses_nvrtc && !self.nvcc_options.is_empty() {
+            "`nvcc_options` are given, but `nvrtc()` makes the build use NVRTC".to_owned()
         } else {
             return Ok(());
         };
@@ -204,7 +227,16 @@ impl Build {
             .map(|(_, name)| name.clone())
             .collect();
         let source = Source::new(&name, &bytes, &instances)?;
-        let options = if matches!(source, Source::Cuda(_)) { self.recipe.clone() } else { Recipe::default() };
+        let mut options = Recipe::default();
+        if matches!(source, Source::Cuda(_)) {
+            let raw_options = [&self.nvcc_options[..], &self.nvrtc_options].concat();
+            options = Recipe {
+                uses_nvcc: !self.uses_nvrtc,
+                declares_kernels: true,
+                raw_options,
+                ..self.recipe.clone()
+            };
+        }
         let plan = Plan { engine, source, recipe: Recipe { emit: Emit::Fatbin, ..options }, archs };
         if self.splits
             && let Some(unit) = plan.compile_split()?

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-/// The variables that choose the toolkit. The others that the engine reads do not change the result.
+/// The variables that choose the toolkit.
 const VARIABLES: [&str; 5] = ["RTC_TOOLKIT", "CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"];
 
 #[derive(Default)]
 pub(crate) struct Directives(pub(crate) Vec<String>);
 
 impl Directives {
-    pub(crate) fn watch_environment(&mut self, also: &str) {
+    pub(crate) fn watch_environment<'a>(&mut self, also: impl Iterator<Item = &'a str>) {
         self.0.extend(
-            VARIABLES.iter().chain([&also]).map(|name| format!("cargo::rerun-if-env-changed={name}")),
+            VARIABLES.into_iter().chain(also).map(|name| format!("cargo::rerun-if-env-changed={name}")),
         );
     }
 

@@ -1,4 +1,6 @@
-//! Compiles a crate's `.cu`, `.ll` and `.ptx` files in `build.rs`, with no nvcc and no host C++ compiler.
+//! Compiles a crate's `.cu`, `.ll` and `.ptx` files in `build.rs`, in parallel and behind a cache.
+//!
+//! CUDA C++ goes through the toolkit's nvcc, or through NVRTC with [`Build::nvrtc`].
 //!
 //! ```no_run
 //! // build.rs

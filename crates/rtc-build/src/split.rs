@@ -21,7 +21,7 @@ impl Plan<'_> {
         let (for_ptx, for_cubins): (Vec<Arch>, Vec<Arch>) =
             self.archs.iter().partition(|arch| arch.is_virtual());
         let modules = parallel::try_each(&for_cubins, |&arch| {
-            self.engine.on_demand(program.clone(), self.recipe.nvrtc_options(arch))
+            self.engine.on_demand(program.clone(), self.recipe.cuda_options(arch))
         })?;
         let pays =
             |code: &OnDemand| code.whole_because().is_none() && code.module().kernels.len() >= SPLIT_FROM;

@@ -49,7 +49,10 @@ impl Plan<'_> {
         for (arch, module) in modules.rev() {
             let mut new = module.kernels;
             new.retain(|kernel| !kernels.contains_key(&kernel.symbol));
-            if let Source::Cuda(program) = &self.source {
+            // nvcc has told the types already.
+            if let Source::Cuda(program) = &self.source
+                && !self.recipe.uses_nvcc
+            {
                 declarations::learn(self.engine, program, &self.recipe.nvrtc_options(arch), &mut new);
             }
             kernels.extend(new.into_iter().map(|kernel| (kernel.symbol.clone(), kernel)));

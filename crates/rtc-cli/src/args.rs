@@ -11,7 +11,7 @@ use rtc_jit::{
     files::{Emit, Recipe},
 };
 
-/// Compiles, links and inspects CUDA device code, without nvcc.
+/// Compiles, links and inspects CUDA device code.
 #[derive(Parser)]
 #[command(
     name = "rtc",
@@ -36,6 +36,7 @@ pub(crate) enum Command {
 Examples:
   rtc compile saxpy.cu --arch sm_90
   rtc compile src/*.cu -I include --out-dir build -- --use_fast_math
+  rtc compile with_main.cu --nvcc -- --expt-relaxed-constexpr
   rtc compile fill.cu --name 'fill<float, 4>' --emit ptx -o -
   rtc compile gemm.cu --arch sm_80 --arch sm_90 --arch compute_90 --emit fatbin")]
     Compile(CompileArgs),
@@ -153,6 +154,9 @@ pub(crate) struct PreprocessorArgs {
     /// A macro to define
     #[arg(short = 'D', value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// Compile .cu files with the toolkit's nvcc, which takes host code too. Options after -- are then nvcc's
+    #[arg(long)]
+    pub(crate) nvcc: bool,
 }
 
 impl PreprocessorArgs {
@@ -162,6 +166,7 @@ impl PreprocessorArgs {
             (name.to_owned(), value.to_owned())
         };
         Recipe {
+            uses_nvcc: self.nvcc,
             include_dirs: self.include_dirs.clone(),
             defines: self.defines.iter().map(define).collect(),
             ..Recipe::default()

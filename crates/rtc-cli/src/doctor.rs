@@ -2,7 +2,7 @@
 
 use rtc_driver::{Features, Module, System, Target};
 use rtc_jit::{
-    Arch, CudaProgram, Engine, Job, NvrtcOptions, Toolkit,
+    Arch, CudaProgram, Engine, Job, NvccOptions, NvrtcOptions, Toolkit,
     cache::DiskCache,
     core::toolkit::{Component, Search, header_version},
 };
@@ -142,15 +142,18 @@ fn check_compile(findings: &mut Findings, toolkit: Toolkit, has_gpu: bool) -> bo
         target.clone().map_or((toolkit, Arch::sm(80)), |target| (target.toolkit, target.arch));
     let version = toolkit.version();
     let compile = |engine: Engine| {
-        Ok((
-            engine.compile(Job::cuda(CudaProgram::new("trial.cu", TRIAL), NvrtcOptions::new(arch)))?,
-            engine.assembler(),
-        ))
+        Ok((engine.compile(Job::cuda(CudaProgram::new("trial.cu", TRIAL), NvrtcOptions::new(arch)))?, engine))
     };
     let compiled = Engine::config().toolkit(toolkit).cache(false).build().and_then(compile);
-    let Ok((compiled, assembler)) = compiled.map_err(|error| findings.fail(error)) else { return false };
+    let Ok((compiled, engine)) = compiled.map_err(|error| findings.fail(error)) else { return false };
+    let assembler = engine.assembler();
     findings
         .say(format!("  compiled a kernel for {arch} with CUDA {version}; PTX is assembled by {assembler}"));
+    // Only the nvcc front end needs nvcc and a host compiler, so their absence is no problem.
+    match engine.compile(Job::nvcc(CudaProgram::new("trial.cu", TRIAL), NvccOptions::new(arch))) {
+        Ok(_) => findings.say("  compiled it through nvcc and the host's C++ compiler"),
+        Err(error) => findings.warn(format!("the nvcc front end does not work: {error}")),
+    }
     match target.map(|_| Module::load_on_device(0, &compiled)) {
         Some(Ok(_)) => findings.say("  loaded it on GPU 0"),
         Some(Err(error)) => findings.fail(error),

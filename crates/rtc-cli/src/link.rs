@@ -28,13 +28,17 @@ pub(crate) fn run(args: &LinkArgs) -> Result<Status> {
 
 fn link(args: &LinkArgs) -> Result<Written> {
     let (engine, archs) = engine_for(&args.common, args.files.len(), Vec::from_iter(args.arch))?;
+    // With --nvcc the options after `--` are nvcc's, and otherwise the linker's.
+    let raw_options = args.common.raw_options.clone();
+    let (for_nvcc, for_linker) =
+        if args.preprocessor.nvcc { (raw_options, Vec::new()) } else { (Vec::new(), raw_options) };
     let to_lto_ir = Recipe { emit: Emit::LtoIr, ..args.preprocessor.recipe() };
+    let cuda_to_lto_ir = Recipe { raw_options: for_nvcc, ..to_lto_ir.clone() };
     let prepare = |_, file: &Path| -> Result<Compiled> {
         let (name, bytes) = output::read_input(file, "standard input")?;
         Ok(match Source::new(&name, &bytes, &[]) {
-            Ok(source @ (Source::Cuda(_) | Source::Nvvm(_))) => {
-                to_lto_ir.build(&engine, &source, &archs)?.remove(0)
-            }
+            Ok(source @ Source::Cuda(_)) => cuda_to_lto_ir.build(&engine, &source, &archs)?.remove(0),
+            Ok(source @ Source::Nvvm(_)) => to_lto_ir.build(&engine, &source, &archs)?.remove(0),
             _ => Artifact::from_bytes(name, bytes)?.into(),
         })
     };
@@ -43,7 +47,7 @@ fn link(args: &LinkArgs) -> Result<Written> {
     if args.cudadevrt {
         inputs = inputs.artifact(Artifact::from_file(engine.toolkit().path(Component::Cudadevrt)?)?);
     }
-    let options = LinkOptions::new(archs[0]).raw(&args.common.raw_options);
+    let options = LinkOptions::new(archs[0]).raw(for_linker);
     let compiled = engine.compile(Job::link(inputs, options))?.after(&parts);
     let artifact = compiled
         .artifacts()

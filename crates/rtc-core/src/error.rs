@@ -129,6 +129,14 @@ pub struct Failure {
     pub hints: Vec<String>,
 }
 
+impl Failure {
+    /// A rejection by a program, which has no status code.
+    #[doc(hidden)]
+    pub fn new(program: &str, library: Library, log: String) -> Self {
+        Self { program: program.to_owned(), library, code: None, log, hints: Vec::new() }
+    }
+}
+
 impl Log for Failure {
     fn log(&self) -> &str {
         &self.log

@@ -55,7 +55,7 @@ pub use diagnostics::Log;
 pub use error::{Error, Failure, Result};
 pub use ffi::{Compiler, Handle};
 pub use names::{CppType, Template, TemplateValue, demangle};
-pub use options::{FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions, PtxOptions};
+pub use options::{FatbinOptions, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions, PtxOptions};
 pub use program::{CudaProgram, NvvmProgram, PtxProgram};
 pub use rtc_toolkit::{self as toolkit, Toolkit, Version};
 pub use status::{Code, Library, Status};

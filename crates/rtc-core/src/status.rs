@@ -16,6 +16,8 @@ pub enum Library {
     NvJitLink,
     /// nvFatbin.
     NvFatbin,
+    /// nvcc, which is a program.
+    Nvcc,
 }
 
 impl fmt::Display for Library {
@@ -26,6 +28,7 @@ impl fmt::Display for Library {
             Self::PtxCompiler => "nvPTXCompiler",
             Self::NvJitLink => "nvJitLink",
             Self::NvFatbin => "nvFatbin",
+            Self::Nvcc => "nvcc",
         })
     }
 }

@@ -33,13 +33,13 @@ mod schedule;
 mod sys;
 mod worker;
 
-pub use api::{Compiled, Config, Engine, Family, Isolation, Job, Pending, Stats};
+pub use api::{Compiled, Config, CudaOptions, Engine, Family, Isolation, Job, Pending, Stats};
 pub use error::{Error, Result};
 pub use frontend::Assembler;
 pub use on_demand::OnDemand;
 use rtc_core::lock;
 pub use rtc_core::{
     self as core, Arch, Artifact, ArtifactKind, CudaProgram, FatbinOptions, Features, LinkOptions, Log,
-    NvrtcOptions, NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit, Version,
-    compilation_output::Inputs, hooks::Cancel,
+    NvccOptions, NvrtcOptions, NvvmOptions, NvvmProgram, Output, PtxOptions, PtxProgram, Template, Toolkit,
+    Version, compilation_output::Inputs, hooks::Cancel,
 };

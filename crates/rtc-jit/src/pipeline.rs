@@ -42,15 +42,26 @@ pub(crate) fn prepare(engine: &Context, job: Job, cancel: Cancel) -> Result<Arc<
     job.task.check_size()?;
     let roots = match &*job.task {
         Task::Cuda { program, options } => {
-            IncludeRoots::new(program, options, engine.toolchain.include_dirs())?
+            IncludeRoots::new(program, options.flags(), engine.toolchain.include_dirs())?
         }
+        Task::Nvcc { program, options, .. } => IncludeRoots::new(
+            program,
+            options.flags(),
+            [engine.toolchain.toolkit.root().to_owned()].into_iter(),
+        )?,
         _ => IncludeRoots::of_name(&job.name()),
     };
     let versions = engine.toolchain.versions(&job.task)?;
     engine.unfinished.fetch_add(1, Ordering::Relaxed);
     Ok(Arc::new(PreparedJob {
         id: engine.next_id(),
-        request: Request { task: job.task.clone(), roots: Arc::new(roots), versions, threads: 1 },
+        request: Request {
+            task: job.task.clone(),
+            roots: Arc::new(roots),
+            versions,
+            threads: 1,
+            scratch: None,
+        },
         job,
         is_awaited: AtomicBool::new(false),
         cancel,

@@ -6,6 +6,7 @@ mod headers;
 mod isolation;
 mod jobs;
 mod model;
+mod nvcc;
 mod on_demand;
 mod paused;
 mod priorities;
@@ -23,6 +24,7 @@ fn main() -> std::process::ExitCode {
         isolation::register,
         jobs::register,
         model::register,
+        nvcc::register,
         on_demand::register,
         paused::register,
         priorities::register,

@@ -24,6 +24,11 @@ pub struct LoweredName {
 }
 
 impl LoweredName {
+    #[doc(hidden)]
+    pub fn new(expression: &str, symbol: &str) -> Self {
+        Self { expression: expression.to_owned(), symbol: symbol.to_owned() }
+    }
+
     /// The symbol for an expression among `known`, however it is spaced.
     #[doc(hidden)]
     pub fn find<'a>(known: &'a [Self], expression: &str) -> Option<&'a str> {

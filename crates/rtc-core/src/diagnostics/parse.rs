@@ -1,4 +1,4 @@
-//! Reads the four log formats. A line that starts no message belongs to the one before it.
+//! Reads the log formats of NVIDIA's compilers and of the host's preprocessor. A line that starts no message belongs to the one before it.
 
 use super::{Diagnostic, Severity};
 use crate::names::{demangle, is_word_char};
@@ -8,6 +8,10 @@ pub(super) fn parse(log: &str) -> Vec<Diagnostic> {
     let mut lines = log.lines().filter(|line| !is_filler(line.trim())).peekable();
     while let Some(line) = lines.next() {
         let caret = lines.peek().and_then(|next| next.strip_prefix("  ")).filter(|next| next.trim() == "^");
+        if let (Some(excerpt), None, Some(last)) = (host_excerpt(line), caret, diagnostics.last_mut()) {
+            last.excerpt.get_or_insert_with(|| excerpt.to_owned());
+            continue;
+        }
         let is_indented = line.starts_with([' ', '\t']);
         let started = if is_indented && !diagnostics.is_empty() { None } else { start(line) };
         match (started, diagnostics.last_mut(), caret, line.strip_prefix("  ")) {
@@ -28,6 +32,7 @@ pub(super) fn parse(log: &str) -> Vec<Diagnostic> {
 fn is_filler(line: &str) -> bool {
     line.is_empty()
         || line.starts_with("Remark: The warnings can be suppressed")
+        || line == "compilation terminated."
         || line.contains("LTOIR Container created (")
         || line.starts_with("ERROR ") && line.ends_with(": complete")
 }
@@ -37,7 +42,8 @@ fn is_summary(line: &str) -> bool {
 }
 
 fn start(line: &str) -> Option<Diagnostic> {
-    let mut diagnostic = assembler(line).or_else(|| located(line)).or_else(|| unlocated(line))?;
+    let mut diagnostic =
+        assembler(line).or_else(|| located(line)).or_else(|| of_host(line)).or_else(|| unlocated(line))?;
     diagnostic.message = demangle_all(diagnostic.message.trim());
     Some(diagnostic)
 }
@@ -69,7 +75,7 @@ fn labelled_again(mut message: &str) -> &str {
 
 /// `ptxas k.ptx, line 9; error   : text` and `ptxas info    : text`.
 fn assembler(line: &str) -> Option<Diagnostic> {
-    let rest = line.strip_prefix("ptxas ").or_else(|| line.strip_prefix("nvlink "))?;
+    let rest = ["ptxas ", "nvlink ", "nvcc "].iter().find_map(|program| line.strip_prefix(program))?;
     labelled(rest).or_else(|| {
         let (file, rest) = rest.split_once(", line ")?;
         let (number, rest) = rest.split_once("; ")?;
@@ -94,6 +100,32 @@ fn located(line: &str) -> Option<Diagnostic> {
         };
         Some(Diagnostic { file: Some(file.trim_end().to_owned()), ..diagnostic })
     })
+}
+
+/// gcc's and clang's `k.cu:4:10: error: text`.
+fn of_host(line: &str) -> Option<Diagnostic> {
+    line.match_indices(": ").take(8).find_map(|(end, _)| {
+        let (rest, last) = line[..end].rsplit_once(':')?;
+        let last = last.parse().ok()?;
+        let (file, number, column) = match rest.rsplit_once(':').map(|(file, number)| (file, number.parse()))
+        {
+            Some((file, Ok(number))) => (file, number, Some(last)),
+            _ => (rest, last, None),
+        };
+        Some(Diagnostic {
+            file: Some(file.to_owned()),
+            line: Some(number),
+            column,
+            ..labelled(&line[end + 2..])?
+        })
+    })
+}
+
+/// The source in gcc's `    4 | int x;`, or nothing for the line of marks below it.
+fn host_excerpt(line: &str) -> Option<&str> {
+    let (margin, text) = line.strip_prefix(' ')?.split_once(" | ")?;
+    let is_margin = margin.len() >= 4 && margin.trim_start().bytes().all(|byte| byte.is_ascii_digit());
+    is_margin.then_some(if margin.trim().is_empty() { "" } else { text })
 }
 
 /// `error: text`, `m.ll: error: text`, nvJitLink's `ERROR …` and the bare sentences of LLVM's verifier.

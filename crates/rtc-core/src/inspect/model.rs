@@ -201,6 +201,16 @@ impl Module {
     #[doc(hidden)]
     pub fn learn_from(&mut self, output: &(impl Output + ?Sized)) {
         self.names = Names::new(output.lowered_names());
+        // An `extern "C"` kernel can be listed under its C++ declaration, which tells its types.
+        for name in output
+            .lowered_names()
+            .iter()
+            .filter(|name| name.expression.contains(&format!("{}(", name.symbol)))
+        {
+            if let Ok(index) = self.kernels.binary_search_by(|kernel| kernel.symbol.cmp(&name.symbol)) {
+                self.kernels[index].learn_types(&name.expression);
+            }
+        }
         let ptx = output.artifact(ArtifactKind::Ptx).ok().filter(|_| !self.arch.is_virtual());
         for declared in ptx.into_iter().flat_map(|ptx| super::ptx::read_entries(&ptx.bytes)) {
             let Ok(index) = self.kernels.binary_search_by(|kernel| kernel.symbol.cmp(&declared.symbol))

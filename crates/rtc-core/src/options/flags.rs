@@ -1,10 +1,10 @@
 //! The list of flags behind every options type, and the macro that writes their methods.
 
-use std::{ffi::CString, fmt};
+use std::{ffi::CString, fmt, path::Path};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Library, Result, Version};
+use crate::{Error, Library, Result, Version, names::is_word_char};
 
 /// One option as a library receives it: `name` or `name=value`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -81,6 +81,44 @@ impl Flags {
 
     pub(super) fn refuse(&mut self, mistake: String) {
         self.mistake.get_or_insert(mistake);
+    }
+
+    /// Adds all of `later`.
+    pub(super) fn extend(&mut self, later: Self, syntax: &Syntax) {
+        self.mistake = self.mistake.take().or(later.mistake);
+        for flag in later.list {
+            self.add(flag, syntax);
+        }
+    }
+
+    /// The option that defines a macro. A name or a value that no compiler would take whole is refused.
+    pub(super) fn definition(&mut self, name: &str, value: &str) -> Flag {
+        let (identifier, parameters) = name.split_at(name.find('(').unwrap_or(name.len()));
+        let is_name =
+            identifier.starts_with(|c: char| !c.is_numeric()) && identifier.chars().all(is_word_char);
+        if !is_name || parameters.contains(['=', '\n']) {
+            self.refuse(format!("`{name}` is not a macro's name"));
+        } else if value.contains(['\n', '\r']) {
+            self.refuse(format!(
+                "the value of the macro {name} holds a line break, where the compiler would cut it"
+            ));
+        }
+        Flag::with("--define-macro", format_args!("{name}={value}"))
+    }
+
+    /// The option `name` with a path, which is refused unless it is UTF-8.
+    pub(super) fn path(&mut self, name: &str, path: &Path) -> Flag {
+        if path.to_str().is_none() {
+            self.refuse(format!("the path {} is not UTF-8", path.display()));
+        }
+        Flag::with(name, path.display())
+    }
+
+    /// Whether options for CUDA C++ ask for code that is to be linked.
+    pub(super) fn is_relocatable(&self) -> bool {
+        self.get("--device-c").is_some()
+            || self.get("--dlink-time-opt").is_some()
+            || self.get("--relocatable-device-code").is_some_and(|flag| flag.value() == Some("true"))
     }
 
     /// Joins each option with its value, so that none can swallow the next or be read as a file.

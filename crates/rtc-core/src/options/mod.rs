@@ -6,6 +6,7 @@
 mod fatbin;
 mod flags;
 mod link;
+mod nvcc;
 mod nvrtc;
 mod nvvm;
 mod ptx;
@@ -14,6 +15,7 @@ mod values;
 pub use fatbin::FatbinOptions;
 pub use flags::Flag;
 pub use link::LinkOptions;
+pub use nvcc::NvccOptions;
 pub use nvrtc::NvrtcOptions;
 pub use nvvm::NvvmOptions;
 pub use ptx::PtxOptions;

@@ -6,7 +6,7 @@ use super::{
     FastCompile, Flag, JumpTableDensity, Math, Standard, Warnings,
     flags::{Flags, Syntax, options, with_arch},
 };
-use crate::{Arch, Error, Library, Result, Version, names::is_word_char};
+use crate::{Arch, Error, Library, Result, Version};
 
 /// Options for NVRTC. A real architecture gives a cubin and PTX, a virtual one only PTX.
 ///
@@ -219,18 +219,8 @@ impl NvrtcOptions {
 
     /// Defines a macro, as `#define name value` would. `name` may have parameters.
     pub fn define(mut self, name: &str, value: impl fmt::Display) -> Self {
-        let value = value.to_string();
-        let (identifier, parameters) = name.split_at(name.find('(').unwrap_or(name.len()));
-        let is_name =
-            identifier.starts_with(|c: char| !c.is_numeric()) && identifier.chars().all(is_word_char);
-        if !is_name || parameters.contains(['=', '\n']) {
-            self.flags.refuse(format!("`{name}` is not a macro's name"));
-        } else if value.contains(['\n', '\r']) {
-            self.flags.refuse(format!(
-                "the value of the macro {name} holds a line break, where NVRTC would cut it"
-            ));
-        }
-        self.add(Flag::with("--define-macro", format_args!("{name}={value}")))
+        let flag = self.flags.definition(name, &value.to_string());
+        self.add(flag)
     }
 
     /// Adds a folder to search for headers.
@@ -278,10 +268,7 @@ impl NvrtcOptions {
     }
 
     fn add_path(mut self, name: &str, path: &Path, (major, minor): (u32, u32)) -> Self {
-        if path.to_str().is_none() {
-            self.flags.refuse(format!("the path {} is not UTF-8", path.display()));
-        }
-        let flag = Flag::with(name, path.display());
+        let flag = self.flags.path(name, path);
         // Typed and raw forms of the common options then compare equal.
         self.add(if major > 11 { flag.since(major, minor) } else { flag })
     }
@@ -300,9 +287,7 @@ impl NvrtcOptions {
 
     /// Whether the code is meant to be linked with other code.
     pub fn is_relocatable(&self) -> bool {
-        self.get("--device-c").is_some()
-            || self.get("--dlink-time-opt").is_some()
-            || self.get("--relocatable-device-code").is_some_and(|flag| flag.value() == Some("true"))
+        self.flags.is_relocatable()
     }
 
     /// Whether the code records the files and lines of its source, for a debugger or a profiler.

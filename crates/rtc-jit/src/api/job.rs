@@ -3,11 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use rtc_core::{
-    CudaProgram, FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions, NvvmProgram, PtxOptions, PtxProgram,
-    compilation_output::Inputs, hooks::Cancel,
+    CudaProgram, FatbinOptions, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions, NvvmProgram, PtxOptions,
+    PtxProgram, compilation_output::Inputs, hooks::Cancel,
 };
 
-use crate::frontend::Task;
+use crate::{CudaOptions, frontend::Task};
 
 /// One thing to compile, with its limits. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -21,7 +21,7 @@ pub struct Job {
 }
 
 impl Job {
-    fn new(task: Task) -> Self {
+    pub(super) fn new(task: Task) -> Self {
         Self {
             task: Arc::new(task),
             timeout: None,
@@ -32,9 +32,27 @@ impl Job {
         }
     }
 
-    /// Compiles CUDA C++, with the toolkit's headers and the standard ones at hand.
+    /// Compiles device code in CUDA C++ through NVRTC, with the toolkit's headers and the standard ones at hand.
     pub fn cuda(program: CudaProgram, options: NvrtcOptions) -> Self {
         Self::new(Task::Cuda { program, options })
+    }
+
+    /// Compiles a file that was written for nvcc, host code and all, and gives its kernels.
+    ///
+    /// It needs the toolkit's nvcc and a host C++ compiler. `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS` are
+    /// read now.
+    ///
+    /// ```no_run
+    /// use rtc_jit::{Arch, CudaProgram, Engine, Job, NvccOptions, Output};
+    ///
+    /// let job = Job::nvcc(CudaProgram::from_file("reduce.cu")?, NvccOptions::new(Arch::sm(90)));
+    /// for kernel in Engine::new()?.compile(job)?.inspect()?.kernels {
+    ///     println!("{}", kernel.name());
+    /// }
+    /// # Ok::<(), rtc_jit::Error>(())
+    /// ```
+    pub fn nvcc(program: CudaProgram, options: NvccOptions) -> Self {
+        CudaOptions::from(options).job(program)
     }
 
     /// Compiles NVVM IR with libdevice: to PTX or LTO IR for a virtual architecture, and on to a cubin for a real one.

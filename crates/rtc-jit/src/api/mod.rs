@@ -3,6 +3,7 @@
 mod batch;
 mod compiled;
 mod config;
+mod cuda_options;
 mod engine;
 mod family;
 mod job;
@@ -10,6 +11,7 @@ mod pending;
 
 pub use compiled::Compiled;
 pub use config::{Config, Isolation};
+pub use cuda_options::CudaOptions;
 pub use engine::{Engine, Stats};
 pub use family::Family;
 pub use job::Job;

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use rtc_core::options::Flag;
+use rtc_core::{CudaProgram, options::Flag};
 
 use crate::{
     frontend::headers::{Digest, digest_of, standard},
@@ -16,26 +16,23 @@ pub(crate) struct Key(pub(super) Digest);
 
 impl Key {
     pub(crate) fn new(task: &Task, versions: &ToolVersions) -> Self {
-        let file_name = |name: &'_ str| name.rsplit('/').next().unwrap_or_default().to_owned();
         let task = match task {
             Task::Cuda { program, options } => {
-                // An include folder counts by its place in the order. Its content is among the dependencies.
-                let is_folder = |flag: &Flag| {
-                    flag.name() == "--include-path" && flag.value().is_some_and(|dir| !dir.is_empty())
-                };
-                let folders: Vec<_> = options.flags().iter().map(is_folder).collect();
-                let options = (options.clone().retain(|flag| !is_folder(flag)), folders);
-                let headers: Vec<_> =
-                    program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect();
-                let source = serde_bytes::Bytes::new(program.source());
+                let without_folders = options.clone().retain(|flag| !is_folder(flag));
                 digest_of(&(
                     "cuda",
-                    file_name(program.name()),
-                    source,
-                    headers,
-                    program.name_expressions(),
-                    options,
+                    program_digest(program, options.flags()),
+                    without_folders,
                     standard::digest(),
+                ))
+            }
+            Task::Nvcc { program, options, declares_kernels } => {
+                let without_folders = options.clone().retain(|flag| !is_folder(flag));
+                digest_of(&(
+                    "nvcc",
+                    program_digest(program, options.flags()),
+                    without_folders,
+                    declares_kernels,
                 ))
             }
             Task::Nvvm { program, options, assemble } => {
@@ -64,6 +61,23 @@ impl Key {
     pub(super) fn from_hex(hex: &str) -> Option<Self> {
         blake3::Hash::from_hex(hex).ok().map(|hash| Self(hash.into()))
     }
+}
+
+fn file_name(name: &str) -> &str {
+    name.rsplit('/').next().unwrap_or_default()
+}
+
+fn is_folder(flag: &Flag) -> bool {
+    flag.name() == "--include-path" && flag.value().is_some_and(|dir| !dir.is_empty())
+}
+
+/// An include folder counts by its place among the options. Its content is among the dependencies.
+fn program_digest(program: &CudaProgram, flags: &[Flag]) -> Digest {
+    let folders: Vec<_> = flags.iter().map(is_folder).collect();
+    let headers: Vec<_> =
+        program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect();
+    let source = serde_bytes::Bytes::new(program.source());
+    digest_of(&(file_name(program.name()), source, headers, program.name_expressions(), folders))
 }
 
 impl fmt::Display for Key {

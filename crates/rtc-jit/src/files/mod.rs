@@ -17,6 +17,11 @@ pub use source::Source;
 
 use crate::{Compiled, Engine, Job, Result, parallel};
 
+/// The names of the environment variables that can change what nvcc makes.
+pub fn nvcc_variables() -> impl Iterator<Item = &'static str> {
+    crate::frontend::nvcc::variables()
+}
+
 /// Packs the first artifact of each part into a fatbin. The artifacts of the first part follow it, so that
 /// the result can be inspected.
 pub fn pack(engine: &Engine, parts: &[Compiled]) -> Result<Compiled> {

@@ -1,18 +1,22 @@
 use std::path::PathBuf;
 
 use rtc_core::{
-    Arch, Artifact, ArtifactKind, Error::InvalidOption, LinkOptions, NvrtcOptions, NvvmOptions, Output,
-    PtxOptions, compilation_output::Inputs,
+    Arch, Artifact, ArtifactKind, Error::InvalidOption, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions,
+    Output, PtxOptions, compilation_output::Inputs,
 };
 
 use super::{Emit, Source};
-use crate::{Compiled, Engine, Job, Result, error::invalid, on_demand::only_kernels, parallel};
+use crate::{Compiled, CudaOptions, Engine, Job, Result, error::invalid, on_demand::only_kernels, parallel};
 
 /// How to compile a [`Source`] of any kind.
 #[derive(Clone, Debug, Default)]
 pub struct Recipe {
     /// What to make.
     pub emit: Emit,
+    /// Whether CUDA C++ goes through nvcc instead of NVRTC.
+    pub uses_nvcc: bool,
+    /// Whether nvcc lists each `extern "C"` kernel among the lowered names, under its C++ declaration.
+    pub declares_kernels: bool,
     /// Folders to search for headers.
     pub include_dirs: Vec<PathBuf>,
     /// Macros and their values.
@@ -29,6 +33,17 @@ impl Recipe {
         let options = self.include_dirs.iter().fold(NvrtcOptions::new(arch), NvrtcOptions::include_dir);
         let options = self.defines.iter().fold(options, |options, (name, value)| options.define(name, value));
         options.lto(self.emit == Emit::LtoIr).optix_ir(self.emit == Emit::OptixIr).raw(&self.raw_options)
+    }
+
+    /// The options of the chosen front end for one target.
+    pub fn cuda_options(&self, arch: Arch) -> CudaOptions {
+        if !self.uses_nvcc {
+            return self.nvrtc_options(arch).into();
+        }
+        let options = self.include_dirs.iter().fold(NvccOptions::new(arch), NvccOptions::include_dir);
+        let options = self.defines.iter().fold(options, |options, (name, value)| options.define(name, value));
+        CudaOptions::from(options.lto(self.emit == Emit::LtoIr).raw(&self.raw_options))
+            .declaring_kernels(self.declares_kernels)
     }
 
     /// One result for each target, compiled at once. For a fatbin, these are the parts to [`pack`](super::pack).
@@ -70,10 +85,15 @@ impl Recipe {
             || self.kernels.iter().fold(PtxOptions::new(arch), |options, kernel| options.entry(kernel));
         let nvvm_options = || NvvmOptions::new(arch).lto(self.emit == Emit::LtoIr).raw(&self.raw_options);
         engine.compile(match (source, self.emit) {
-            (Source::Cuda(program), _) if picks_kernels => {
-                return engine.compile_kernels(program.clone(), self.nvrtc_options(arch), &self.kernels);
+            (Source::Cuda(_), Emit::OptixIr) if self.uses_nvcc => {
+                return Err(
+                    InvalidOption("OptiX IR is made by NVRTC, and not through nvcc".to_owned()).into()
+                );
             }
-            (Source::Cuda(program), _) => Job::cuda(program.clone(), self.nvrtc_options(arch)),
+            (Source::Cuda(program), _) if picks_kernels => {
+                return engine.compile_kernels(program.clone(), self.cuda_options(arch), &self.kernels);
+            }
+            (Source::Cuda(program), _) => self.cuda_options(arch).job(program.clone()),
             (Source::Nvvm(program), _) if picks_kernels => {
                 Job::nvvm_to_cubin(program.clone(), nvvm_options(), assemble())
             }

@@ -2,6 +2,7 @@
 
 mod assemble;
 pub(crate) mod headers;
+pub(crate) mod nvcc;
 pub(crate) mod nvrtc;
 mod task;
 mod threads;
@@ -34,6 +35,8 @@ pub(crate) struct Request {
     pub(crate) versions: ToolVersions,
     /// The cores that it may use.
     pub(crate) threads: usize,
+    /// An empty folder for the programs that it runs, which the engine removes however the job ends.
+    pub(crate) scratch: Option<PathBuf>,
 }
 
 /// A successful compile.
@@ -58,12 +61,13 @@ pub(crate) struct Frontend {
     /// The builds that were loaded. A library is never unloaded, so these stay true.
     loaded: Mutex<Vec<(Component, String)>>,
     files: FileCache,
+    tools: nvcc::Tools,
 }
 
 impl Frontend {
     pub(crate) fn new(setup: Setup) -> Self {
         let files = FileCache::new(setup.toolkit.version());
-        Self { setup, loaded: Mutex::default(), files }
+        Self { setup, loaded: Mutex::default(), files, tools: nvcc::Tools::default() }
     }
 
     pub(crate) fn load_nvrtc(&self, versions: &ToolVersions) -> rtc_core::Result<Nvrtc> {
@@ -77,6 +81,9 @@ impl Frontend {
         let toolkit = &self.setup.toolkit;
         let contents = match &*request.task {
             Task::Cuda { program, options } => return self.compile_cuda(program, options, request, cancel),
+            Task::Nvcc { program, options, declares_kernels } => {
+                return self.compile_with_nvcc(program, options, *declares_kernels, request);
+            }
             Task::Nvvm { program, options, assemble: None } => {
                 Nvvm::load(toolkit)?.compile(program, options)?.into_contents()
             }
@@ -101,7 +108,7 @@ impl Frontend {
                 FatbinPacker::load(toolkit)?.pack(inputs, options)?.into_contents()
             }
         };
-        let dependencies = Dependencies::without_files(&contents.log, &request.roots);
+        let dependencies = Dependencies::default().tied_to(&request.roots, &contents.log, false);
         Ok(Output { contents, dependencies, is_cacheable: true })
     }
 

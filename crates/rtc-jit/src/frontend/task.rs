@@ -1,8 +1,8 @@
 //! What there is to compile.
 
 use rtc_core::{
-    CudaProgram, FatbinOptions, LinkOptions, NvrtcOptions, NvvmOptions, NvvmProgram, PtxOptions, PtxProgram,
-    compilation_output::Inputs,
+    CudaProgram, FatbinOptions, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions, NvvmProgram, PtxOptions,
+    PtxProgram, compilation_output::Inputs,
 };
 use serde::{Deserialize, Serialize};
 
@@ -14,17 +14,39 @@ pub(crate) const MAX_SOURCE_SIZE: usize = 256 << 20;
 /// All of a job that decides its result.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Task {
-    Cuda { program: CudaProgram, options: NvrtcOptions },
-    Nvvm { program: NvvmProgram, options: NvvmOptions, assemble: Option<PtxOptions> },
-    Ptx { program: PtxProgram, options: PtxOptions },
-    Link { inputs: Inputs, options: LinkOptions },
-    Fatbin { inputs: Inputs, options: FatbinOptions },
+    Cuda {
+        program: CudaProgram,
+        options: NvrtcOptions,
+    },
+    /// `declares_kernels` also lists each `extern "C"` kernel under its C++ declaration.
+    Nvcc {
+        program: CudaProgram,
+        options: NvccOptions,
+        declares_kernels: bool,
+    },
+    Nvvm {
+        program: NvvmProgram,
+        options: NvvmOptions,
+        assemble: Option<PtxOptions>,
+    },
+    Ptx {
+        program: PtxProgram,
+        options: PtxOptions,
+    },
+    Link {
+        inputs: Inputs,
+        options: LinkOptions,
+    },
+    Fatbin {
+        inputs: Inputs,
+        options: FatbinOptions,
+    },
 }
 
 impl Task {
     pub(crate) fn name(&self) -> String {
         match self {
-            Self::Cuda { program, .. } => program.name().to_owned(),
+            Self::Cuda { program, .. } | Self::Nvcc { program, .. } => program.name().to_owned(),
             Self::Nvvm { program, .. } => program.name().to_owned(),
             Self::Ptx { program, .. } => program.name().to_owned(),
             Self::Link { inputs, .. } | Self::Fatbin { inputs, .. } => inputs.name(),
@@ -34,7 +56,7 @@ impl Task {
     /// The bytes of its own input.
     fn size(&self) -> usize {
         match self {
-            Self::Cuda { program, .. } => {
+            Self::Cuda { program, .. } | Self::Nvcc { program, .. } => {
                 program.source().len() + program.headers().map(|(_, text)| text.len()).sum::<usize>()
             }
             Self::Nvvm { program, .. } => program.modules().map(|(_, ir, _)| ir.len()).sum(),
@@ -60,7 +82,7 @@ impl Task {
     pub(crate) fn estimated_cost(&self) -> u64 {
         const TEMPLATE_LIBRARIES: [&str; 5] = ["cub/", "thrust/", "cute/", "cutlass/", "cuda/"];
         let extra = match self {
-            Self::Cuda { program, .. } => {
+            Self::Cuda { program, .. } | Self::Nvcc { program, .. } => {
                 let start = &program.source()[..program.source().len().min(8192)];
                 let is_heavy = TEMPLATE_LIBRARIES
                     .iter()

@@ -13,7 +13,7 @@ use rtc_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Task;
+use super::{Task, nvcc::Host};
 use crate::lock;
 
 /// What turns PTX into a cubin. Their code can differ, so the choice is part of the cache key.
@@ -54,6 +54,15 @@ fn linked_assembler() -> Option<(Version, &'static str)> {
 pub(crate) struct ToolVersions {
     pub(crate) assembler: Option<Assembler>,
     pub(crate) builds: Vec<(Component, String)>,
+    /// For nvcc. Its programs and the host compiler's are among the result's dependencies.
+    pub(crate) host: Option<Host>,
+}
+
+impl ToolVersions {
+    /// Whether the task runs other programs, which need a folder to work in.
+    pub(crate) fn runs_programs(&self) -> bool {
+        self.host.is_some() || self.assembler == Some(Assembler::Ptxas)
+    }
 }
 
 pub(crate) struct Toolchain {
@@ -105,6 +114,7 @@ impl Toolchain {
     pub(crate) fn versions(&self, task: &Task) -> rtc_core::Result<ToolVersions> {
         let (components, assemble): (&[Component], Option<&PtxOptions>) = match task {
             Task::Cuda { .. } => (&[Component::Nvrtc, Component::NvrtcBuiltins], None),
+            Task::Nvcc { .. } => (&[Component::NvrtcBuiltins], None),
             Task::Nvvm { assemble, .. } => (&[Component::Nvvm, Component::Libdevice], assemble.as_ref()),
             Task::Ptx { options, .. } => (&[], Some(options)),
             Task::Link { .. } => (&[Component::NvJitLink], None),
@@ -117,7 +127,12 @@ impl Toolchain {
             Assembler::Ptxas => Component::Ptxas,
         });
         let builds = components.iter().copied().chain(assembling).map(|part| Ok((part, self.build(part)?)));
-        Ok(ToolVersions { assembler, builds: builds.collect::<rtc_core::Result<_>>()? })
+        let mut host = None;
+        if let Task::Nvcc { options, .. } = task {
+            self.toolkit.path(Component::Nvcc)?;
+            host = Some(Host::find(options)?);
+        }
+        Ok(ToolVersions { assembler, host, builds: builds.collect::<rtc_core::Result<_>>()? })
     }
 
     /// Read once, so that a worker can tell when a library was replaced under a running engine.

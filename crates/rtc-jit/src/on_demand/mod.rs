@@ -5,13 +5,12 @@ mod rules;
 use std::borrow::Borrow;
 
 use rtc_core::{
-    CudaProgram, LinkOptions, NvrtcOptions, Output,
+    CudaProgram, LinkOptions, Output,
     compilation_output::{Inputs, LoweredName},
     inspect::Module,
-    options::FastCompile,
 };
 
-use crate::{Compiled, Engine, Job, Result};
+use crate::{Compiled, CudaOptions, Engine, Job, Result};
 
 /// A module whose front end has run, and whose kernels are optimised and assembled when they are asked for.
 ///
@@ -33,19 +32,19 @@ enum Form {
 
 impl Engine {
     /// Runs the front end on a module, once and cached, so that its kernels can be compiled one by one.
-    pub fn on_demand(&self, program: CudaProgram, options: NvrtcOptions) -> Result<OnDemand> {
-        self.open(program, options, |_, _| {})
+    pub fn on_demand(&self, program: CudaProgram, options: impl Into<CudaOptions>) -> Result<OnDemand> {
+        self.open(program, options.into(), |_, _| {})
     }
 
     /// One cubin that holds these kernels of a module. It gives what [`OnDemand::kernels`] does, and sooner.
     pub fn compile_kernels(
         &self,
         program: CudaProgram,
-        options: NvrtcOptions,
+        options: impl Into<CudaOptions>,
         names: &[impl AsRef<str>],
     ) -> Result<Compiled> {
         let mut early = None;
-        let module = self.open(program, options, |lto_ir, options| {
+        let module = self.open(program, options.into(), |lto_ir, options| {
             let guess =
                 |name: &str| LoweredName::find(lto_ir.lowered_names(), name).unwrap_or(name).to_owned();
             let symbols: Vec<_> = names.iter().map(|name| guess(name.as_ref())).collect();
@@ -68,10 +67,10 @@ impl Engine {
     fn open(
         &self,
         program: CudaProgram,
-        options: NvrtcOptions,
+        options: CudaOptions,
         meanwhile: impl FnOnce(&Compiled, &LinkOptions),
     ) -> Result<OnDemand> {
-        let job = |options| Job::cuda(program.clone(), options);
+        let job = |options: CudaOptions| options.job(program.clone());
         let whole = |reason: String| {
             let compiled = self.compile(job(options.clone()))?;
             Ok(OnDemand {
@@ -85,18 +84,14 @@ impl Engine {
             Err(reason) => return whole(reason),
         };
         // LTO IR is opaque. Unoptimised PTX takes up to twice as long, and shows the kernels and variables.
-        let survey = options.clone().with_arch(options.arch().to_virtual()).fast_compile(FastCompile::Max);
-        let survey = self.submit(job(survey));
-        // NVRTC defines that macro for LTO IR, and a whole-module compile would not have it.
-        let lto_ir = self
-            .compile(job(options.clone().lto(true).undefine("__CUDACC_RDC__")))
-            .inspect_err(|_| survey.cancel())?;
+        let survey = self.submit(job(options.for_quick_ptx()));
+        let lto_ir = self.compile(job(options.for_lto_ir())).inspect_err(|_| survey.cancel())?;
         if !lto_ir.is_cached() && !survey.is_ready() {
             meanwhile(&lto_ir, &link_options);
         }
         let survey = survey.wait()?;
         let (module, ptx) = (survey.inspect()?, survey.ptx()?);
-        if let Err(reason) = rules::check_module(&module, ptx) {
+        if let Err(reason) = rules::check_module(&module, ptx, &options) {
             return whole(reason);
         }
         let sizes = rtc_core::inspect::reachable_sizes(ptx, &module);

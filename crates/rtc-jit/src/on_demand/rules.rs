@@ -3,14 +3,26 @@
 use std::collections::HashMap;
 
 use rtc_core::{
-    Artifact, LinkOptions, NvrtcOptions, Toolkit, Version,
-    inspect::{Module, Variable},
+    Artifact, LinkOptions, Toolkit, Version,
+    inspect::{Kernel, Module, Variable},
     options::{Flag, Math},
     toolkit::Component,
 };
 
+use crate::CudaOptions;
+
 /// `module` is what `ptx` holds.
-pub(super) fn check_module(module: &Module, ptx: &Artifact) -> Result<(), String> {
+pub(super) fn check_module(module: &Module, ptx: &Artifact, options: &CudaOptions) -> Result<(), String> {
+    let is_internal = |kernel: &&Kernel| {
+        memchr::memmem::find(ptx.as_bytes(), format!("\n.entry {}(", kernel.symbol).as_bytes()).is_some()
+    };
+    let has_internal = options.is_nvcc() && memchr::memmem::find(ptx.as_bytes(), b"\n.entry ").is_some();
+    if has_internal && let Some(kernel) = module.kernels.iter().find(is_internal) {
+        return Err(format!(
+            "nvcc gives its static kernel `{}` another symbol when it is linked",
+            kernel.name()
+        ));
+    }
     if let Some(variable) = first_state(module, ptx) {
         return Err(format!("its kernels share the variable `{}`", variable.name()));
     }
@@ -63,16 +75,16 @@ fn is_library_constant(variable: &Variable) -> bool {
 }
 
 /// The options that must reach the link, or why the module cannot be split with these.
-pub(super) fn link_options(toolkit: &Toolkit, options: &NvrtcOptions) -> Result<LinkOptions, String> {
+pub(super) fn link_options(toolkit: &Toolkit, options: &CudaOptions) -> Result<LinkOptions, String> {
     if toolkit.version() < Version::new(12, 9) || !toolkit.has(Component::NvJitLink) {
-        return Err("splitting needs NVRTC and nvJitLink from CUDA 12.9 or later".to_owned());
+        return Err("splitting needs a front end and nvJitLink from CUDA 12.9 or later".to_owned());
     }
     if options.arch().is_virtual() || options.is_relocatable() {
         return Err("only a whole program for a real architecture can be split".to_owned());
     }
-    let base = if options.get("--use_fast_math").is_some() { Math::FAST } else { Math::DEFAULT };
-    let switch =
-        |name, default| options.get(name).and_then(Flag::value).map_or(default, |value| value == "true");
+    let get = |name: &str| options.flags().iter().find(|flag| flag.name() == name);
+    let base = if get("--use_fast_math").is_some() { Math::FAST } else { Math::DEFAULT };
+    let switch = |name, default| get(name).and_then(Flag::value).map_or(default, |value| value == "true");
     let mut math = base;
     math.flush_to_zero = switch("--ftz", base.flush_to_zero);
     math.precise_sqrt = switch("--prec-sqrt", base.precise_sqrt);
@@ -87,6 +99,7 @@ pub(super) fn link_options(toolkit: &Toolkit, options: &NvrtcOptions) -> Result<
             }
             "--maxrregcount" | "--jump-table-density" => link.raw([flag.to_string().split_off(1)]),
             "--device-debug"
+            | "-Xcicc"
             | "--optix-ir"
             | "--extensible-whole-program"
             | "--Ofast-compile"

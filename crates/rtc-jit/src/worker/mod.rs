@@ -111,6 +111,13 @@ impl Workers {
 
     /// Compiles a request, and blocks until that is done.
     pub(crate) fn run(&self, request: &Request, plan: Option<PausePlan>, watch: Watch) -> Result<Output> {
+        let scratch =
+            request.versions.runs_programs().then(|| tempfile::Builder::new().prefix("rtc-").tempdir());
+        let scratch = scratch
+            .transpose()
+            .map_err(|error| Error::Worker(format!("cannot make a temporary folder: {error}")))?;
+        let request =
+            &Request { scratch: scratch.as_ref().map(|folder| folder.path().to_owned()), ..request.clone() };
         let processes = match &self.place {
             Place::Processes(processes) => processes,
             Place::InProcess(frontend) => return Ok(frontend.run(request, Some(watch.cancel))?),
@@ -147,8 +154,7 @@ impl Workers {
             if plan.is_none() {
                 (watch.headers_are_parsed)();
             }
-            if !matches!(*request.task, Task::Cuda { .. }) {
-                // It may run one of the toolkit's programs, which must end with it.
+            if request.versions.runs_programs() {
                 worker.lead_own_group();
             }
             let mut paused = origin.clone();

@@ -55,7 +55,12 @@ impl Worker {
                 }
                 Order::Run(request, None) => {
                     self.begin(&request);
-                    self.send(&Report::Done(frontend.run(&request, None)));
+                    let run = || frontend.run(&request, None);
+                    let result = match &request.scratch {
+                        Some(scratch) => sys::with_programs_in(scratch, run),
+                        None => run(),
+                    };
+                    self.send(&Report::Done(result));
                 }
                 Order::Run(request, Some(plan)) => {
                     self.begin(&request);

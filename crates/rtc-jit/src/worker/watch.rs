@@ -34,7 +34,7 @@ pub(crate) struct Watch<'a> {
 impl Watch<'_> {
     /// Waits until the worker has something to say, or has ended. After an error it must be killed.
     pub(super) fn wait_for(&self, worker: &Process, task: &Task) -> Result<()> {
-        self.suspension.apply_to(Some(worker.id()));
+        self.suspension.apply_to(Some((worker.id(), worker.owns_group())));
         let mut within_limits = Ok(());
         while within_limits.is_ok() && !worker.channel.is_ready(WATCH_INTERVAL.min(self.timeout)) {
             within_limits = self.check(worker, task);
@@ -63,7 +63,8 @@ pub(crate) struct Suspension(Mutex<SuspensionState>);
 
 #[derive(Default)]
 struct SuspensionState {
-    worker: Option<ProcessId>,
+    /// With whether it runs programs, which must stop too.
+    worker: Option<(ProcessId, bool)>,
     since: Option<Instant>,
     earlier: Duration,
 }
@@ -75,19 +76,19 @@ impl Suspension {
             state.earlier += since.elapsed();
         }
         state.since = is_suspended.then(Instant::now);
-        if let Some(worker) = state.worker {
-            worker.set_suspended(is_suspended);
+        if let Some((worker, with_group)) = state.worker {
+            worker.set_suspended(is_suspended, with_group);
         }
     }
 
     /// Chooses the worker that is stopped while the job is suspended. The one before it runs again.
-    fn apply_to(&self, worker: Option<ProcessId>) {
+    fn apply_to(&self, worker: Option<(ProcessId, bool)>) {
         let mut state = lock(&self.0);
         let previous = std::mem::replace(&mut state.worker, worker);
         if state.since.is_some()
-            && let Some(changed) = worker.or(previous)
+            && let Some((changed, with_group)) = worker.or(previous)
         {
-            changed.set_suspended(worker.is_some());
+            changed.set_suspended(worker.is_some(), with_group);
         }
     }
 

@@ -1,13 +1,13 @@
 //! What a compile read or looked for, and the check that all of it is unchanged.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, IncludeRoots, file::RawFile};
+use super::{Digest, FileState, IncludeRoots, file::RawFile};
 use crate::{
     parallel,
     sys::{self, Folder, Stamp},
@@ -79,16 +79,54 @@ pub(crate) enum Verdict {
 }
 
 impl Dependencies {
-    /// For a result that read no file, and has this log.
-    pub(crate) fn without_files(log: &str, roots: &IncludeRoots) -> Self {
-        Self {
-            path_dependence: if log.is_empty() {
-                PathDependence::None
-            } else {
-                PathDependence::Spelling(roots.spelling())
-            },
-            ..Self::default()
+    /// From the answer that each absolute path got: a file's state, or `None` where there was no file.
+    pub(crate) fn of<'a>(
+        roots: &IncludeRoots,
+        seen: impl Iterator<Item = (&'a [u8], Option<FileState>)>,
+    ) -> Self {
+        Self::with_identities(roots, seen).0
+    }
+
+    /// The same, with the device and inode of each of its files.
+    pub(super) fn with_identities<'a>(
+        roots: &IncludeRoots,
+        seen: impl Iterator<Item = (&'a [u8], Option<FileState>)>,
+    ) -> (Self, Vec<(u64, u64)>) {
+        let mut files = Vec::new();
+        let mut identities = Vec::new();
+        let mut absent = BTreeMap::<_, Vec<u8>>::new();
+        let mut first_path_of = HashMap::new();
+        let mut absent_folders = AbsentFolders::default();
+        for (absolute, found) in seen {
+            let located = roots.locate(absolute);
+            let unrooted = located.is_empty().then_some((None, absolute));
+            for (root, path) in located.iter().map(|&(root, path)| (Some(root as u32), path)).chain(unrooted)
+            {
+                let Some(FileState { digest, identity, stamp }) = found else {
+                    let folder = absent_folders.topmost(absolute, absolute.len() - path.len());
+                    absent.entry((root, &path[..folder])).or_default().extend(path.iter().chain([&0]));
+                    continue;
+                };
+                let same_as = *first_path_of.entry(identity).or_insert(files.len() as u32);
+                identities.push(identity);
+                files.push(FileDependency { root, path: path.into(), digest, same_as, stamp });
+            }
         }
+        let absent =
+            absent.into_iter().map(|((root, folder), paths)| Absent { root, folder: folder.into(), paths });
+        (Self { path_dependence: PathDependence::None, files, absent: absent.collect() }, identities)
+    }
+
+    /// Ties them to the job's folders as far as its log, or a path that can reach its code, requires.
+    pub(crate) fn tied_to(self, roots: &IncludeRoots, log: &str, path_reaches: bool) -> Self {
+        let path_dependence = if path_reaches {
+            PathDependence::Location(roots.location())
+        } else if !log.is_empty() {
+            PathDependence::Spelling(roots.spelling())
+        } else {
+            PathDependence::None
+        };
+        Self { path_dependence, ..self }
     }
 
     pub(crate) fn check(&self, roots: &IncludeRoots) -> Verdict {
@@ -218,4 +256,18 @@ impl FileDependency {
 /// `Path::join` would drop the root before a path that starts with a slash.
 fn join(root: &Path, path: &[u8]) -> PathBuf {
     sys::path_from_bytes(&[sys::path_bytes(root), path].concat()).to_owned()
+}
+
+/// Most absent headers lie in a folder that is absent too, and one look at that folder then settles hundreds.
+#[derive(Default)]
+struct AbsentFolders<'a>(HashMap<&'a [u8], bool>);
+
+impl<'a> AbsentFolders<'a> {
+    /// How many bytes after `start` name the topmost absent folder on the way to `path`, or 0 if there is none.
+    fn topmost(&mut self, path: &'a [u8], start: usize) -> usize {
+        let mut ends = memchr::memchr_iter(b'/', &path[start..]).filter(|&end| end > 0);
+        let is_absent = |folder| !sys::path_from_bytes(folder).exists();
+        ends.find(|end| *self.0.entry(&path[..start + end]).or_insert_with_key(|folder| is_absent(folder)))
+            .unwrap_or(0)
+    }
 }

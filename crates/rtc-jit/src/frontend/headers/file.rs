@@ -58,6 +58,27 @@ impl RawFile {
     }
 }
 
+/// All that a dependency records of a file.
+#[derive(Clone, Copy)]
+pub(crate) struct FileState {
+    pub(crate) digest: Digest,
+    pub(crate) identity: (u64, u64),
+    pub(crate) stamp: Option<Stamp>,
+}
+
+impl SourceFile {
+    pub(super) fn state(&self) -> FileState {
+        FileState { digest: self.digest, identity: self.identity, stamp: self.stamp }
+    }
+}
+
+/// A file's bytes as they are, with their state.
+pub(crate) fn read_with_state(path: &Path) -> io::Result<(Vec<u8>, FileState)> {
+    let file = RawFile::read(path)?;
+    let state = FileState { digest: file.digest(), identity: file.identity, stamp: file.stamp };
+    Ok((file.bytes, state))
+}
+
 /// Whether text can put the time of the compile into the code.
 pub(crate) fn uses_clock(text: &[u8]) -> bool {
     memmem::find(text, b"__DATE__").is_some()

@@ -13,7 +13,7 @@ mod snapshot;
 pub(crate) mod standard;
 
 pub(crate) use dependencies::{Dependencies, Verdict};
-pub(crate) use file::{FileCache, mentions_word, uses_clock};
+pub(crate) use file::{FileCache, FileState, mentions_word, read_with_state, uses_clock};
 pub(crate) use roots::{IncludeRoots, Root};
 use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
 pub(crate) use snapshot::{Snapshot, file_name, initialised_bytes, names_own_file};

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
+use rtc_core::{CudaProgram, options::Flag};
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, digest_of};
@@ -56,9 +56,10 @@ impl IncludeRoots {
         roots
     }
 
+    /// The folders of a program of CUDA C++ with these options, and after them the toolkit's.
     pub(crate) fn new(
         program: &CudaProgram,
-        options: &NvrtcOptions,
+        flags: &[Flag],
         toolkit_dirs: impl Iterator<Item = PathBuf>,
     ) -> rtc_core::Result<Self> {
         let text = |path: PathBuf| {
@@ -68,9 +69,9 @@ impl IncludeRoots {
         };
         let mut roots = Self::of_name(program.name());
         let include_dirs =
-            options.flags().iter().filter(|flag| flag.name() == "--include-path").filter_map(Flag::value);
+            flags.iter().filter(|flag| flag.name() == "--include-path").filter_map(Flag::value);
         include_dirs.for_each(|dir| roots.add(dir, false));
-        if options.get("--pre-include").is_some() || program.headers().next().is_some() {
+        if flags.iter().any(|flag| flag.name() == "--pre-include") || program.headers().next().is_some() {
             roots.add("", false);
         }
         for dir in toolkit_dirs {

@@ -67,9 +67,11 @@ fn prepare(parent: &str) -> std::io::Result<Channel> {
     // A crash is an ordinary result here, and when memory runs out the kernel should pick this process.
     process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
-    // SAFETY: these only tune the allocator and the process's name. Keeping freed memory saves each
+    // SAFETY: these only set a signal's default, the process's name and the allocator's tuning. Keeping freed memory saves each
     // compile from faulting it in again.
     unsafe {
+        // A host that ignores this signal would pass that on, and a program's exit status would be lost.
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         libc::prctl(libc::PR_SET_NAME, c"rtc-worker".as_ptr());
         libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 30);
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);

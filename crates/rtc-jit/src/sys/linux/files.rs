@@ -64,6 +64,11 @@ impl Stamp {
         Some((stamp, FileType::from_raw_mode(file.stx_mode.into())))
     }
 
+    /// Whether the file may have changed at or after `time`.
+    pub(crate) fn has_changed_since(&self, time: SystemTime) -> bool {
+        is_since(self.changed, time)
+    }
+
     /// Whether a later change must give another stamp. Within one tick of the file system's clock it need not.
     pub(crate) fn is_settled(&self) -> bool {
         let (seconds, nanoseconds) = self.changed.max(self.modified);
@@ -72,6 +77,21 @@ impl Stamp {
         // A file of size 0 may be one of the kernel's, whose content changes by itself.
         self.size > 0 && Duration::new(seconds.try_into().unwrap_or(0), nanoseconds) + tick < now
     }
+}
+
+fn is_since((seconds, nanoseconds): (i64, u32), time: SystemTime) -> bool {
+    // Some file systems keep only whole seconds, or even ones.
+    let rounding = if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::ZERO };
+    SystemTime::UNIX_EPOCH + Duration::new(seconds.try_into().unwrap_or(0), nanoseconds) + rounding >= time
+}
+
+/// Whether a link was made at `path`, or a folder renamed to it, at or after `time`.
+pub(crate) fn was_moved_since(path: &Path, time: SystemTime) -> bool {
+    let Some((stamp, kind)) = Stamp::at(CWD, path_bytes(path), AtFlags::SYMLINK_NOFOLLOW) else {
+        return true;
+    };
+    // A new file in a folder sets both of the folder's times, and renaming the folder only the one.
+    stamp.has_changed_since(time) && (kind.is_symlink() || stamp.changed != stamp.modified)
 }
 
 /// An open folder. Asking about its files is faster than by full path.

@@ -25,9 +25,20 @@ use super::{Channel, Handles, entry::WORKER_NAME, files::MemoryFile, resources};
 pub(crate) struct ProcessId(pub(super) i32);
 
 impl ProcessId {
-    /// Stops it or lets it go on.
-    pub(crate) fn set_suspended(self, is_suspended: bool) {
-        self.signal(if is_suspended { libc::SIGSTOP } else { libc::SIGCONT });
+    /// Stops it or lets it go on, alone or with the group that it leads.
+    pub(crate) fn set_suspended(self, is_suspended: bool, with_group: bool) {
+        let signal = if is_suspended { libc::SIGSTOP } else { libc::SIGCONT };
+        if with_group {
+            self.signal_group(signal);
+        }
+        self.signal(signal);
+    }
+
+    fn signal_group(self, signal: i32) {
+        if self.is_child() {
+            // SAFETY: this only sends a signal, to the group that our child leads.
+            unsafe { libc::killpg(self.0, signal) };
+        }
     }
 
     /// A host that ignores `SIGCHLD` or reaps all children can have freed the number for another process.
@@ -160,8 +171,17 @@ impl Process {
         &self.group
     }
 
+    pub(crate) fn owns_group(&self) -> bool {
+        self.owns_group
+    }
+
+    /// The bytes that it holds in memory, with the programs that it runs.
     pub(crate) fn resident_memory(&self) -> u64 {
-        resources::resident_memory(self.id.0)
+        if self.owns_group {
+            resources::resident_memory_of_tree(self.id.0)
+        } else {
+            resources::resident_memory(self.id.0)
+        }
     }
 
     /// The end of what it has printed since the last call.
@@ -172,9 +192,8 @@ impl Process {
     /// Kills it, with any program that it runs, and says how it ended. One that had ended keeps its own status.
     pub(crate) fn end(&mut self) -> String {
         let status = self.status.get_or_insert_with(|| {
-            if self.owns_group && self.id.is_child() {
-                // SAFETY: this only sends a signal, to the group that our child leads.
-                unsafe { libc::killpg(self.id.0, libc::SIGKILL) };
+            if self.owns_group {
+                self.id.signal_group(libc::SIGKILL);
             }
             let ended =
                 if self.id.signal(libc::SIGKILL) { wait(libc::P_PID, self.id.0, 0) } else { Ok(None) };

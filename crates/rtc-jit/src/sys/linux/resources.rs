@@ -47,6 +47,15 @@ pub(super) fn resident_memory(process: i32) -> u64 {
         * rustix::param::page_size() as u64
 }
 
+/// The same for a process and all its descendants.
+pub(super) fn resident_memory_of_tree(process: i32) -> u64 {
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.flat_map(|thread| fs::read_to_string(thread.path().join("children"))).collect();
+    resident_memory(process)
+        + children.split_whitespace().flat_map(str::parse).map(resident_memory_of_tree).sum::<u64>()
+}
+
 /// The bytes of this process's memory that no file backs.
 pub(crate) fn own_private_memory() -> u64 {
     number_in("/proc/self/status", "RssAnon:").unwrap_or(0) * 1024

@@ -1,7 +1,5 @@
 //! From the answers that a compile got to its [`Dependencies`].
 
-use std::collections::{BTreeMap, HashMap};
-
 use memchr::memmem;
 use rtc_core::{ArtifactKind, NvrtcOptions, Output, compilation_output::Contents};
 
@@ -9,11 +7,10 @@ use super::{Snapshot, file_name};
 use crate::{
     frontend::headers::{
         Dependencies, IncludeRoots,
-        dependencies::{Absent, FileDependency, PathDependence},
         file::{mentions_word, uses_clock},
         own_texts,
     },
-    lock, sys,
+    lock,
 };
 
 /// What a compiler that is still running has read or looked for.
@@ -34,48 +31,17 @@ impl FilesRead {
 impl Snapshot<'_> {
     pub(crate) fn files_read(&self) -> FilesRead {
         let state = lock(&self.state);
-        let mut files = Vec::new();
-        let mut identities = Vec::new();
-        let mut absent = BTreeMap::<_, Vec<u8>>::new();
-        let mut first_path_of = HashMap::new();
-        let mut absent_folders = AbsentFolders::default();
-        for (absolute, found) in &state.seen {
-            let located = self.roots.locate(absolute);
-            let unrooted = located.is_empty().then_some((None, absolute.as_slice()));
-            for (root, path) in located.iter().map(|&(root, path)| (Some(root as u32), path)).chain(unrooted)
-            {
-                let Some(file) = found else {
-                    let folder = absent_folders.topmost(absolute, absolute.len() - path.len());
-                    absent.entry((root, &path[..folder])).or_default().extend(path.iter().chain([&0]));
-                    continue;
-                };
-                let same_as = *first_path_of.entry(file.identity).or_insert(files.len() as u32);
-                identities.push(file.identity);
-                files.push(FileDependency {
-                    root,
-                    path: path.into(),
-                    digest: file.digest,
-                    same_as,
-                    stamp: file.stamp,
-                });
-            }
-        }
-        let absent =
-            absent.into_iter().map(|((root, folder), paths)| Absent { root, folder: folder.into(), paths });
-        let dependencies =
-            Dependencies { path_dependence: PathDependence::None, files, absent: absent.collect() };
+        let seen =
+            state.seen.iter().map(|(path, file)| (path.as_slice(), file.as_ref().map(|file| file.state())));
+        let (dependencies, identities) = Dependencies::with_identities(self.roots, seen);
         FilesRead { dependencies, identities }
     }
 
     /// What must stay as it is for `output` to stay right.
     pub(crate) fn dependencies(&self, options: &NvrtcOptions, output: &Contents) -> Dependencies {
         let used_working_dir = lock(&self.state).used_working_dir;
-        let path_dependence = if used_working_dir || self.path_reaches(output, options) {
-            PathDependence::Location(self.roots.location())
-        } else {
-            Dependencies::without_files(&output.log, self.roots).path_dependence
-        };
-        Dependencies { path_dependence, ..self.files_read().dependencies }
+        let path_reaches = used_working_dir || self.path_reaches(output, options);
+        self.files_read().dependencies.tied_to(self.roots, &output.log, path_reaches)
     }
 
     /// Whether the [`dependencies`](Self::dependencies) are all that the result rests on.
@@ -133,18 +99,4 @@ pub(crate) fn initialised_bytes(ptx: &[u8]) -> Vec<u8> {
         memmem::find_iter(ptx, b"] = {").filter_map(|at| ptx[at + 5..].split(|&byte| byte == b'}').next());
     let numbers = lists.flat_map(|list| list.split(|&byte| byte == b','));
     numbers.filter_map(|number| str::from_utf8(number.trim_ascii()).ok()?.parse::<u8>().ok()).collect()
-}
-
-/// Most absent headers lie in a folder that is absent too, and one look at that folder then settles hundreds.
-#[derive(Default)]
-struct AbsentFolders<'a>(HashMap<&'a [u8], bool>);
-
-impl<'a> AbsentFolders<'a> {
-    /// How many bytes after `start` name the topmost absent folder on the way to `path`, or 0 if there is none.
-    fn topmost(&mut self, path: &'a [u8], start: usize) -> usize {
-        let mut ends = memchr::memchr_iter(b'/', &path[start..]).filter(|&end| end > 0);
-        let is_absent = |folder| !sys::path_from_bytes(folder).exists();
-        ends.find(|end| *self.0.entry(&path[..start + end]).or_insert_with_key(|folder| is_absent(folder)))
-            .unwrap_or(0)
-    }
 }

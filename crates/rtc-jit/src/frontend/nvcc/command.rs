@@ -1,0 +1,260 @@
+//! One run of nvcc.
+//!
+//! nvcc hands its options on through `sh -c`, and splits them at commas. So macros and folders go straight
+//! to the host's preprocessor, in a response file, and any other option must be safe in a shell.
+
+use std::{
+    ffi::OsString,
+    fs, io,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    thread,
+    time::{Duration, SystemTime},
+};
+
+use rtc_core::{Error, NvccOptions, Toolkit, options::Flag, toolkit::Component};
+
+use super::{
+    Host,
+    input::Input,
+    preprocessor::{self, SearchPath},
+};
+use crate::frontend::headers::IncludeRoots;
+
+/// The longest tick of the clock that stamps files.
+const CLOCK_TICK: Duration = Duration::from_millis(10);
+
+/// The options that choose what nvcc makes, or where it puts it, without their dashes.
+const ENGINES_OPTIONS: &[&str] = &[
+    "o",
+    "output-file",
+    "odir",
+    "output-directory",
+    "c",
+    "compile",
+    "dc",
+    "device-c",
+    "dw",
+    "device-w",
+    "dlink",
+    "device-link",
+    "link",
+    "lib",
+    "shared",
+    "run",
+    "cubin",
+    "ptx",
+    "fatbin",
+    "ltoir",
+    "optix-ir",
+    "cuda",
+    "E",
+    "preprocess",
+    "M",
+    "MM",
+    "MD",
+    "MMD",
+    "MF",
+    "gencode",
+    "generate-code",
+    "code",
+    "gpu-code",
+    "keep",
+    "keep-dir",
+    "save-temps",
+    "clean",
+    "clean-targets",
+    "dryrun",
+    "v",
+    "verbose",
+    "x",
+];
+
+/// Whether text means itself inside double quotes in a shell.
+pub(super) fn is_shell_safe(text: &str) -> bool {
+    !text.contains(['$', '`', '"', '\\', '\n', '\u{fffd}'])
+}
+
+pub(super) struct Invocation<'a> {
+    pub(super) toolkit: &'a Toolkit,
+    pub(super) host: &'a Host,
+    pub(super) roots: &'a IncludeRoots,
+}
+
+/// What a run left behind.
+pub(super) struct Run {
+    folder: PathBuf,
+    pub(super) succeeded: bool,
+    pub(super) log: String,
+    pub(super) search_path: Option<SearchPath>,
+}
+
+impl Invocation<'_> {
+    /// No file is read before a change to it would be stamped later than `started`.
+    pub(super) fn run(
+        &self,
+        input: &Input,
+        options: &NvccOptions,
+        wants_stubs: bool,
+        started: SystemTime,
+    ) -> rtc_core::Result<Run> {
+        let nvcc = self.toolkit.path(Component::Nvcc)?;
+        let folder = &input.folder;
+        let folder_text = folder.to_string_lossy();
+        if !is_shell_safe(&folder_text) || folder_text.contains([' ', ',', '\'', ';', '&', '(']) {
+            return Err(Error::System(format!(
+                "nvcc cannot work in {folder_text}; set TMPDIR to a folder with a plain name"
+            )));
+        }
+        let mut command = Command::new(nvcc);
+        command.args(self.arguments(input, options, wants_stubs)?).env_clear();
+        for name in ["PATH", "LD_LIBRARY_PATH"] {
+            command.envs(std::env::var_os(name).map(|value| (name, value)));
+        }
+        command.envs(self.host.variables.iter().cloned()).env("TMPDIR", folder).env("LC_ALL", "C");
+        command.current_dir(self.roots.working_dir()).stdin(Stdio::null());
+        let output = fs::write(folder.join("preprocessor"), self.response_file(input, options))
+            .and_then(|()| {
+                thread::sleep(CLOCK_TICK.saturating_sub(started.elapsed().unwrap_or_default()));
+                command.output()
+            })
+            .map_err(|error| Error::System(format!("cannot run {}: {error}", nvcc.display())))?;
+        let printed = String::from_utf8_lossy(&[output.stderr, output.stdout].concat()).into_owned();
+        let (search_path, mut log) = preprocessor::take_search_path(&printed);
+        // Temporary names would make each run's log differ.
+        log = log.replace(&format!("{folder_text}/sources/"), "").replace(&format!("{folder_text}/"), "");
+        if output.status.code().is_none() {
+            log += &format!("nvcc fatal   : it was ended by {}\n", output.status);
+        }
+        Ok(Run { folder: folder.clone(), succeeded: output.status.success(), log, search_path })
+    }
+
+    fn arguments(
+        &self,
+        input: &Input,
+        options: &NvccOptions,
+        wants_stubs: bool,
+    ) -> rtc_core::Result<Vec<OsString>> {
+        let folder = input.folder.to_string_lossy();
+        let arch = options.arch();
+        let (arch, kind) = match (options.get("--dlink-time-opt"), arch.is_virtual()) {
+            (Some(_), _) => (arch.to_real(), "--ltoir"),
+            (None, true) => (arch, "--ptx"),
+            (None, false) => (arch, "--cubin"),
+        };
+        if !is_shell_safe(&self.host.compiler) {
+            return Err(Error::System(format!("nvcc cannot run a host compiler at {}", self.host.compiler)));
+        }
+        let mut words = vec![
+            format!("--gpu-architecture={arch}"),
+            kind.to_owned(),
+            format!("--output-file={folder}/output"),
+            "--keep".to_owned(),
+            format!("--keep-dir={folder}"),
+            format!("--compiler-bindir={}", self.host.compiler),
+            format!("--compiler-options=@{folder}/preprocessor"),
+            "--x=cu".to_owned(),
+        ];
+        words.extend(input.stable_path.iter().map(|path| format!("-Xcicc=--orig_src_path_name={path}")));
+        if wants_stubs && kind != "--cubin" {
+            for (option, file) in [
+                ("stub_file_name", "own.stub.c"),
+                ("gen_c_file_name", "own.c"),
+                ("gen_device_file_name", "own.gpu"),
+            ] {
+                words.push(format!("-Xcicc=--{option}={folder}/{file}"));
+            }
+        }
+        for flag in options
+            .flags()
+            .iter()
+            .filter(|flag| preprocessor_option(flag).is_none() && flag.name() != "--compiler-bindir")
+        {
+            check(flag)?;
+            words.push(flag.to_string());
+        }
+        Ok(words.into_iter().map(OsString::from).chain([input.path.clone().into()]).collect())
+    }
+
+    /// The options for the host's preprocessor, one a line.
+    fn response_file(&self, input: &Input, options: &NvccOptions) -> String {
+        let folder = input.folder.to_string_lossy();
+        let mut words = ["-Wp,-v", "-MD", "-MT", "target", "-MF"].map(str::to_owned).to_vec();
+        words.push(format!("{folder}/{}", preprocessor::RULE_FILE));
+        if let Some(copies) = &input.copies {
+            // The copy lies elsewhere than the folder in which its quoted includes must be found.
+            let own_folder = Some(self.roots.list[0].spelled.as_str()).filter(|folder| !folder.is_empty());
+            words
+                .extend([format!("-I{}", copies.display()), format!("-iquote{}", own_folder.unwrap_or("."))]);
+        }
+        words.extend(options.flags().iter().filter_map(preprocessor_option));
+        words
+            .iter()
+            .map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\"")))
+            .collect()
+    }
+}
+
+fn preprocessor_option(flag: &Flag) -> Option<String> {
+    let value = flag.value()?;
+    // `-I-` is an option of its own, and `=` stands for the system's root.
+    let folder = if value.starts_with(['-', '=', '$']) { format!("./{value}") } else { value.to_owned() };
+    match flag.name() {
+        "--define-macro" => Some(format!("-D{value}")),
+        "--include-path" => Some(format!("-I{folder}")),
+        "--system-include" => Some(format!("-isystem{folder}")),
+        _ => None,
+    }
+}
+
+fn check(flag: &Flag) -> rtc_core::Result<()> {
+    let text = flag.to_string();
+    let why = if ENGINES_OPTIONS.contains(&flag.name().trim_start_matches('-')) {
+        "chooses what nvcc makes or where, and rtc does that; give the target and the kind of output to rtc, and \
+         `-rdc=true` for relocatable code"
+    } else if !is_shell_safe(&text) || text.contains([';', '&', '|', '<', '>', '(', ')', '\'', '*', '?', '#'])
+    {
+        "holds a character that nvcc would hand to a shell; give macros by -D and folders by -I"
+    } else {
+        return Ok(());
+    };
+    Err(Error::InvalidOption(format!("the option `{flag}` {why}")))
+}
+
+impl Run {
+    /// The artifact that was asked for, and with a cubin its PTX.
+    pub(super) fn outputs(&self, options: &NvccOptions) -> rtc_core::Result<Vec<Vec<u8>>> {
+        let mut outputs = vec![self.output()?];
+        if !options.arch().is_virtual() && options.get("--dlink-time-opt").is_none() {
+            outputs.extend(self.kept(".ptx"));
+        }
+        Ok(outputs)
+    }
+
+    pub(super) fn output(&self) -> rtc_core::Result<Vec<u8>> {
+        fs::read(self.folder.join("output"))
+            .map_err(|error| Error::System(format!("nvcc wrote no output: {error}")))
+    }
+
+    /// The host code that would launch the kernels.
+    pub(super) fn stubs(&self) -> String {
+        String::from_utf8_lossy(&self.kept(".stub.c").unwrap_or_default()).into_owned()
+    }
+
+    /// The files that the preprocessor read, as it spelled them.
+    pub(super) fn files_read(&self) -> io::Result<Vec<Vec<u8>>> {
+        fs::read(self.folder.join(preprocessor::RULE_FILE)).map(|rule| preprocessor::prerequisites(&rule))
+    }
+
+    fn kept(&self, ending: &str) -> Option<Vec<u8>> {
+        let has_ending = |path: &Path| path.to_string_lossy().ends_with(ending);
+        fs::read(
+            fs::read_dir(&self.folder)
+                .ok()?
+                .flatten()
+                .map(|entry| entry.path())
+                .find(|path| has_ending(path))?,
+        )
+        .ok()
+    }
+}

@@ -1,0 +1,113 @@
+//! CUDA C++ through the toolkit's own nvcc, for files with host code.
+//!
+//! nvcc is a program that runs other programs, so its requests for files cannot be answered as NVRTC's are.
+//! The host's preprocessor lists what it read and where it searched ([`preprocessor`]), and the
+//! dependencies are worked out from that afterwards ([`record`]).
+
+mod command;
+mod host;
+mod input;
+mod names;
+mod preprocessor;
+mod record;
+mod tools;
+
+use std::{path::Path, time::SystemTime};
+
+pub(crate) use host::{Host, variables, with_environment};
+use rtc_core::{Artifact, CudaProgram, Error, Failure, Library, NvccOptions, compilation_output::Contents};
+
+pub(super) use tools::Tools;
+
+use self::{
+    command::{Invocation, Run},
+    input::Input,
+    record::Compile,
+};
+use super::{Frontend, Output, Request};
+use crate::parallel;
+
+impl Frontend {
+    /// With `declares_kernels`, the output also lists each `extern "C"` kernel under its C++ declaration.
+    pub(super) fn compile_with_nvcc(
+        &self,
+        program: &CudaProgram,
+        options: &NvccOptions,
+        declares_kernels: bool,
+        request: &Request,
+    ) -> rtc_core::Result<Output> {
+        let (Some(host), Some(scratch)) = (&request.versions.host, &request.scratch) else {
+            return Err(Error::System("this request for nvcc is incomplete".to_owned()));
+        };
+        let toolkit = &self.setup.toolkit;
+        options.check(toolkit.version())?;
+        let started = SystemTime::now();
+        let invocation = Invocation { toolkit, host, roots: &request.roots };
+        let compile = |folder: &str, options: &NvccOptions, appended: &str| {
+            let input = Input::prepare(program, appended, &scratch.join(folder), &request.roots)?;
+            let run = invocation.run(&input, options, declares_kernels, started)?;
+            check(&run, program, host).map(|()| (input, run))
+        };
+        let expressions = program.name_expressions();
+        let main = || compile("main", options, &names::instantiations(expressions));
+        let beside = || {
+            // Hashing the compilers takes a tenth as long as a small compile.
+            let tools = self.tools.examine(toolkit, host);
+            let naming = || {
+                compile("names", &names::options(options, toolkit.version()), &names::addresses(expressions))
+            };
+            (tools, (!expressions.is_empty()).then(naming))
+        };
+        let (compiled, (tools, naming)) = parallel::join(main, beside);
+        let (input, run) = compiled?;
+
+        let mut contents = Contents::default();
+        for bytes in run.outputs(options)? {
+            contents.artifacts.push(Artifact::from_bytes(program.name(), bytes)?);
+        }
+        if let Some((_, naming)) = naming.transpose()? {
+            contents.lowered_names = names::lower(program, &naming.output()?)?;
+        }
+        if declares_kernels {
+            contents.lowered_names.extend(names::declarations(&run.stubs()));
+        }
+        contents.rename(program.name());
+        contents.log.clone_from(&run.log);
+        let compile =
+            Compile { toolkit, roots: &request.roots, program, options, input: &input, run: &run, started };
+        let (dependencies, is_complete) =
+            compile.dependencies(tools.as_deref().unwrap_or_default(), &contents);
+        Ok(Output { contents, dependencies, is_cacheable: is_complete && tools.is_ok() })
+    }
+}
+
+/// Tells a program that nvcc rejected from a machine on which it cannot work.
+fn check(run: &Run, program: &CudaProgram, host: &Host) -> rtc_core::Result<()> {
+    if run.succeeded {
+        return Ok(());
+    }
+    let compiler = Path::new(&host.compiler).display();
+    let unsupported = run
+        .log
+        .lines()
+        .find(|line| line.contains("unsupported GNU version") || line.contains("unsupported clang version"));
+    if let Some(line) = unsupported {
+        let complaint = line.rsplit("-- ").next().unwrap_or(line);
+        return Err(Error::System(format!(
+            "this nvcc does not support the host compiler {compiler}: {complaint}\n{}, or use a newer toolkit",
+            host::CHOOSE_ANOTHER
+        )));
+    }
+    // nvcc's trial of the host compiler also fails on an option that the compiler does not know.
+    let is_unusable = run.log.contains("Failed to preprocess host compiler") && !run.log.contains("option")
+        || run.log.contains("cannot execute 'cc1plus'")
+        || run.log.contains("Host compiler targets unsupported");
+    if is_unusable {
+        return Err(Error::System(format!(
+            "nvcc cannot use {compiler} as its host C++ compiler:\n{}\nInstall g++. {}",
+            run.log.trim_end(),
+            host::CHOOSE_ANOTHER
+        )));
+    }
+    Err(Failure::new(program.name(), Library::Nvcc, run.log.clone()).into())
+}

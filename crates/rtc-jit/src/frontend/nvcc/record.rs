@@ -1,0 +1,290 @@
+//! The dependencies of a compile by nvcc.
+//!
+//! The preprocessor names the files that it read, but not the places where it looked in vain. Those are
+//! among the names that the files mention, in each folder of the search path, and all such places that are
+//! empty are recorded. Files are hashed after the compile, so one that changed since its start makes the
+//! result uncacheable.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use memchr::memmem;
+use rtc_core::{
+    ArtifactKind, CudaProgram, NvccOptions, Output, Toolkit, compilation_output::Contents, options::Flag,
+};
+
+use super::{
+    command::Run,
+    input::Input,
+    preprocessor::{Mention, mentions},
+};
+use crate::{
+    frontend::headers::{
+        Dependencies, FileState, IncludeRoots, file_name, initialised_bytes, mentions_word, names_own_file,
+        read_with_state, uses_clock,
+    },
+    sys::{self, Stamp},
+};
+
+type PathBytes = Vec<u8>;
+
+/// A compile that has succeeded.
+pub(super) struct Compile<'a> {
+    pub(super) toolkit: &'a Toolkit,
+    pub(super) roots: &'a IncludeRoots,
+    pub(super) program: &'a CudaProgram,
+    pub(super) options: &'a NvccOptions,
+    pub(super) input: &'a Input,
+    pub(super) run: &'a Run,
+    pub(super) started: SystemTime,
+}
+
+/// The places that the preprocessor may have looked at.
+#[derive(Default)]
+struct Candidates {
+    /// Names to look for in every folder of the search path, each with whether it is only tested for.
+    names: BTreeSet<(PathBytes, bool)>,
+    /// Full paths, likewise.
+    paths: BTreeSet<(PathBytes, bool)>,
+    /// The folders of files that include a header by a macro.
+    computing_folders: BTreeSet<PathBytes>,
+    /// Text of the user's can bring the place of a file into the code.
+    shows_paths: bool,
+    uses_assert: bool,
+    /// The result rests on something that cannot be recorded.
+    is_incomplete: bool,
+}
+
+impl Compile<'_> {
+    /// The dependencies, and whether they are all that the result rests on.
+    pub(super) fn dependencies(
+        &self,
+        tools: &[(PathBuf, FileState)],
+        output: &Contents,
+    ) -> (Dependencies, bool) {
+        let folders = self.search_folders();
+        let files_read = self.run.files_read().unwrap_or_default();
+        let is_incomplete = folders.is_empty()
+            || files_read.is_empty()
+            || self.options.flags().iter().any(names_unknown_file);
+        let mut candidates = Candidates { is_incomplete, ..Candidates::default() };
+        let mut seen = BTreeMap::new();
+        for text in self.own_texts() {
+            self.scan(text, &self.roots.list[0].absolute, true, &mut candidates);
+        }
+        for path in files_read {
+            let path = self.roots.absolute(&path);
+            let file = sys::path_from_bytes(&path);
+            if file.starts_with(&self.input.folder) || Some(file) == self.input.original.as_deref() {
+                continue;
+            }
+            let Ok((text, state)) = read_with_state(file) else {
+                candidates.is_incomplete = true;
+                continue;
+            };
+            let is_users = !self.roots.locate(&path).is_empty() && self.in_toolkit(&path).is_none();
+            self.scan(&text, &path[..path.len() - file_name(&path).len()], is_users, &mut candidates);
+            // A macro may have named it.
+            let names = folders.iter().filter_map(|folder| path.strip_prefix(folder.as_slice()));
+            candidates.names.extend(names.map(|name| (name.to_vec(), false)));
+            seen.insert(path, Some(state));
+        }
+        let is_complete = self.look_at(&candidates, &folders, &mut seen)
+            && self.is_unchanged(&seen)
+            && !candidates.is_incomplete;
+
+        let seen = seen.into_iter().map(|(path, state)| (self.in_toolkit(&path).unwrap_or(path), state));
+        let tools = tools.iter().map(|(path, state)| (self.tool_in_toolkit(path), Some(*state)));
+        let seen: BTreeMap<_, _> = seen.chain(tools).collect();
+        let dependencies =
+            Dependencies::of(self.roots, seen.iter().map(|(path, state)| (path.as_slice(), *state)));
+        let path_reaches = self.path_reaches(output, &candidates, &folders);
+        (dependencies.tied_to(self.roots, &output.log, path_reaches), is_complete)
+    }
+
+    fn own_texts(&self) -> impl Iterator<Item = &[u8]> {
+        let macros = self.options.flags().iter().filter(|flag| flag.name() == "--define-macro");
+        let words = macros.filter_map(Flag::value).map(str::as_bytes);
+        [self.program.source()].into_iter().chain(self.program.headers().map(|(_, text)| text)).chain(words)
+    }
+
+    /// The search path, each folder with a final slash. gcc resolves the paths of system headers, so a
+    /// folder's real path is there too.
+    fn search_folders(&self) -> BTreeSet<PathBytes> {
+        let mut folders = BTreeSet::new();
+        for folder in self.run.search_path.iter().flat_map(|path| &path.0) {
+            let absolute = self.roots.absolute(folder.trim_end_matches('/').as_bytes());
+            let path = sys::path_from_bytes(&absolute);
+            if !path.starts_with(&self.input.folder) {
+                let real = path
+                    .canonicalize()
+                    .ok()
+                    .filter(|_| self.roots.locate(&[&absolute, &b"/"[..]].concat()).is_empty());
+                folders.extend(real.iter().map(|real| [sys::path_bytes(real), b"/"].concat()));
+                folders.insert([&absolute, &b"/"[..]].concat());
+            }
+        }
+        folders
+    }
+
+    /// Adds what a text in `folder` mentions.
+    fn scan(&self, text: &[u8], folder: &[u8], is_users: bool, candidates: &mut Candidates) {
+        candidates.is_incomplete |= uses_clock(text);
+        for mention in mentions(text) {
+            let is_test = matches!(mention, Mention::Test { .. });
+            match mention {
+                Mention::Include { name, is_quoted } | Mention::Test { name, is_quoted } => {
+                    if name.starts_with(b"/") {
+                        candidates.shows_paths |= is_users;
+                        candidates.paths.insert((name.to_vec(), is_test));
+                        continue;
+                    }
+                    candidates.names.insert((name.to_vec(), is_test));
+                    if is_quoted {
+                        candidates.paths.insert(([folder, name].concat(), is_test));
+                    }
+                }
+                Mention::ComputedInclude => _ = candidates.computing_folders.insert(folder.to_vec()),
+                Mention::ComputedTest => candidates.is_incomplete = true,
+            }
+        }
+        if is_users {
+            let holds_root = self.roots.list.iter().any(|root| memmem::find(text, &root.absolute).is_some());
+            candidates.shows_paths |= holds_root || names_own_file(text);
+            candidates.uses_assert |= mentions_word(text, "assert");
+        }
+    }
+
+    /// Adds the candidates that are absent, and those whose presence was tested. Says whether each is as nvcc
+    /// must have found it.
+    fn look_at(
+        &self,
+        candidates: &Candidates,
+        folders: &BTreeSet<PathBytes>,
+        seen: &mut BTreeMap<PathBytes, Option<FileState>>,
+    ) -> bool {
+        let mut is_as_found = true;
+        // Headers that options include are looked for in the working directory first.
+        let forced =
+            self.options.flags().iter().filter(|flag| flag.name() == "--pre-include").filter_map(Flag::value);
+        let forced = forced.flat_map(|names| names.split(',')).chain(["cuda_runtime.h"]);
+        let forced = forced.map(|name| (self.roots.absolute(name.as_bytes()), false));
+        let in_folders = folders.iter().chain(&candidates.computing_folders).flat_map(|folder| {
+            candidates.names.iter().map(|(name, is_test)| ([folder.as_slice(), name].concat(), *is_test))
+        });
+        for (path, is_test) in in_folders.chain(candidates.paths.iter().cloned()).chain(forced) {
+            let path = self.roots.absolute(&path);
+            let file = sys::path_from_bytes(&path);
+            if seen.contains_key(&path) || Some(file) == self.input.original.as_deref() {
+                continue;
+            }
+            match Stamp::of(file) {
+                None => _ = seen.insert(path, None),
+                Some(_) if is_test => match read_with_state(file) {
+                    Ok((_, state)) => _ = seen.insert(path, Some(state)),
+                    Err(_) => is_as_found = false,
+                },
+                // It was passed over, unless it appeared while nvcc was running.
+                Some(stamp) => is_as_found &= !stamp.has_changed_since(self.started),
+            }
+        }
+        is_as_found
+    }
+
+    /// Whether the files that were read, and the ways to them, are sure to be as when nvcc started.
+    fn is_unchanged(&self, seen: &BTreeMap<PathBytes, Option<FileState>>) -> bool {
+        let read =
+            seen.iter().filter(|(_, state)| state.is_some()).map(|(path, _)| sys::path_from_bytes(path));
+        let files: Vec<_> = read.chain(self.input.original.as_deref()).collect();
+        let ways: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors()).collect();
+        let is_unchanged =
+            |file: &&Path| Stamp::of(file).is_some_and(|stamp| !stamp.has_changed_since(self.started));
+        let is_source = self
+            .input
+            .original
+            .as_ref()
+            .is_none_or(|path| std::fs::read(path).is_ok_and(|bytes| bytes == self.program.source()));
+        let was_moved = |way: &&Path| sys::was_moved_since(way, self.started);
+        is_source && files.iter().all(is_unchanged) && !ways.iter().any(was_moved)
+    }
+
+    /// A path among the toolkit's headers, spelled from the toolkit's root so that the toolkit can move.
+    fn in_toolkit(&self, path: &[u8]) -> Option<PathBytes> {
+        let root = sys::path_bytes(self.toolkit.root());
+        let rest = path.strip_prefix(root)?.strip_prefix(b"/")?;
+        let is_header = |dir: &PathBuf| sys::path_from_bytes(path).starts_with(dir);
+        let rest = rest.strip_prefix(b"bin/../").or(self
+            .toolkit
+            .include_dirs()
+            .iter()
+            .any(is_header)
+            .then_some(rest))?;
+        let first = rest.iter().position(|&byte| byte != b'/')?;
+        Some([&self.roots.list.last()?.absolute, &rest[first..]].concat())
+    }
+
+    fn tool_in_toolkit(&self, path: &Path) -> PathBytes {
+        match (path.strip_prefix(self.toolkit.root()), self.roots.list.last()) {
+            (Ok(rest), Some(root)) => [&root.absolute, sys::path_bytes(rest)].concat(),
+            _ => sys::path_bytes(path).to_vec(),
+        }
+    }
+
+    /// Whether the result could differ with the project or the toolkit in another place.
+    fn path_reaches(
+        &self,
+        output: &Contents,
+        candidates: &Candidates,
+        folders: &BTreeSet<PathBytes>,
+    ) -> bool {
+        // Any other folder inside the project was named by text that would not move with the project.
+        let is_root = |folder: &PathBytes| self.roots.list.iter().any(|root| root.absolute == *folder);
+        let is_stray = |folder: &PathBytes| {
+            !is_root(folder) && self.in_toolkit(folder).is_none() && !self.roots.locate(folder).is_empty()
+        };
+        let has_relative_folder = |folder: &String| {
+            !folder.starts_with('/')
+                && folder != "."
+                && !self.roots.list.iter().any(|root| root.spelled == *folder)
+        };
+        let search_path = self.run.search_path.iter().flat_map(|path| &path.0);
+        let names_path = |flag: &Flag| {
+            matches!(
+                flag.name(),
+                "--pre-include" | "--system-include" | "--device-debug" | "--generate-line-info"
+            )
+        };
+        if candidates.shows_paths
+            || folders.iter().any(is_stray)
+            || search_path.clone().any(has_relative_folder)
+            || self.options.flags().iter().any(names_path)
+        {
+            return true;
+        }
+        let Ok(ptx) = output.artifact(ArtifactKind::Ptx) else { return true };
+        let ptx = ptx.as_bytes();
+        let strings = initialised_bytes(ptx);
+        // Internal symbols hold a hash of the source's path.
+        let has_internal_symbol = ["_INTERNAL_", "_GLOBAL__N_", "__nv_static_"]
+            .iter()
+            .any(|mark| memmem::find(ptx, mark.as_bytes()).is_some());
+        let holds_name = memmem::find(&strings, file_name(self.program.name().as_bytes())).is_some();
+        candidates.uses_assert || has_internal_symbol || holds_name || strings.contains(&b'/')
+    }
+}
+
+/// Whether an option makes one of nvcc's programs read a file that the preprocessor does not report.
+fn names_unknown_file(flag: &Flag) -> bool {
+    let is_tracked = matches!(
+        flag.name(),
+        "--define-macro" | "--include-path" | "--system-include" | "--pre-include" | "--compiler-bindir"
+    );
+    let text = flag.to_string();
+    !is_tracked
+        && ["@", "specs", "plugin", "controls", "libdevice", "ldir", "-time", "profile"]
+            .iter()
+            .any(|word| text.contains(word))
+}

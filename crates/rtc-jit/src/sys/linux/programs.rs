@@ -1,0 +1,51 @@
+//! Keeps the programs that a worker runs, such as nvcc, from outliving the host or leaving files behind.
+
+use std::{
+    fs,
+    path::Path,
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
+use rustix::process::{self, Signal};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Runs `work` with `folder` for temporary files. If the host ends meanwhile, so does this worker's process
+/// group, and the folder is removed. The worker must lead that group, and have no other thread.
+pub(crate) fn with_programs_in<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
+    let host = process::getppid();
+    // SAFETY: no other thread exists that could be reading the environment.
+    unsafe { std::env::set_var("TMPDIR", folder) };
+    let (running, has_ended) = mpsc::channel::<()>();
+    let result = thread::scope(|scope| {
+        let watch = move || {
+            while has_ended.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if process::getppid() != host {
+                    end_group(folder);
+                }
+            }
+        };
+        // The kernel would kill this process at once when the host ends, and leave its children running.
+        if thread::Builder::new().spawn_scoped(scope, watch).is_ok() {
+            let _ = process::set_parent_process_death_signal(None);
+        }
+        let _running = running;
+        work()
+    });
+    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
+    if process::getppid() != host {
+        end_group(folder);
+    }
+    result
+}
+
+fn end_group(folder: &Path) {
+    // SAFETY: this only makes the worker survive the signal that ends its programs.
+    unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
+    let _ = process::kill_current_process_group(Signal::TERM);
+    thread::sleep(WATCH_INTERVAL);
+    let _ = fs::remove_dir_all(folder);
+    let _ = process::kill_current_process_group(Signal::KILL);
+}

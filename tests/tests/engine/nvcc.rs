@@ -1,0 +1,310 @@
+//! The nvcc front end gives what nvcc gives, with all that other jobs get.
+
+use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Stdio, thread, time::Duration};
+
+use rtc_core::{diagnostics::Severity, toolkit::Component};
+use rtc_jit::{Compiled, CudaProgram, Error, Inputs, Job, LinkOptions, Log, NvccOptions, Output, Toolkit};
+use rtc_tests::{
+    Project, SM80, Suite, assert_error, by_nvcc, case, children_of, eventually, in_child, is_alive,
+    machine_code, stored_value,
+};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::WITH_NVCC, files_with_host_code_give_nvccs_kernels);
+    suite.on(Suite::WITH_NVCC, templates_are_instantiated_by_name_and_linked);
+    suite.on(Suite::WITH_NVCC, a_large_module_is_split);
+    suite.on(Suite::WITH_NVCC, diagnostics_have_their_places);
+    suite.on(Suite::WITH_NVCC, every_change_to_a_header_is_seen);
+    suite.on(Suite::ONE, a_moved_project_hits_unless_its_path_is_in_the_code);
+    suite.on(Suite::ONE, the_environment_and_the_host_compiler_count);
+    suite.on(Suite::ONE, an_edit_during_the_compile_is_not_cached_over);
+    suite.on(Suite::ONE, the_users_text_stays_text);
+    suite.on(Suite::ONE, what_the_machine_lacks_is_named_with_its_cure);
+    suite.on(&["12.9"], a_toolkit_without_nvcc_says_so);
+    suite.on(Suite::ONE, nothing_outlives_a_stopped_job_or_its_host);
+}
+
+fn options() -> NvccOptions {
+    NvccOptions::new(SM80)
+}
+
+fn file_job(project: &Project, name: &str, options: NvccOptions) -> Job {
+    Job::nvcc(CudaProgram::from_file(project.path(name)).unwrap(), options)
+}
+
+/// The value that a compile stored, and whether it came from the cache.
+fn seen(result: rtc_jit::Result<Compiled>) -> (i64, bool) {
+    let output = result.unwrap();
+    (stored_value(&output), output.is_cached())
+}
+
+/// A host compiler that runs a shell command before each use of gcc.
+fn host_compiler(project: &Project, before: &str) -> std::path::PathBuf {
+    let path = project.write("bin/gcc", format!("#!/bin/sh\n{before}\nexec /usr/bin/gcc \"$@\"\n"));
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    path
+}
+
+fn files_with_host_code_give_nvccs_kernels(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.engine();
+    for name in ["wrapper", "launched_templates", "main", "device_wide", "gcc_only"] {
+        let source = case(&format!("host-code/{name}.cu"));
+        let path = project.write(&format!("{name}.cu"), &source);
+        let ours = engine.submit(Job::nvcc(CudaProgram::from_file(&path).unwrap(), options()));
+        let theirs = by_nvcc(toolkit, &path, &["-arch=sm_80"]).unwrap();
+        let ours = ours.wait().unwrap();
+        assert_eq!(machine_code(ours.cubin().unwrap()), machine_code(theirs), "{name}");
+        assert!(
+            ours.has_ptx()
+                && engine.compile(file_job(&project, &format!("{name}.cu"), options())).unwrap().is_cached()
+        );
+    }
+}
+
+fn templates_are_instantiated_by_name_and_linked(toolkit: &Toolkit) {
+    let engine = Project::new(toolkit).config().cache(false).build().unwrap();
+    let source = "#include \"shape.h\"\n__constant__ float table[4];\n\
+        namespace { template <class T> __global__ void hidden(T* p) { *p = 1; } }\n\
+        template <int N> __global__ void fill(float* p) { *p = shape(table[N]); }";
+    let expressions = ["fill<2>", "&table", "hidden<char>"];
+    let program = CudaProgram::new("k.cu", source).header("shape.h", "__device__ float shape(float);");
+    let program = expressions.into_iter().fold(program, CudaProgram::name_expression);
+    let shape = CudaProgram::new("shape.cu", "__device__ float shape(float x) { return x * x; }");
+    for options in [options().relocatable(true), options().lto(true)] {
+        let parts =
+            engine.compile_all([&program, &shape].map(|program| Job::nvcc(program.clone(), options.clone())));
+        let inputs = parts.iter().fold(Inputs::new(), |inputs, part| inputs.output(part.as_ref().unwrap()));
+        let linked = engine.compile(Job::link(inputs, LinkOptions::new(SM80))).unwrap();
+        let module = linked.inspect().unwrap();
+        assert_eq!(module.kernel("fill<2>").unwrap().symbol, "_Z4fillILi2EEvPf");
+        module.kernel("hidden<char>").unwrap();
+        assert_eq!(linked.lowered_name("&table").unwrap(), "table");
+    }
+    let wrong = Job::nvcc(shape.name_expression("absent<1>"), options());
+    assert_error!(engine.compile(wrong), "<name expression>", "absent");
+}
+
+fn a_large_module_is_split(toolkit: &Toolkit) {
+    let engine = Project::new(toolkit).config().cache(false).build().unwrap();
+    let program = CudaProgram::new("k.cu", case("host-code/launched_templates.cu"));
+    let module = engine.on_demand(program.clone(), options()).unwrap();
+    assert_eq!((module.whole_because(), module.module().kernels.len()), (None, 4));
+    assert_eq!(module.kernels(&["zero<short>"]).unwrap().inspect().unwrap().kernels.len(), 1);
+    let with_static = program.with_source("static __global__ void k() {} void run() { k<<<1, 1>>>(); }");
+    engine.compile_kernels(with_static, options(), &["k"]).unwrap().inspect().unwrap().kernel("k").unwrap();
+}
+
+fn diagnostics_have_their_places(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let header = project.write("h.h", "\n#warning from the host\n");
+    let compile = |source: &str| {
+        let name = project.path("k.cu").to_str().unwrap().to_owned();
+        let result = project.engine().compile(Job::nvcc(CudaProgram::new(name, source), options()));
+        let diagnostics =
+            result.map_or_else(|error| error.failure().unwrap().diagnostics(), |output| output.diagnostics());
+        let located = diagnostics.into_iter().filter(|diagnostic| diagnostic.line.is_some());
+        Vec::from_iter(located.map(|found| (found.severity, found.file.unwrap().into(), found.line.unwrap())))
+    };
+    let own = project.path("k.cu");
+    let warnings = compile("#include \"h.h\"\n\n__global__ void k() { int unused; }");
+    assert_eq!(warnings, [(Severity::Warning, header, 2), (Severity::Warning, own.clone(), 3)]);
+    assert_eq!(compile("\n#include <absent.h>"), [(Severity::Error, own.clone(), 2)]);
+    assert_eq!(compile("__global__ void k() { absent(); }"), [(Severity::Error, own, 1)]);
+}
+
+fn every_change_to_a_header_is_seen(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    project.write(
+        "src/k.cu",
+        "#include \"gain.h\"\n#include <cstdint>\n#define NAME <named.h>\n#include NAME\n\
+         #if __has_include(<optional.h>)\n#define OPTIONAL 1000\n#else\n#define OPTIONAL 0\n#endif\n\
+         #ifndef SHADOW\n#define SHADOW 0\n#endif\n__device__ int value = GAIN + NAMED + OPTIONAL + SHADOW;",
+    );
+    project.write("second/named.h", "#define NAMED 10");
+    let options = options().include_dir(project.path("first")).include_dir(project.path("second"));
+    let compile = || seen(project.engine().compile(file_job(&project, "src/k.cu", options.clone())));
+    for (file, text, value) in [
+        ("second/gain.h", "#define GAIN 1", 11),
+        ("second/gain.h", "#define GAIN 2", 12),
+        ("first/gain.h", "#define GAIN 3", 13),
+        ("src/gain.h", "#define GAIN 4", 14),
+        ("first/named.h", "#define NAMED 20", 24),
+        ("second/optional.h", "", 1024),
+        ("second/cstdint", "#include_next <cstdint>\n#define SHADOW 100", 1124),
+    ] {
+        project.write(file, text);
+        assert_eq!([compile(), compile()], [(value, false), (value, true)], "{file}");
+    }
+    fs::remove_file(project.path("second/optional.h")).unwrap();
+    assert_eq!(compile(), (124, false));
+}
+
+fn a_moved_project_hits_unless_its_path_is_in_the_code(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let compile = |folder: &str, gain: i64, more: &str| {
+        project.write(&format!("{folder}/include/gain.h"), format!("#define GAIN {gain}"));
+        project.write(
+            &format!("{folder}/k.cu"),
+            format!("#include <gain.h>\n__device__ int value = GAIN;\n{more}"),
+        );
+        let options = options().include_dir(project.path(&format!("{folder}/include")));
+        seen(project.engine().compile(file_job(&project, &format!("{folder}/k.cu"), options)))
+    };
+    assert_eq!(
+        [compile("a", 1, ""), compile("b", 1, ""), compile("c", 2, "")],
+        [(1, false), (1, true), (2, false)]
+    );
+    let checks = "__global__ void k(int* p) { printf(__FILE__); }";
+    let checks = format!("#include <cstdio>\n{checks}");
+    assert_eq!([compile("a", 1, &checks), compile("b", 1, &checks)], [(1, false); 2]);
+}
+
+fn the_environment_and_the_host_compiler_count(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let project = Project::new(toolkit);
+        project.write("k.cu", "#include <system.h>\n__device__ int value = SYSTEM + FLAG;");
+        let engine = project.engine();
+        let compile = || seen(engine.compile(file_job(&project, "k.cu", options())));
+        // SAFETY: this process runs one test, and no job is running.
+        let set = |name: &str, value: &Path| unsafe { std::env::set_var(name, value) };
+        project.write("one/system.h", "#define SYSTEM 10");
+        project.write("two/system.h", "#define SYSTEM 20");
+        set("CPLUS_INCLUDE_PATH", &project.path("one"));
+        set("NVCC_APPEND_FLAGS", "-DFLAG=1".as_ref());
+        assert_eq!([compile(), compile()], [(11, false), (11, true)]);
+        set("NVCC_APPEND_FLAGS", "-DFLAG='1 + 1'".as_ref());
+        assert_eq!(compile(), (12, false));
+        set("CPLUS_INCLUDE_PATH", &project.path("two"));
+        assert_eq!(compile(), (22, false));
+        project.write("two/system.h", "#define SYSTEM 30");
+        assert_eq!(compile(), (32, false));
+
+        set("NVCC_APPEND_FLAGS", "".as_ref());
+        for flag in [3, 4] {
+            set("NVCC_CCBIN", &host_compiler(&project, &format!("set -- -DFLAG={flag} \"$@\"")));
+            assert_eq!([compile(), compile()], [(30 + flag, false), (30 + flag, true)]);
+        }
+    });
+}
+
+fn an_edit_during_the_compile_is_not_cached_over(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    project.write("k.cu", "#include <gain.h>\n__device__ int value = GAIN;");
+    let orders = project.path("orders");
+    // The orders are carried out once, just after the source has been preprocessed.
+    let after = format!(
+        "case \"$*\" in *k.cu*) /usr/bin/gcc \"$@\"; touch {0}; sh {0}; rm {0}; exit;; esac",
+        orders.display()
+    );
+    let options = options().host_compiler(host_compiler(&project, &after));
+    let options = options.include_dir(project.path("first")).include_dir(project.path("second"));
+    let compile = || seen(project.engine().compile(file_job(&project, "k.cu", options.clone())));
+    fs::create_dir(project.path("first")).unwrap();
+    for (before, edited) in [(1, "second/gain.h"), (3, "first/gain.h")] {
+        project.write("second/gain.h", format!("#define GAIN {before}"));
+        fs::write(
+            &orders,
+            format!("echo '#define GAIN {}' > {}", before + 1, project.path(edited).display()),
+        )
+        .unwrap();
+        assert_eq!([compile(), compile()], [(before, false), (before + 1, false)]);
+    }
+}
+
+fn the_users_text_stays_text(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.engine();
+    let hostile = "a, b $(exit 1) `exit 1` 'c'";
+    project.write(&format!("{hostile}/beside.h"), "#define BESIDE 100");
+    project.write(&format!("{hostile}/include/found.h"), "#define FOUND 1000");
+    let name = format!("{hostile}/k $x.cu");
+    project.write(
+        &name,
+        "#include \"beside.h\"\n#include <found.h>\n__device__ int value = sizeof(TEXT) + BESIDE + FOUND;",
+    );
+    let text = format!("\"{hostile} \\\\ ; #\"");
+    let options = options().define("TEXT", text).include_dir(project.path(&format!("{hostile}/include")));
+    let compile = || seen(engine.compile(file_job(&project, &name, options.clone())));
+    let value = 1100 + hostile.len() as i64 + 7;
+    assert_eq!([compile(), compile()], [(value, false), (value, true)]);
+    let with = |option: &str| engine.compile(file_job(&project, &name, options.clone().raw([option])));
+    assert_error!(with("-Xptxas=$(exit)"), "shell");
+    assert_error!(with("-o=elsewhere"), "rtc does that");
+}
+
+fn what_the_machine_lacks_is_named_with_its_cure(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let with = |compiler: &Path| {
+        let result = project
+            .engine()
+            .compile(Job::nvcc(CudaProgram::new("k.cu", ""), options().host_compiler(compiler)));
+        assert!(result.as_ref().is_err_and(Error::is_environment), "{result:?}");
+        result
+    };
+    assert_error!(with("no-such-gcc".as_ref()), "no-such-gcc", "Install g++");
+    assert_error!(with(&host_compiler(&project, "exit 1")), "cannot use", "Install g++");
+    let from_the_future = host_compiler(&project, "set -- -U__GNUC__ -D__GNUC__=99 \"$@\"");
+    assert_error!(with(&from_the_future), "does not support", "NVCC_CCBIN");
+}
+
+fn a_toolkit_without_nvcc_says_so(toolkit: &Toolkit) {
+    assert!(!toolkit.has(Component::Nvcc));
+    let result = Project::new(toolkit).engine().compile(Job::nvcc(CudaProgram::new("k.cu", ""), options()));
+    assert_error!(result, "has no nvcc", "rtc toolkit install 13.0");
+}
+
+/// Waits until nvcc's optimiser runs below a process, and gives all that run below it.
+fn programs_below(root: u32) -> Vec<u32> {
+    let mut all = Vec::new();
+    eventually("cicc runs", || {
+        all = vec![root];
+        let mut next = 0;
+        while let Some(&parent) = all.get(next) {
+            all.extend(children_of(parent));
+            next += 1;
+        }
+        all.iter()
+            .any(|process| fs::read(format!("/proc/{process}/comm")).is_ok_and(|name| name == b"cicc\n"))
+    });
+    all.split_off(1)
+}
+
+fn nothing_outlives_a_stopped_job_or_its_host(toolkit: &Toolkit) {
+    let body = || {
+        let engine = rtc_jit::Engine::config().toolkit(toolkit.clone()).cache(false).build().unwrap();
+        let slow = Job::nvcc(
+            CudaProgram::new("slow.cu", case("slow-compile/unroll.cu")),
+            options().define("ROUNDS", 2000),
+        );
+        let cancelled = engine.submit(slow.clone());
+        let programs = programs_below(std::process::id());
+        cancelled.cancel();
+        eventually("they end", || !programs.iter().any(|program| is_alive(*program)));
+        assert!(matches!(
+            engine.compile(slow.clone().timeout(Duration::from_millis(500))),
+            Err(Error::TimedOut { .. })
+        ));
+        assert!(matches!(
+            engine.compile(slow.clone().memory_limit(60 << 20)),
+            Err(Error::OutOfMemory { .. })
+        ));
+        let _left_running = engine.submit(slow);
+        programs_below(std::process::id());
+        fs::write(std::env::temp_dir().with_file_name("ready"), "").unwrap();
+        thread::sleep(Duration::from_secs(100));
+    };
+    in_child(body, |command| {
+        let project = Project::new(toolkit);
+        fs::create_dir(project.path("tmp")).unwrap();
+        let mut host = command.env("TMPDIR", project.path("tmp")).stdout(Stdio::null()).spawn().unwrap();
+        eventually("its last job runs", || {
+            project.path("ready").exists() || host.try_wait().unwrap().is_some()
+        });
+        assert!(project.path("ready").exists());
+        let programs = programs_below(host.id());
+        host.kill().and_then(|()| host.wait()).unwrap();
+        eventually("they end", || !programs.iter().any(|program| is_alive(*program)));
+        assert_eq!(fs::read_dir(project.path("tmp")).unwrap().count(), 0);
+    });
+}
