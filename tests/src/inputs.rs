@@ -44,12 +44,12 @@ pub fn corpus_dir() -> PathBuf {
         .map_or_else(|| Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target/corpus"), PathBuf::from)
 }
 
-/// The `.cu` files in a folder, sorted.
-pub fn cuda_files(dir: &Path, recursive: bool) -> Vec<PathBuf> {
+/// The `.cu` files in and below a folder, sorted.
+pub fn cuda_files(dir: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for path in fs::read_dir(dir).expect("run `cargo xtask corpus`").map(|entry| entry.unwrap().path()) {
-        if path.is_dir() && recursive {
-            found.extend(cuda_files(&path, true));
+        if path.is_dir() {
+            found.extend(cuda_files(&path));
         } else if path.extension().is_some_and(|extension| extension == "cu") {
             found.push(path);
         }
@@ -110,15 +110,20 @@ pub fn ptx(addend: &str) -> String {
     )
 }
 
-/// The instructions of each function in a cubin.
+/// The instructions of each function in a cubin, which must have one.
 pub fn machine_code(cubin: impl AsRef<[u8]>) -> BTreeMap<String, Vec<u8>> {
+    let found = functions_in(cubin);
+    assert!(!found.is_empty(), "the cubin has no code");
+    found
+}
+
+/// The same for a cubin that may have none.
+pub fn functions_in(cubin: impl AsRef<[u8]>) -> BTreeMap<String, Vec<u8>> {
     let bytes = cubin.as_ref();
     let sections = FileHeader64::<LE>::parse(bytes).unwrap().sections(LE, bytes).unwrap();
     let code = |section| {
         let name = sections.section_name(LE, section).unwrap().strip_prefix(b".text.")?;
         Some((String::from_utf8_lossy(name).into_owned(), section.data(LE, bytes).unwrap().to_vec()))
     };
-    let found: BTreeMap<_, _> = sections.iter().filter_map(code).collect();
-    assert!(!found.is_empty(), "the cubin has no code");
-    found
+    sections.iter().filter_map(code).collect()
 }

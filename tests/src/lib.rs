@@ -6,7 +6,9 @@ mod process;
 mod project;
 
 pub use harness::{Need, Suite, in_child, toolkit};
-pub use inputs::{STREAM, by_nvcc, case, corpus_dir, cuda_files, ir, machine_code, ptx, seed, workload};
+pub use inputs::{
+    STREAM, by_nvcc, case, corpus_dir, cuda_files, functions_in, ir, machine_code, ptx, seed, workload,
+};
 pub use process::{
     busy_worker, children_of, eventually, is_alive, peak_memory_of, process_state, resident_memory, signal,
 };
@@ -29,6 +31,8 @@ mod manual {
     struct Readme;
     #[doc = include_str!("../../docs/layers.md")]
     struct Layers;
+    #[doc = include_str!("../../docs/front-ends.md")]
+    struct FrontEnds;
     #[doc = include_str!("../../docs/headers.md")]
     struct Headers;
     #[doc = include_str!("../../docs/launching.md")]

@@ -34,8 +34,11 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
-    /// Compile published projects unmodified, and print a table
-    Corpus,
+    /// Compile published projects unmodified, and print a table: [--sample N] [NAME...]
+    Corpus {
+        #[arg(allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Run mixed jobs from 8 processes on one cache, with kills and damage: `[JOBS [SEED]]`
     Stress { arguments: Vec<String> },
     /// Time rtc against its peers: [--runs N] [ROW...]
@@ -69,10 +72,10 @@ fn main() -> Result<()> {
         }
         Task::Test => check::run(),
         Task::Bindings { check } => bindings::run(check),
-        Task::Corpus => {
+        Task::Corpus { arguments } => {
             [LINKED, NEWEST].into_iter().try_for_each(|version| setup::toolkit(version).map(drop))?;
-            corpus::download()?;
-            program("corpus", Vec::new())
+            corpus::download_all()?;
+            program("corpus", arguments)
         }
         Task::Stress { arguments } => setup::toolkit(LINKED).and_then(|_| program("stress", arguments)),
         Task::Bench { arguments } => {

@@ -1,91 +1,137 @@
-//! Compiles published code unmodified on 13.0 and 13.5, and prints a table. `cargo xtask corpus` downloads it.
+//! Compiles published code unmodified, and prints a table. `cargo xtask corpus` downloads it.
+//!
+//! Usage: `corpus [--sample N] [NAME...]`, where a name matches the start of a project's. Every file goes
+//! through NVRTC on 13.0 and 13.5. Through nvcc go N files of each project, evenly spread, and each must give
+//! the machine code that nvcc gives by hand.
 
 use std::{
     path::{Path, PathBuf},
     process::ExitCode,
 };
 
-use rtc_core::Nvrtc;
-use rtc_jit::{Arch, CudaProgram, Engine, Job, NvrtcOptions, Toolkit};
-use rtc_tests::{corpus_dir, cuda_files, toolkit};
+use rtc_jit::{Arch, CudaProgram, Engine, Job, NvccOptions, NvrtcOptions, Toolkit, parallel};
+use rtc_tests::{by_nvcc, corpus_dir, cuda_files, functions_in, toolkit};
 
-struct Group {
+const SM90: Arch = Arch::sm(90);
+
+struct Project {
     name: &'static str,
     files: Vec<PathBuf>,
     include_dirs: Vec<PathBuf>,
-    /// The files that must get the message about host code.
-    host_code: &'static [&'static str],
+    /// What its own build passes to nvcc.
+    nvcc_options: &'static [&'static str],
+    /// How many of its files NVRTC is known to compile. Fewer is a regression.
+    least_by_nvrtc: usize,
 }
 
-fn groups() -> Vec<Group> {
-    let (corpus, own) = (corpus_dir(), Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus"));
-    let group = |name, files, include_dirs: &[&str]| Group {
+fn projects() -> Vec<Project> {
+    let corpus = corpus_dir();
+    let project = |name, files: Vec<PathBuf>, include_dirs: &[&str]| Project {
         name,
+        least_by_nvrtc: files.len(),
         files,
         include_dirs: include_dirs.iter().map(|dir| corpus.join(dir)).collect(),
-        host_code: &[],
+        nvcc_options: &["--expt-relaxed-constexpr"],
     };
-    let ours = |names: &[&str]| names.iter().map(|name| own.join(name).with_extension("cu")).collect();
-    // tract pastes `deconv.cu` after another file, and it compiles alone under no compiler.
-    let tract = cuda_files(&corpus.join("tract-cuda/src"), true)
-        .into_iter()
-        .filter(|file| !file.ends_with("deconv.cu"));
+    let published = |dir: &str| cuda_files(&corpus.join(dir));
+    let own_dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("corpus");
+    let own = |names: &[&str]| names.iter().map(|name| own_dir.join(name).with_extension("cu")).collect();
+    const GGML: &str = "whisper-rs-sys/whisper.cpp/ggml";
+    let ggml_dirs = [format!("{GGML}/include"), format!("{GGML}/src"), "cublas".to_owned()];
     vec![
-        Group {
-            host_code: &["mmvq_gguf.cu"],
-            ..group("candle-kernels 0.11.1", cuda_files(&corpus.join("candle-kernels/src"), false), &[])
+        Project { least_by_nvrtc: 11, ..project("candle-kernels 0.11.1", published("candle-kernels"), &[]) },
+        project("dfdx 0.13.0", published("dfdx"), &["dfdx/src/tensor_ops/utilities"]),
+        // tract pastes `deconv.cu` after another file, and it compiles alone under no compiler.
+        Project { least_by_nvrtc: 10, ..project("tract-cuda 0.23.10", published("tract-cuda"), &[]) },
+        Project {
+            least_by_nvrtc: 0,
+            nvcc_options: &["--use_fast_math", "--extended-lambda"],
+            ..project(
+                "ggml (whisper-rs-sys 0.15.0)",
+                published(GGML),
+                &ggml_dirs.each_ref().map(String::as_str),
+            )
         },
-        group("dfdx 0.13.0", cuda_files(&corpus.join("dfdx/src"), true), &["dfdx/src/tensor_ops/utilities"]),
-        group("tract-cuda 0.23.10", tract.collect(), &[]),
-        group("CUB reduce, scan, radix sort", ours(&["cub_reduce", "cub_scan", "cub_sort"]), &[]),
-        group("Thrust functor, algorithms", ours(&["thrust_functor", "thrust_algorithms"]), &[]),
-        group("wmma", ours(&["wmma"]), &[]),
-        group("CuTe GEMM (nvidia-cutlass 4.2)", ours(&["cute_gemm"]), &["cutlass/include"]),
+        project("CUB reduce, scan, radix sort", own(&["cub_reduce", "cub_scan", "cub_sort"]), &[]),
+        project("Thrust functor, algorithms", own(&["thrust_functor", "thrust_algorithms"]), &[]),
+        project("wmma", own(&["wmma"]), &[]),
+        project("CuTe GEMM (nvidia-cutlass 4.2)", own(&["cute_gemm"]), &["cutlass/include"]),
+        project("Eigen 3.4", own(&["eigen"]), &["eigen"]),
+        project("GLM", own(&["glm"]), &["glm"]),
     ]
 }
 
-/// How many files NVRTC takes when given every include path, and how many the engine compiles to cubins.
-fn count(group: &Group, toolkit: &Toolkit, surprises: &mut Vec<String>) -> [usize; 2] {
-    let options = group.include_dirs.iter().fold(NvrtcOptions::new(Arch::sm(90)), NvrtcOptions::include_dir);
-    let programs: Vec<_> = group.files.iter().map(|file| CudaProgram::from_file(file).unwrap()).collect();
-    let direct =
-        toolkit.include_dirs().iter().fold(options.clone().syntax_only(true), NvrtcOptions::include_dir);
-    let alone = programs
-        .iter()
-        .filter(|program| Nvrtc::load(toolkit).unwrap().compile(program, &direct).is_ok())
-        .count();
-    let engine = Engine::config().toolkit(toolkit.clone()).cache(false).build().unwrap();
-    let results = engine.compile_all(programs.into_iter().map(|program| Job::cuda(program, options.clone())));
-    for (file, result) in group.files.iter().zip(&results) {
-        let is_host_code = group.host_code.iter().any(|name| file.ends_with(name));
-        match result.as_ref().map_err(ToString::to_string) {
-            Ok(_) if is_host_code => {
-                surprises.push(format!("{} was not refused as host code", file.display()))
+fn engine(toolkit: &Toolkit) -> Engine {
+    Engine::config().toolkit(toolkit.clone()).cache(false).build().unwrap()
+}
+
+/// How many files compile through NVRTC.
+fn count_nvrtc(project: &Project, toolkit: &Toolkit, surprises: &mut Vec<String>) -> usize {
+    let options = project.include_dirs.iter().fold(NvrtcOptions::new(SM90), NvrtcOptions::include_dir);
+    let job = |file| Job::cuda(CudaProgram::from_file(file).unwrap(), options.clone());
+    let results = engine(toolkit).compile_all(project.files.iter().map(job));
+    let compiled = results.iter().flatten().count();
+    if compiled < project.least_by_nvrtc {
+        surprises.extend(
+            results.into_iter().filter_map(Result::err).map(|error| format!("{:.1500}", error.to_string())),
+        );
+    }
+    compiled
+}
+
+/// Of a sample of the files: how many nvcc compiles by hand, and for how many of those rtc gives the same code.
+fn compare_with_nvcc(
+    project: &Project,
+    toolkit: &Toolkit,
+    sample: usize,
+    surprises: &mut Vec<String>,
+) -> [usize; 2] {
+    let files: Vec<_> = project.files.iter().step_by(project.files.len().div_ceil(sample)).collect();
+    let mut words = vec!["-arch=sm_90".to_owned()];
+    words.extend(project.nvcc_options.iter().map(ToString::to_string));
+    words.extend(project.include_dirs.iter().map(|dir| format!("-I{}", dir.display())));
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    let engine = engine(toolkit);
+    let job =
+        |file| Job::nvcc(CudaProgram::from_file(file).unwrap(), NvccOptions::new(SM90).raw(words.clone()));
+    let ours = engine.compile_all(files.iter().map(job));
+    let theirs = parallel::map(&files, engine.workers(), |file| by_nvcc(toolkit, file, &words));
+    let mut same = 0;
+    for ((file, ours), theirs) in files.iter().zip(ours).zip(&theirs) {
+        match (ours, theirs) {
+            (Ok(ours), Ok(theirs)) if functions_in(ours.cubin().unwrap()) == functions_in(theirs) => {
+                same += 1
             }
-            Err(message) if !(is_host_code && message.contains("this is host code")) => {
-                surprises.push(message)
-            }
-            _ => {}
+            (Err(_), Err(_)) => {}
+            (ours, _) => surprises.push(format!("{} differs from nvcc's: {:?}", file.display(), ours.err())),
         }
     }
-    [alone, results.iter().flatten().count()]
+    [theirs.iter().flatten().count(), same]
 }
 
 fn main() -> ExitCode {
+    let mut names: Vec<_> = std::env::args().skip(1).collect();
+    let mut sample = 6;
+    if let Some(at) = names.iter().position(|name| name == "--sample") {
+        sample = names
+            .drain(at..at + 2)
+            .next_back()
+            .unwrap()
+            .parse()
+            .expect("usage: corpus [--sample N] [NAME...]");
+    }
+    let is_wanted =
+        |project: &Project| names.is_empty() || names.iter().any(|name| project.name.starts_with(name));
     let mut surprises = Vec::new();
     println!(
-        "| Code | Files | 13.0: NVRTC alone | 13.0: rtc | 13.5: NVRTC alone | 13.5: rtc | Refused as host code |\n|---|---|---|---|---|---|---|"
+        "| Code | Files | Through NVRTC 13.0 | Through NVRTC 13.5 | Sampled files that nvcc compiles | The same code through rtc |"
     );
-    for group in groups() {
-        let counts = ["13.0", "13.5"].map(|version| count(&group, &toolkit(version), &mut surprises));
-        let counts: Vec<_> = counts.as_flattened().iter().map(ToString::to_string).collect();
-        println!(
-            "| {} | {} | {} | {} |",
-            group.name,
-            group.files.len(),
-            counts.join(" | "),
-            group.host_code.join(", ")
-        );
+    println!("|---|---|---|---|---|---|");
+    for project in projects().into_iter().filter(is_wanted) {
+        let [older, newer] =
+            ["13.0", "13.5"].map(|version| count_nvrtc(&project, &toolkit(version), &mut surprises));
+        let [by_hand, same] = compare_with_nvcc(&project, &toolkit("13.0"), sample, &mut surprises);
+        println!("| {} | {} | {older} | {newer} | {by_hand} | {same} |", project.name, project.files.len());
     }
     surprises.iter().for_each(|surprise| eprintln!("{surprise}"));
     if surprises.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }

@@ -3,6 +3,7 @@
 use std::fs;
 
 use rtc_build::{Arch, Build};
+use rtc_core::toolkit::Component;
 use rtc_jit::Toolkit;
 use rtc_tests::{Project, SM80, Suite, assert_error, ir};
 
@@ -29,6 +30,14 @@ fn images(project: &Project) -> Vec<rtc_jit::Artifact> {
 }
 
 fn kernels_get_the_types_of_their_declarations(toolkit: &Toolkit) {
+    check_types(toolkit, Build::new().nvrtc(), "DynKernel");
+    if toolkit.has(Component::Nvcc) {
+        check_types(toolkit, Build::new(), "Kernel<(InOut<f32>,)>");
+    }
+}
+
+/// NVRTC cannot be asked for the type of an `extern "C"` kernel in a namespace.
+fn check_types(toolkit: &Toolkit, build: Build, in_namespace: &str) {
     let project = Project::new(toolkit);
     let source = r#"
         #include "types.h"
@@ -43,7 +52,7 @@ fn kernels_get_the_types_of_their_declarations(toolkit: &Toolkit) {
     let unread = project.write("unread.h", "");
     let files =
         [project.write("3 \"d\".cu", source), project.write("ir.ll", ir(toolkit, "%y = fadd float %x, 1.0"))];
-    let (text, directives) = run(&project, Build::new().files(&files).archs([SM80, Arch::sm(90)])).unwrap();
+    let (text, directives) = run(&project, build.files(&files).archs([SM80, Arch::sm(90)])).unwrap();
     let squeezed: String = text.replace("::rtc_driver::", "").split_whitespace().collect();
     let result_of = |name: &str| {
         squeezed
@@ -62,7 +71,7 @@ fn kernels_get_the_types_of_their_declarations(toolkit: &Toolkit) {
     assert_eq!(result_of("deep_mangled"), "Kernel<([u8;12],In<u8>,InOut<u8>,i8,)>");
     assert_eq!(
         (result_of("newer"), result_of("unseen"), result_of("k")),
-        ("Kernel<(bool,)>", "DynKernel", "DynKernel")
+        ("Kernel<(bool,)>", in_namespace, "DynKernel")
     );
     assert!(text.contains("pub mod _3_d {") && text.contains(r#""3 \"d\".cu""#));
 
@@ -86,6 +95,7 @@ fn errors_name_every_file(toolkit: &Toolkit) {
         Build::new().archs([SM80]).files([project.write("a.cu", "\noops"), project.path("absent.cu")]);
     assert_error!(run(&project, build.clone()), "a.cu:2", "absent.cu: No such file");
     assert_error!(run(&project, build.clone().map_type("T", "u8>; evil")), "not the path of a Rust type");
+    assert_error!(run(&project, build.clone().nvrtc_options(["-w"])), "call `nvrtc()`");
     assert_error!(run(&project, build.instantiate("b.cu", "f<1>")), "b.cu, which is not among the files");
 }
 
@@ -101,15 +111,18 @@ fn a_type_that_no_kernel_takes_is_warned_of(toolkit: &Toolkit) {
 }
 
 fn a_large_module_can_be_split(toolkit: &Toolkit) {
+    [Build::new(), Build::new().nvrtc()].into_iter().for_each(|build| check_split(toolkit, build));
+}
+
+fn check_split(toolkit: &Toolkit, build: Build) {
     let project = Project::new(toolkit);
     let source: String =
         (0..20).map(|n| format!("extern \"C\" __global__ void k{n}(float* p) {{ *p += {n}; }}\n")).collect();
-    let (text, _) = run(
-        &project,
-        Build::new().file(project.write("many.cu", source)).archs([SM80]).split_large_modules(true),
-    )
-    .unwrap();
+    let (text, _) =
+        run(&project, build.file(project.write("many.cu", source)).archs([SM80]).split_large_modules(true))
+            .unwrap();
     assert_eq!(text.matches("load_or(&IMAGES[2]").count(), 20);
+    assert_eq!(text.matches("InOut<f32>").count(), 20);
     let cubins = images(&project).into_iter().flat_map(|image| rtc_core::inspect::fatbin_cubins(&image));
     assert_eq!(cubins.map(|cubin| cubin.inspect().unwrap().kernels.len()).collect::<Vec<_>>(), [10, 10]);
 }

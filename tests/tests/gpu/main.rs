@@ -1,5 +1,6 @@
 //! rtc-driver on a real GPU, with results checked against the CPU. `cargo xtask gpu-pack` bundles it.
 
+mod host_code;
 mod kernels;
 mod launching;
 mod loading;
@@ -69,9 +70,14 @@ fn assert_close(found: &[f32], expected: impl IntoIterator<Item = f32>, toleranc
 
 fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
-    for register in
-        [kernels::register, launching::register, loading::register, signatures::register, stream::register]
-    {
+    for register in [
+        host_code::register,
+        kernels::register,
+        launching::register,
+        loading::register,
+        signatures::register,
+        stream::register,
+    ] {
         register(&mut suite);
     }
     suite.run()

@@ -7,6 +7,7 @@ use crate::Shell;
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, one_json_line_for_each_input_in_order);
     suite.on(Suite::ONE, each_kind_of_failure_has_its_status);
+    suite.on(Suite::ONE, nvcc_takes_host_code);
     suite.on(Suite::ONE, outputs_names_and_kernels);
     suite.on(Suite::ONE, an_output_is_what_was_asked_for_and_replaces_no_header);
     suite.on_with(Suite::ONE, &[Need::Program("script")], a_terminal_gets_colour_and_long_work_a_bar);
@@ -183,4 +184,28 @@ fn an_output_is_what_was_asked_for_and_replaces_no_header(toolkit: &Toolkit) {
     shell.text("rtc compile k.cu --arch sm_90 && rtc compile k.cu --arch sm_90 --emit ptx");
     shell.expect("rtc compile k.cubin --arch sm_90 --arch sm_80 --emit fatbin", 1, &["cannot serve sm_80"]);
     shell.expect("rtc compile k.ptx --arch compute_80 --emit fatbin", 1, &["cannot serve compute_80"]);
+}
+
+fn nvcc_takes_host_code(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("k.cu", case("host-code/launched_templates.cu"));
+    shell.0.write("use.cu", "__device__ int twice(int); __global__ void k(int* p) { *p = twice(GAIN); }");
+    shell.0.write(
+        "twice.cu",
+        "#include <vector>\n__device__ int twice(int x) { return 2 * x; } std::vector<int> v;",
+    );
+    let kernels = |line: &str| shell.json(line, 0)[0]["kernels"].as_array().unwrap().len();
+    assert_eq!(
+        kernels("rtc compile k.cu --nvcc --arch sm_80 --json --name 'zero<char>' -- -O3 -Xcompiler -fPIC"),
+        5
+    );
+    assert_eq!(
+        kernels("rtc compile - --nvcc --arch sm_80,compute_80 --emit fatbin -o k.fatbin --json < k.cu"),
+        4
+    );
+    assert_eq!(kernels("rtc link use.cu twice.cu --nvcc --arch sm_80 -o l.cubin --json -- -DGAIN=2"), 1);
+    shell.expect("rtc compile k.cu --nvcc --arch sm_80 -- --no-such-option", 1, &["no-such-option"]);
+    shell.expect("NVCC_CCBIN=absent rtc compile k.cu --nvcc --arch sm_80", 3, &["Install g++"]);
+    assert!(shell.text("rtc doctor").contains("through nvcc"));
+    assert!(shell.text("NVCC_CCBIN=absent rtc doctor").contains("the nvcc front end does not work"));
 }

@@ -26,6 +26,8 @@ const FILES: [&str; 11] = [
     "fill",
 ];
 
+const OPTIONS: [&str; 3] = ["-std=c++17", "--expt-relaxed-constexpr", "-w"];
+
 fn nvcc(report: &mut Report, files: &[PathBuf], kind: &str) {
     let program = toolkit().root().join("bin/nvcc");
     if !program.exists() {
@@ -33,11 +35,8 @@ fn nvcc(report: &mut Report, files: &[PathBuf], kind: &str) {
     }
     let compile = |index: usize| {
         let mut command = Command::new(&program);
-        command.args([
+        command.args(OPTIONS).args([
             kind,
-            "-std=c++17",
-            "--expt-relaxed-constexpr",
-            "-w",
             "-gencode=arch=compute_90,code=sm_90",
             "-o",
             &format!("nvcc-{index}"),
@@ -66,6 +65,7 @@ fn build(files: &[PathBuf], splits: bool) {
         .files(files)
         .archs([SM90])
         .ptx_fallback(false)
+        .nvcc_options(OPTIONS)
         .split_large_modules(splits)
         .compile_into(out.path(), "kernels")
         .unwrap();
@@ -119,7 +119,7 @@ pub(crate) fn rows() -> Vec<Row> {
         row("whole", "cold", "1x").trial(all_with_nvcc),
         row("edit", "one line of affine.cu edited", "1x")
             .trial(|report| nvcc(report, &[checkout(), vec![edit()]].concat()[FILES.len()..], "-fatbin")),
-        row("clean", "after `cargo clean`", "100x").trial(all_with_nvcc),
+        row("clean", "after `cargo clean`", "30x").trial(all_with_nvcc),
         variants("tiny", 1),
         variants("half", 64),
     ]

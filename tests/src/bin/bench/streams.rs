@@ -86,7 +86,7 @@ fn dfdx() -> Vec<Kernel> {
         source: fs::read_to_string(path).unwrap(),
         include_dirs: vec![utilities.display().to_string()],
     };
-    cuda_files(&corpus_dir().join("dfdx/src"), true).iter().map(|path| kernel(path)).collect()
+    cuda_files(&corpus_dir().join("dfdx/src")).iter().map(|path| kernel(path)).collect()
 }
 
 /// Times `timed` after `seen` on one side.
