@@ -138,6 +138,8 @@ impl Invocation<'_> {
         let folder = input.folder.to_string_lossy();
         let arch = options.arch();
         let (arch, kind) = match (options.get("--dlink-time-opt"), arch.is_virtual()) {
+            // Older releases make LTO IR only on the way to a fatbin.
+            (Some(_), _) if self.toolkit.version().major < 13 => (arch.to_real(), "--fatbin"),
             (Some(_), _) => (arch.to_real(), "--ltoir"),
             (None, true) => (arch, "--ptx"),
             (None, false) => (arch, "--cubin"),
@@ -156,7 +158,7 @@ impl Invocation<'_> {
             "--x=cu".to_owned(),
         ];
         words.extend(input.stable_path.iter().map(|path| format!("-Xcicc=--orig_src_path_name={path}")));
-        if wants_stubs && kind != "--cubin" {
+        if wants_stubs && kind == "--ptx" {
             for (option, file) in [
                 ("stub_file_name", "own.stub.c"),
                 ("gen_c_file_name", "own.c"),
@@ -224,7 +226,7 @@ fn check(flag: &Flag) -> rtc_core::Result<()> {
 impl Run {
     /// The artifact that was asked for, and with a cubin its PTX.
     pub(super) fn outputs(&self, options: &NvccOptions) -> rtc_core::Result<Vec<Vec<u8>>> {
-        let mut outputs = vec![self.output()?];
+        let mut outputs = vec![self.kept(".ltoir").map_or_else(|| self.output(), Ok)?];
         if !options.arch().is_virtual() && options.get("--dlink-time-opt").is_none() {
             outputs.extend(self.kept(".ptx"));
         }

@@ -13,11 +13,13 @@ use rustix::process::{self, Signal};
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Runs `work` with `folder` for temporary files. If the host ends meanwhile, so does this worker's process
-/// group, and the folder is removed. The worker must lead that group, and have no other thread.
+/// group, and the folder is removed. The worker must lead that group.
 pub(crate) fn with_programs_in<T>(folder: &Path, work: impl FnOnce() -> T) -> T {
     let host = process::getppid();
-    // SAFETY: no other thread exists that could be reading the environment.
-    unsafe { std::env::set_var("TMPDIR", folder) };
+    let usual_folder = std::env::temp_dir();
+    // SAFETY: between two jobs, no other thread of a worker runs.
+    let set_folder = |folder: &Path| unsafe { std::env::set_var("TMPDIR", folder) };
+    set_folder(folder);
     let (running, has_ended) = mpsc::channel::<()>();
     let result = thread::scope(|scope| {
         let watch = move || {
@@ -38,6 +40,7 @@ pub(crate) fn with_programs_in<T>(folder: &Path, work: impl FnOnce() -> T) -> T 
     if process::getppid() != host {
         end_group(folder);
     }
+    set_folder(&usual_folder);
     result
 }
 
