@@ -8,6 +8,8 @@ use crate::{Error, Result};
 
 /// The largest file that is read. It keeps a device or an endless pipe from filling memory.
 const MAX_FILE_SIZE: u64 = 2 << 30;
+/// A longer log is shortened, or it would make every cache hit slow.
+const LONGEST_LOG: usize = 16 << 20;
 const TOO_LARGE: &str = "it is larger than the limit of 2 GiB";
 
 /// Turns UTF-16 into UTF-8, drops a byte-order mark and makes a lone CR end its line, as in nvcc.
@@ -67,7 +69,26 @@ fn line_at(text: &[u8], offset: usize) -> usize {
 /// A log as text. Logs echo source bytes, which need not be UTF-8.
 pub(crate) fn log(mut bytes: Vec<u8>) -> String {
     trim_terminator(&mut bytes);
-    String::from_utf8_lossy(&bytes).into_owned()
+    String::from_utf8_lossy(&if bytes.len() > LONGEST_LOG { shortened(&bytes) } else { bytes }).into_owned()
+}
+
+/// A log's start, and after that only its errors. Each message about a very long line quotes that line whole.
+fn shortened(log: &[u8]) -> Vec<u8> {
+    const KEPT: usize = 1 << 20;
+    const LONGEST_LINE: usize = 2000;
+    let mut kept = Vec::new();
+    for line in log.split(|&byte| byte == b'\n') {
+        let line = &line[..line.len().min(LONGEST_LINE)];
+        let is_error = || !line.starts_with(b" ") && memchr::memmem::find(line, b"error").is_some();
+        if kept.len() < KEPT || kept.len() < 2 * KEPT && is_error() {
+            kept.extend(line.iter().chain(b"\n"));
+        }
+    }
+    let note = format!(
+        "\nnote: the log had {} MiB, so long lines were cut and later warnings left out\n",
+        log.len() >> 20
+    );
+    [kept, note.into_bytes()].concat()
 }
 
 /// A file's path as a program name, and its bytes. A file of more than 2 GiB is refused.

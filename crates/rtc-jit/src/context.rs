@@ -6,7 +6,7 @@ use std::{
         atomic::{AtomicU64, AtomicUsize, Ordering},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rtc_core::{Toolkit, hooks::Cancel};
@@ -34,12 +34,13 @@ pub(crate) struct Context {
     launcher: Launcher,
     jobs_seen: AtomicU64,
     stats: Mutex<Stats>,
+    /// The free memory before the present jobs began, and when it was read.
+    free_memory: Mutex<Option<(u64, Instant)>>,
     // These are made by the first job that needs them, so that a cache hit in a new process pays for none.
-    cores: OnceLock<usize>,
+    processors: OnceLock<usize>,
     executor: OnceLock<Arc<Executor>>,
     scheduler: OnceLock<Scheduler>,
     workers: OnceLock<Workers>,
-    default_memory_limit: OnceLock<u64>,
 }
 
 impl Context {
@@ -60,13 +61,18 @@ impl Context {
             launcher,
             jobs_seen: AtomicU64::new(0),
             stats: Mutex::default(),
-            cores: OnceLock::new(),
+            free_memory: Mutex::default(),
+            processors: OnceLock::new(),
             executor: OnceLock::new(),
             scheduler: OnceLock::new(),
             workers: OnceLock::new(),
-            default_memory_limit: OnceLock::new(),
             config,
         })
+    }
+
+    /// The settings for another engine that is just like this one.
+    pub(crate) fn config(&self) -> Config {
+        self.config.clone().toolkit(self.toolchain.toolkit.clone())
     }
 
     /// Cancels every job, and waits for uploads. The workers end with the last job.
@@ -82,14 +88,28 @@ impl Context {
         self.jobs_seen.fetch_add(1, Ordering::Relaxed)
     }
 
+    /// The bytes that this engine's jobs can share. While several run, what they take would count against
+    /// them, so the figure then only rises.
+    fn free_memory(&self) -> u64 {
+        const KEPT_FOR: Duration = Duration::from_secs(1);
+        let mut known = lock(&self.free_memory);
+        let earlier = match *known {
+            Some((bytes, read_at)) if read_at.elapsed() < KEPT_FOR => return bytes,
+            Some((bytes, _)) if self.unfinished.load(Ordering::Relaxed) > 1 => bytes,
+            _ => 0,
+        };
+        known.insert((sys::free_memory().max(earlier), Instant::now())).0
+    }
+
+    fn processors(&self) -> usize {
+        let available = || thread::available_parallelism().map_or(1, usize::from);
+        self.config.workers.unwrap_or_else(|| *self.processors.get_or_init(available))
+    }
+
     /// The most jobs that run at once.
     pub(crate) fn cores(&self) -> usize {
-        *self.cores.get_or_init(|| {
-            self.config.workers.unwrap_or_else(|| {
-                let by_memory = (sys::free_memory() / GIB).max(1).try_into().unwrap_or(usize::MAX);
-                thread::available_parallelism().map_or(1, usize::from).min(by_memory)
-            })
-        })
+        let by_memory = || (self.free_memory() / GIB).max(1).try_into().unwrap_or(usize::MAX);
+        self.config.workers.unwrap_or_else(|| self.processors().min(by_memory()))
     }
 
     /// How many cores each unfinished job can count on. Under a jobserver, the others are not ours.
@@ -102,12 +122,12 @@ impl Context {
 
     pub(crate) fn executor(&self) -> &Arc<Executor> {
         // One thread for each running job, one for each suspended job, and some for look-ups.
-        self.executor.get_or_init(|| Executor::new(self.cores().saturating_mul(2).saturating_add(2)))
+        self.executor.get_or_init(|| Executor::new(self.processors().saturating_mul(2).saturating_add(2)))
     }
 
     pub(crate) fn scheduler(&self) -> &Scheduler {
         // A suspended job would keep its jobserver token, which the awaited job may need.
-        self.scheduler.get_or_init(|| Scheduler::new(self.cores(), !self.permits.are_shared()))
+        self.scheduler.get_or_init(|| Scheduler::new(!self.permits.are_shared()))
     }
 
     pub(crate) fn workers(&self) -> &Workers {
@@ -119,8 +139,7 @@ impl Context {
     }
 
     pub(crate) fn memory_limit(&self) -> u64 {
-        let default = || (sys::free_memory() / 4 * 3).clamp(GIB / 2, 16 * GIB);
-        self.config.memory_limit.unwrap_or_else(|| *self.default_memory_limit.get_or_init(default))
+        self.config.memory_limit.unwrap_or_else(|| (self.free_memory() / 4 * 3).clamp(GIB / 2, 16 * GIB))
     }
 
     pub(crate) fn timeout(&self, job: &Job) -> Duration {

@@ -12,7 +12,7 @@ use rtc_core::hooks::Cancel;
 
 use crate::{
     Compiled, Error, Job, Result,
-    cache::{Entry, Key},
+    cache::{Claim, Entry, Key, Rival},
     context::Context,
     frontend::{Output, Request, Task, headers::IncludeRoots, nvrtc::pause::PausePlan},
     schedule::{Core, JobId, Priority, Scheduled, Shares},
@@ -89,36 +89,34 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
         result: cache.map(|(_, key)| key.digest()),
         headers: plan.as_ref().map(|plan| plan.waiting_key(&job.request)),
     };
-    let mut rival_seen_at = None;
-    let (core, _claim) = loop {
+    let mut rival = Rival::default();
+    let (core, claim) = loop {
         // Schedule.
-        let core = engine.scheduler().core(job.clone(), shares).await.ok_or_else(Error::cancelled)?;
+        let core = engine
+            .scheduler()
+            .core(job.clone(), shares, engine.cores())
+            .await
+            .ok_or_else(Error::cancelled)?;
         let Some((cache, key)) = &cache else { break (core, None) };
 
         // Claim the key among all processes. This comes after the wait for a core, or the jobs queued in
         // one process would keep all others from compiling them.
-        let claim = cache.claim(key);
-        // The holder may have been stopped, so nobody waits for longer than a compile may take.
-        let is_overdue = |since: Instant| since.elapsed() >= engine.timeout(&job.job);
-        // A job that has to wait gives its core back, and tries the claim until it is free.
-        let core = (claim.is_some() || rival_seen_at.is_some_and(is_overdue)).then_some(core);
-        if core.is_none() {
-            let since = *rival_seen_at.get_or_insert_with(Instant::now);
-            while cache.claim(key).is_none() && !is_overdue(since) && !job.is_cancelled() {
-                engine.executor().sleep(CLAIM_RETRY_INTERVAL).await;
-            }
+        let claimed = cache.claim(key, &mut rival).map(|claim| (core, Some(claim)));
+        // Otherwise the job has given its core back, and waits until the key is free.
+        while claimed.is_none() && cache.claim(key, &mut rival).is_none() && !job.is_cancelled() {
+            engine.executor().sleep(CLAIM_RETRY_INTERVAL).await;
         }
         // Whoever had the key before may have stored the result.
         if let Ok((entry, tier)) = cache.find(key, roots) {
             return Ok(engine.count_hit(tier, job.compiled(entry, true)));
         }
-        if let Some(core) = core {
-            break (core, claim);
+        if let Some(claimed) = claimed {
+            break claimed;
         }
     };
 
     // Compile.
-    let mut output = compile(engine, &job, plan, &core)?;
+    let mut output = compile(engine, &job, plan, &core, claim.as_ref())?;
 
     // Store.
     output.contents.log = roots.abstract_log(&output.contents.log);
@@ -129,8 +127,18 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
     Ok(job.compiled(entry, false))
 }
 
-fn compile(engine: &Context, job: &PreparedJob, plan: Option<PausePlan>, core: &Core) -> Result<Output> {
+fn compile(
+    engine: &Context,
+    job: &PreparedJob,
+    plan: Option<PausePlan>,
+    core: &Core,
+    claim: Option<&Claim>,
+) -> Result<Output> {
+    // This is polled for as long as the job waits for a token or runs.
     let is_cancelled = &|| {
+        if let Some(claim) = claim.filter(|_| !job.suspension.is_on()) {
+            claim.show_progress();
+        }
         engine.scheduler().sweep_now_and_then();
         job.is_cancelled()
     };

@@ -86,12 +86,14 @@ impl Installer {
         let in_folder = Error::io(&self.folder);
         fs::create_dir_all(&self.folder).map_err(&in_folder)?;
         let lock = File::create(self.folder.join(".lock")).map_err(&in_folder)?;
-        lock.lock().map_err(&in_folder)?;
+        // Where the file system has no locks, two installers may both download, and one replaces the other.
+        let is_alone = lock.lock().is_ok();
         if let Some(toolkit) = self.installed(version) {
             return Ok(toolkit);
         }
         // Under the lock, any staging folder is what a killed installer left.
-        for name in layout::names_in(&self.folder).filter(|name| name.starts_with(STAGING_PREFIX)) {
+        for name in layout::names_in(&self.folder).filter(|name| is_alone && name.starts_with(STAGING_PREFIX))
+        {
             fs::remove_dir_all(self.folder.join(name)).map_err(&in_folder)?;
         }
 

@@ -3,6 +3,7 @@
 mod build;
 mod differential;
 mod headers;
+mod hosts;
 mod isolation;
 mod jobs;
 mod model;
@@ -21,6 +22,7 @@ fn main() -> std::process::ExitCode {
         build::register,
         differential::register,
         headers::register,
+        hosts::register,
         isolation::register,
         jobs::register,
         model::register,

@@ -89,8 +89,10 @@ fn a_large_module_is_split(toolkit: &Toolkit) {
     let engine = Project::new(toolkit).config().cache(false).build().unwrap();
     let program = CudaProgram::new("k.cu", case("host-code/launched_templates.cu"));
     let module = engine.on_demand(program.clone(), options()).unwrap();
-    assert_eq!((module.whole_because(), module.module().kernels.len()), (None, 4));
-    assert_eq!(module.kernels(&["zero<short>"]).unwrap().inspect().unwrap().kernels.len(), 1);
+    let can_split = toolkit.version() >= rtc_jit::Version::new(12, 9);
+    assert_eq!((module.whole_because().is_none(), module.module().kernels.len()), (can_split, 4));
+    let picked = module.kernels(&["zero<short>"]).unwrap().inspect().unwrap();
+    assert_eq!(picked.kernels.len(), if can_split { 1 } else { 4 });
     let with_static = program.with_source("static __global__ void k() {} void run() { k<<<1, 1>>>(); }");
     engine.compile_kernels(with_static, options(), &["k"]).unwrap().inspect().unwrap().kernel("k").unwrap();
 }

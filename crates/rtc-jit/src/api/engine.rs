@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures_lite::{FutureExt, future::block_on};
+use once_cell::sync::OnceCell;
 use rtc_core::{Toolkit, hooks::Cancel};
 
 use super::batch::Batch;
@@ -39,6 +40,25 @@ pub struct Engine(Arc<Owner>);
 struct Owner {
     context: Arc<Context>,
     process: u32,
+    /// The same engine in a forked child, which has none of this one's threads and workers.
+    in_child: OnceCell<Box<Owner>>,
+}
+
+impl Owner {
+    fn new(config: Config) -> Result<Self> {
+        Ok(Self {
+            context: Arc::new(Context::new(config)?),
+            process: std::process::id(),
+            in_child: OnceCell::new(),
+        })
+    }
+
+    fn in_this_process(&self) -> Result<&Arc<Context>> {
+        if self.process == std::process::id() {
+            return Ok(&self.context);
+        }
+        self.in_child.get_or_try_init(|| Self::new(self.context.config()).map(Box::new))?.in_this_process()
+    }
 }
 
 impl Drop for Owner {
@@ -82,20 +102,16 @@ impl Engine {
     }
 
     pub(super) fn with_config(config: Config) -> Result<Self> {
-        Ok(Self(Arc::new(Owner { context: Arc::new(Context::new(config)?), process: std::process::id() })))
+        Ok(Self(Arc::new(Owner::new(config)?)))
     }
 
-    pub(super) fn context(&self) -> &Context {
-        &self.0.context
+    pub(super) fn context(&self) -> &Arc<Context> {
+        // If the engine cannot be made anew, `prepare` reports that for every job.
+        self.0.in_this_process().unwrap_or(&self.0.context)
     }
 
     pub(super) fn prepare(&self, job: Job, cancel: Cancel) -> Result<Arc<PreparedJob>> {
-        if self.0.process != std::process::id() {
-            return Err(Error::Worker(
-                "this engine was made before a fork; make a new one in this process".to_owned(),
-            ));
-        }
-        pipeline::prepare(self.context(), job, cancel)
+        pipeline::prepare(self.0.in_this_process()?, job, cancel)
     }
 
     /// Runs a job on one of the engine's threads, which then calls `done`.
@@ -105,7 +121,7 @@ impl Engine {
         lane: Lane,
         done: impl FnOnce(Result<Compiled>) + Send + 'static,
     ) {
-        let context = self.0.context.clone();
+        let context = self.context().clone();
         self.context().executor().spawn(lane, async move {
             let result = if job.is_cancelled() { Err(Error::cancelled()) } else { run(&context, job).await };
             // It wakes the caller's task, which is the user's code.

@@ -20,6 +20,8 @@ pub struct Pending {
     outcome: Arc<Outcome>,
     cancel: Cancel,
     job: Weak<PreparedJob>,
+    /// A forked child has a copy of this value, and none of the threads that would give it a result.
+    process: u32,
     /// Keeps the workers alive.
     engine: Engine,
 }
@@ -51,7 +53,13 @@ impl Pending {
         let lane = if job.is_background { Lane::Bulk } else { Lane::Fast };
         let prepared = engine.prepare(job, cancel.clone());
         let job = prepared.as_ref().map_or(Weak::new(), Arc::downgrade);
-        let pending = Self { outcome: outcome.clone(), cancel, job, engine: engine.clone() };
+        let pending = Self {
+            outcome: outcome.clone(),
+            cancel,
+            job,
+            process: std::process::id(),
+            engine: engine.clone(),
+        };
         match prepared {
             Ok(job) => engine.start(job, lane, move |result| outcome.set(result)),
             Err(error) => outcome.set(Err(error)),
@@ -60,7 +68,11 @@ impl Pending {
     }
 
     fn move_up(&self) {
-        if let Some(job) = self.job.upgrade()
+        if self.process != std::process::id() {
+            self.outcome.set(Err(crate::Error::Worker(
+                "this job was submitted before a fork; submit it again".to_owned(),
+            )));
+        } else if let Some(job) = self.job.upgrade()
             && job.mark_awaited()
         {
             self.engine.context().scheduler().reconsider(&*job);

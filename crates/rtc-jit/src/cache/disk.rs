@@ -3,7 +3,7 @@
 //! ```text
 //! v1/<first two digits>/<key>.<slot>   entries; a key has one slot for each state of its headers
 //! v1/tmp/entry-*                       entries being written
-//! v1/lock                              one locked byte for each key being compiled; its content is the size
+//! v1/lock                              a locked range for each key being compiled; its content is the size
 //! ```
 
 use std::{
@@ -20,7 +20,7 @@ use crate::{
     Error, Result,
     frontend::headers::IncludeRoots,
     sys::variable,
-    sys::{self, RangeLock},
+    sys::{self, Locking, RangeLock},
 };
 
 /// How many states of its headers a key keeps, so that switching branches or checkouts does not recompile.
@@ -92,11 +92,11 @@ impl DiskCache {
         }
     }
 
-    pub(super) fn try_lock(&self, offset: u64) -> io::Result<Option<RangeLock>> {
+    pub(super) fn try_lock(&self, offset: u64) -> io::Result<Locking> {
         self.in_dir(&self.path(""), || RangeLock::try_take(&self.path("lock"), offset))
     }
 
-    pub(super) fn claim(&self, key: &Key) -> io::Result<Option<RangeLock>> {
+    pub(super) fn claim(&self, key: &Key) -> io::Result<Locking> {
         // The high bit keeps keys clear of the small offsets that upkeep locks.
         self.try_lock(u64::from_le_bytes(std::array::from_fn(|index| key.0[index])) | 1 << 63)
     }

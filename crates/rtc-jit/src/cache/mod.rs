@@ -4,6 +4,7 @@
 //! only while that is unchanged. Any fault of the cache is a logged miss.
 
 pub(crate) mod bundle;
+mod claim;
 mod disk;
 mod entry;
 mod key;
@@ -12,6 +13,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
+pub(crate) use claim::{Claim, Rival};
 pub use disk::DiskCache;
 pub(crate) use entry::Entry;
 pub(crate) use key::Key;
@@ -23,7 +25,7 @@ use crate::{
     Result,
     bounded::BoundedMap,
     frontend::headers::{IncludeRoots, Verdict},
-    sys::RangeLock,
+    sys::Locking,
 };
 
 /// Where a result was found.
@@ -32,11 +34,6 @@ pub(crate) enum Tier {
     Memory,
     Disk,
     Shared,
-}
-
-/// The right to compile a key. Others who want it wait, and then find the result.
-pub(crate) struct Claim {
-    _lock: Option<RangeLock>,
 }
 
 pub(crate) struct Cache {
@@ -98,12 +95,14 @@ impl Cache {
         Some((entry, Tier::Shared))
     }
 
-    /// `None` while another process or engine compiles this key.
-    pub(crate) fn claim(&self, key: &Key) -> Option<Claim> {
+    /// `None` while another process or engine is at work on this key. `rival` follows that one's progress
+    /// from one call to the next.
+    pub(crate) fn claim(&self, key: &Key, rival: &mut Rival) -> Option<Claim> {
         match self.disk.as_ref().map(|disk| disk.claim(key)) {
-            Some(Ok(None)) => None,
+            Some(Ok(Locking::Taken(lock))) => Some(Claim::new(Some(lock))),
+            Some(Ok(Locking::Held { pulse })) if rival.is_at_work(pulse) => None,
             // Where there can be no lock, compiling twice is the worst outcome.
-            taken => Some(Claim { _lock: taken.and_then(Result::ok).flatten() }),
+            _ => Some(Claim::new(None)),
         }
     }
 

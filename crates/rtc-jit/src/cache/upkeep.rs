@@ -9,6 +9,7 @@ use std::{
 };
 
 use super::{DiskCache, Entry, Key, disk::TEMPORARY_PREFIX};
+use crate::sys::Locking;
 
 const COUNT_LOCK: u64 = 0;
 const PRUNE_LOCK: u64 = 64;
@@ -74,7 +75,7 @@ impl DiskCache {
     pub(super) fn count(&self, change: impl FnOnce(u64) -> u64) -> io::Result<Option<u64>> {
         // The lock is held for microseconds, unless its holder has been stopped.
         for _ in 0..1000 {
-            let Some(lock) = self.try_lock(COUNT_LOCK)? else {
+            let Locking::Taken(lock) = self.try_lock(COUNT_LOCK)? else {
                 thread::sleep(Duration::from_micros(200));
                 continue;
             };
@@ -146,7 +147,8 @@ impl DiskCache {
 
     /// Frees a fifth of the limit, so that scans are rare. One process at a time is enough.
     pub(super) fn make_room(&self) -> io::Result<()> {
-        self.try_lock(PRUNE_LOCK)?.map_or(Ok(()), |_lock| self.shrink_to(self.limit / 5 * 4).map(drop))
+        let Locking::Taken(_lock) = self.try_lock(PRUNE_LOCK)? else { return Ok(()) };
+        self.shrink_to(self.limit / 5 * 4).map(drop)
     }
 
     fn shrink_to(&self, target: u64) -> io::Result<Usage> {

@@ -48,16 +48,22 @@ pub(crate) struct Core<'a> {
 }
 
 impl Scheduler {
-    pub(crate) fn new(cores: usize, can_suspend: bool) -> Self {
-        let queue = Queue::new(cores, can_suspend);
+    pub(crate) fn new(can_suspend: bool) -> Self {
+        let queue = Queue::new(1, can_suspend);
         Self(Mutex::new(State { queue, jobs: HashMap::new(), swept_at: Instant::now() }))
     }
 
-    /// Waits for a core. `None` if the job is cancelled first.
-    pub(crate) async fn core(&self, job: Arc<dyn Scheduled>, shares: Shares) -> Option<Core<'_>> {
+    /// Waits for one of `cores`, which is how many there now are. `None` if the job is cancelled first.
+    pub(crate) async fn core(
+        &self,
+        job: Arc<dyn Scheduled>,
+        shares: Shares,
+        cores: usize,
+    ) -> Option<Core<'_>> {
         let id = job.id();
         let core = Core { scheduler: self, id };
         self.change(|state| {
+            state.queue.cores = cores;
             state.queue.add(id, job.priority(), shares);
             state.jobs.insert(id, (job.clone(), None));
         });

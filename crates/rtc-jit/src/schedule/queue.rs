@@ -52,7 +52,7 @@ struct Entry {
 }
 
 pub(super) struct Queue {
-    cores: usize,
+    pub(super) cores: usize,
     can_suspend: bool,
     jobs: HashMap<JobId, Entry>,
     ready: BTreeSet<(Priority, JobId)>,

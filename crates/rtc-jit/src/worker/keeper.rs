@@ -33,6 +33,8 @@ pub(super) struct PausedCompiler {
 /// The processes that wait for work, each with the time when it was last used.
 #[derive(Default)]
 pub(super) struct Waiting {
+    /// The rights that the host had when they were started.
+    credentials: (u32, u32),
     pub(super) blank: Option<(Arc<Template>, Instant)>,
     pub(super) paused: HeldCompilers<Arc<PausedCompiler>>,
     /// Workers that can take any job that does not pause.
@@ -63,8 +65,14 @@ impl Keeper {
         Ok(Self { waiting, chores })
     }
 
+    /// Once the host has dropped its privileges, no process that still has them is given a job.
     pub(super) fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        lock(&self.waiting)
+        let mut waiting = lock(&self.waiting);
+        let credentials = sys::credentials();
+        if waiting.credentials != credentials {
+            self.discard(std::mem::replace(&mut *waiting, Waiting { credentials, ..Waiting::default() }));
+        }
+        waiting
     }
 
     pub(super) fn spawn(&self, program: &Path) -> io::Result<Process> {

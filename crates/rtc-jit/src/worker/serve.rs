@@ -166,6 +166,7 @@ impl Holder for Worker {
     }
 
     fn accept(&self) {
+        lock(&self.channel).end_process_when_closed();
         self.send(&Report::Accepted);
     }
 

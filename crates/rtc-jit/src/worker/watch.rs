@@ -81,6 +81,10 @@ impl Suspension {
         }
     }
 
+    pub(crate) fn is_on(&self) -> bool {
+        lock(&self.0).since.is_some()
+    }
+
     /// Chooses the worker that is stopped while the job is suspended. The one before it runs again.
     fn apply_to(&self, worker: Option<(ProcessId, bool)>) {
         let mut state = lock(&self.0);

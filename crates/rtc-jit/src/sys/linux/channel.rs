@@ -1,12 +1,15 @@
 //! The socket between the engine and a worker.
 
 use std::{
+    ffi::c_int,
     io::{self, IoSlice, IoSliceMut, Read, Write},
     mem::MaybeUninit,
     os::{
-        fd::{AsFd, OwnedFd},
+        fd::{AsFd, AsRawFd, OwnedFd},
         unix::net::UnixStream,
     },
+    ptr,
+    sync::atomic::{AtomicI32, Ordering},
     time::{Duration, Instant},
 };
 
@@ -82,6 +85,35 @@ impl Channel {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         Ok((frame, handles))
+    }
+
+    /// Makes a computing worker end within a second of the engine closing its end. That is all a host
+    /// can do to a worker that it may no longer signal, having dropped its privileges.
+    pub(crate) fn end_process_when_closed(&self) {
+        static SOCKET: AtomicI32 = AtomicI32::new(-1);
+        extern "C" fn check(_: c_int) {
+            let mut socket = libc::pollfd { fd: SOCKET.load(Ordering::Relaxed), events: 0, revents: 0 };
+            // SAFETY: both calls are safe in a signal handler, and `errno` is left as it was.
+            unsafe {
+                let error = *libc::__errno_location();
+                if libc::poll(&mut socket, 1, 0) > 0 {
+                    libc::_exit(1);
+                }
+                *libc::__errno_location() = error;
+            }
+        }
+        SOCKET.store(self.0.as_raw_fd(), Ordering::Relaxed);
+        let interval = libc::timeval { tv_sec: 1, tv_usec: 0 };
+        // The timer counts the time spent computing, so it interrupts no wait. A fork starts without one.
+        // SAFETY: the handler has the right signature, and the timer's value is valid.
+        unsafe {
+            libc::signal(libc::SIGVTALRM, check as *const () as libc::sighandler_t);
+            libc::setitimer(
+                libc::ITIMER_VIRTUAL,
+                &libc::itimerval { it_interval: interval, it_value: interval },
+                ptr::null_mut(),
+            );
+        }
     }
 
     /// Whether something can be received, or the peer has gone, within `timeout`.

@@ -52,6 +52,11 @@ pub(crate) unsafe fn enter_if_worker(count: c_int, arguments: *const *const c_ch
     unsafe { libc::_exit(c_int::from(!is_served)) }
 }
 
+/// The user and the group whose rights this process has.
+pub(crate) fn credentials() -> (u32, u32) {
+    (process::geteuid().as_raw(), process::getegid().as_raw())
+}
+
 /// Whether this is a setuid, setgid or capability-bearing program.
 pub(crate) fn is_privileged() -> bool {
     // SAFETY: `getauxval` has no precondition.
@@ -77,9 +82,21 @@ fn prepare(parent: &str) -> std::io::Result<Channel> {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
         libc::mallopt(libc::M_TOP_PAD, 64 << 20);
     }
+    close_inherited_descriptors()?;
     let channel = Channel::to_engine(std::io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     Ok(channel)
+}
+
+/// A worker that kept the host's pipes and locks open would keep them from ever ending.
+fn close_inherited_descriptors() -> std::io::Result<()> {
+    let entries = std::fs::read_dir("/proc/self/fd")?.flatten();
+    let open: Vec<c_int> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+        // SAFETY: the host's code never runs in a worker, and ours has opened nothing yet.
+        unsafe { libc::close(descriptor) };
+    }
+    Ok(())
 }
 
 /// The path that starts this very executable again, even after its file was replaced, or why that would

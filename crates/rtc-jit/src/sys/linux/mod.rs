@@ -10,9 +10,11 @@ mod programs;
 mod resources;
 
 pub(crate) use channel::{Channel, Handles};
-pub(crate) use entry::{Initialiser, enter_if_worker, is_privileged, own_executable, worker_entry};
+pub(crate) use entry::{
+    Initialiser, credentials, enter_if_worker, is_privileged, own_executable, worker_entry,
+};
 pub(crate) use files::{
-    Folder, RangeLock, Stamp, create_dir, open_regular, path_bytes, path_from_bytes, temporary_file,
+    Folder, Locking, RangeLock, Stamp, create_dir, open_regular, path_bytes, path_from_bytes, temporary_file,
     was_moved_since,
 };
 pub(crate) use fork::{Forked, exit_at_once, fork_sibling};

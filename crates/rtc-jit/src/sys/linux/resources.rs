@@ -14,22 +14,40 @@ pub(crate) fn free_memory() -> u64 {
     machine.min(free_in_groups(Path::new("/sys/fs/cgroup"), &groups))
 }
 
+/// The files of a control group, and the lines of its `memory.stat`.
+struct GroupFiles {
+    limits: &'static [&'static str],
+    usage: &'static str,
+    reclaimable: &'static [&'static str],
+}
+
+const VERSION_1: GroupFiles = GroupFiles {
+    limits: &["memory.limit_in_bytes"],
+    usage: "memory.usage_in_bytes",
+    reclaimable: &["total_active_file ", "total_inactive_file "],
+};
+const VERSION_2: GroupFiles = GroupFiles {
+    limits: &["memory.max", "memory.high"],
+    usage: "memory.current",
+    reclaimable: &["active_file ", "inactive_file ", "slab_reclaimable "],
+};
+
 /// The least room in any of the process's control groups or their ancestors. Page cache can be reclaimed.
 fn free_in_groups(mount: &Path, groups: &str) -> u64 {
     let free_in = |line: &str| {
         let (controllers, group) = line.split_once(':')?.1.split_once(':')?;
-        let (root, [limit, usage, cache]) = match controllers {
-            "" => (mount.to_owned(), ["memory.max", "memory.current", "inactive_file "]),
-            "memory" => (
-                mount.join("memory"),
-                ["memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file "],
-            ),
+        let (root, files) = match controllers {
+            "" => (mount.to_owned(), &VERSION_2),
+            "memory" => (mount.join("memory"), &VERSION_1),
             _ => return None,
         };
         let room = |dir: &Path| {
-            let used = number_in(dir.join(usage), "")?
-                .saturating_sub(number_in(dir.join("memory.stat"), cache).unwrap_or(0));
-            Some(number_in(dir.join(limit), "")?.saturating_sub(used))
+            // No limit is written as `max` or as a huge number, and the statistics are slow to read.
+            let limits = files.limits.iter().filter_map(|name| number_in(dir.join(name), ""));
+            let limit = limits.min().filter(|limit| *limit < 1 << 60)?;
+            let reclaimable: u64 =
+                files.reclaimable.iter().filter_map(|label| number_in(dir.join("memory.stat"), label)).sum();
+            Some(limit.saturating_sub(number_in(dir.join(files.usage), "")?.saturating_sub(reclaimable)))
         };
         root.join(group.trim_start_matches('/'))
             .ancestors()
@@ -71,7 +89,10 @@ mod tests {
         for (file, text) in [
             ("pod/memory.max", "1000"),
             ("pod/memory.current", "700"),
-            ("pod/memory.stat", "anon 500\ninactive_file 200"),
+            ("pod/memory.stat", "anon 500\ninactive_file 50\nactive_file 100\nslab_reclaimable 50"),
+            ("throttled/memory.max", "max"),
+            ("throttled/memory.high", "300"),
+            ("throttled/memory.current", "100"),
             ("pod/job/memory.max", "max"),
             ("pod/job/memory.current", "100"),
             ("memory/old/memory.limit_in_bytes", "90"),
@@ -82,6 +103,7 @@ mod tests {
         }
         assert_eq!(free_in_groups(mount.path(), "0::/pod/job\n"), 500);
         assert_eq!(free_in_groups(mount.path(), "5:cpu:/x\n4:memory:/old\n"), 70);
+        assert_eq!(free_in_groups(mount.path(), "0::/throttled\n"), 200);
         assert_eq!(free_in_groups(mount.path(), "0::/\n"), u64::MAX);
     }
 }

@@ -1,0 +1,44 @@
+//! Lets one process compile a key while others wait, for as long as it makes progress.
+
+use std::{
+    sync::atomic::{AtomicU8, Ordering},
+    time::{Duration, Instant},
+};
+
+use crate::sys::RangeLock;
+
+/// A holder that shows no sign of life for this long has been stopped, or is the forked child of one that died.
+const PATIENCE: Duration = Duration::from_secs(4);
+
+/// The right to compile a key. Others who want it wait, and then find the result.
+pub(crate) struct Claim {
+    lock: Option<RangeLock>,
+    taken_at: Instant,
+    pulse: AtomicU8,
+}
+
+impl Claim {
+    pub(super) fn new(lock: Option<RangeLock>) -> Self {
+        Self { lock, taken_at: Instant::now(), pulse: AtomicU8::new(1) }
+    }
+
+    /// Tells those who wait, once a second, that the compile goes on.
+    pub(crate) fn show_progress(&self) {
+        let pulse = 1 + (self.taken_at.elapsed().as_secs() % 100) as u8;
+        if let Some(lock) = self.lock.as_ref().filter(|_| self.pulse.swap(pulse, Ordering::Relaxed) != pulse)
+        {
+            lock.show_pulse(pulse);
+        }
+    }
+}
+
+/// The last sign of life from the holder of a key, and when it was first seen.
+#[derive(Default)]
+pub(crate) struct Rival(Option<(u8, Instant)>);
+
+impl Rival {
+    pub(super) fn is_at_work(&mut self, pulse: u8) -> bool {
+        self.0.take_if(|(last, _)| *last != pulse);
+        self.0.get_or_insert((pulse, Instant::now())).1.elapsed() < PATIENCE
+    }
+}
