@@ -12,6 +12,7 @@ use rtc_tests::{Need, SM80, Suite, assert_error, case, toolkit};
 use crate::compile;
 
 pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::MODERN, the_kernels_and_variables_of_ir_survive_a_link);
     suite.on_those_with(Component::NvJitLink, every_pair_of_forms_links);
     suite.on_those_with(Component::NvJitLink, what_the_linker_would_let_pass_is_an_error);
     suite.on_with(
@@ -185,4 +186,15 @@ fn a_fatbin_holds_each_input_under_its_own_target(toolkit: &Toolkit) {
             );
         }
     }
+}
+
+fn the_kernels_and_variables_of_ir_survive_a_link(toolkit: &Toolkit) {
+    let program = rtc_core::NvvmProgram::new("k.ll", case("ir-link/k.ll"));
+    let options = rtc_core::NvvmOptions::new(SM80.to_virtual()).lto(true);
+    let lto_ir = rtc_core::Nvvm::load(toolkit).unwrap().compile(&program, &options).unwrap();
+    let linked = Linker::load(toolkit).unwrap().link(&Inputs::new().output(&lto_ir), &LinkOptions::new(SM80));
+    let module = linked.unwrap().inspect().unwrap();
+    let kernels = module.kernels.iter().map(|kernel| &kernel.symbol);
+    let symbols: Vec<_> = kernels.chain(module.variables.iter().map(|variable| &variable.symbol)).collect();
+    assert_eq!(symbols, ["k", "gain", "status"]);
 }

@@ -15,6 +15,7 @@ use rtc_tests::{
 
 pub(crate) fn register(suite: &mut Suite) {
     let is_root = std::fs::metadata("/proc/self").is_ok_and(|me| me.uid() == 0);
+    suite.on(Suite::ONE, the_hosts_constructors_run_once);
     suite.on(Suite::ONE, workers_inherit_no_descriptor);
     suite.on(Suite::ONE, a_profilers_signals_fail_no_job);
     suite.on(&["11.8"], an_ignored_sigchld_fails_no_job);
@@ -28,6 +29,30 @@ pub(crate) fn register(suite: &mut Suite) {
 
 fn storing(value: i64) -> Job {
     cuda(format!("#include <stdint.h>\n__device__ int value = {value};"))
+}
+
+/// Workers get the variables that begin with `LD_`.
+const CONSTRUCTOR_LOG: &str = "LD_RTC_TEST_CONSTRUCTOR_LOG";
+
+#[used]
+#[unsafe(link_section = ".init_array.00101")]
+static CONSTRUCTOR: extern "C" fn() = {
+    extern "C" fn append_to_log() {
+        if let Some(path) = std::env::var_os(CONSTRUCTOR_LOG) {
+            std::fs::write(&path, std::fs::read_to_string(&path).unwrap() + "ran\n").unwrap();
+        }
+    }
+    append_to_log
+};
+
+fn the_hosts_constructors_run_once(toolkit: &Toolkit) {
+    let compile = || drop(Project::new(toolkit).engine().compile(storing(1)).unwrap());
+    in_child(compile, |command| {
+        let project = Project::new(toolkit);
+        let log = project.write("log", "");
+        assert!(command.env(CONSTRUCTOR_LOG, &log).output().unwrap().status.success());
+        assert_eq!(std::fs::read_to_string(log).unwrap(), "ran\n");
+    });
 }
 
 fn workers_inherit_no_descriptor(toolkit: &Toolkit) {

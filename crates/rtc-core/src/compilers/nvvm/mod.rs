@@ -1,4 +1,5 @@
 mod check;
+mod keep;
 
 use std::{
     ffi::c_int,
@@ -13,12 +14,14 @@ use rtc_toolkit::Component;
 use super::{impl_compiler, read_version};
 use crate::{
     Arch, Artifact, ArtifactKind, Compiler, Error, Failure, Handle, Library, NvvmOptions, NvvmProgram,
-    Result, Status, Toolkit, Version,
+    Output, Result, Status, Toolkit, Version,
     artifact::Origin,
     compilation_output::{Contents, NvvmOutput},
     diagnostics::hints,
     ffi::{self, Registry, call, fetch},
-    inspect, os,
+    inspect,
+    options::Optimisation,
+    os,
     program::IrModule,
 };
 
@@ -131,9 +134,22 @@ impl Nvvm {
         os::run_shielded(|| run(&self.create(program)?, program.name(), options, Step::Verify))
     }
 
-    /// Verifies and compiles a program.
+    /// Verifies and compiles a program. As LTO IR, its kernels and variables are marked to survive a link.
     pub fn compile(self, program: &NvvmProgram, options: &NvvmOptions) -> Result<NvvmOutput> {
-        os::run_shielded(|| compile(self.create(program)?, program.name(), options))
+        let compile = |program: &NvvmProgram, options: &NvvmOptions| {
+            os::run_shielded(|| compile(self.create(program)?, program.name(), options))
+        };
+        if !options.is_lto() {
+            return compile(program, options);
+        }
+        // Bitcode cannot be searched for its kernels and variables, so a quick compile to PTX lists them.
+        let quick = compile(program, &options.clone().lto(false).optimisation(Optimisation::None))?;
+        let keeping = keep::module(
+            &quick.inspect()?,
+            quick.ptx()?.as_text().unwrap_or_default(),
+            &self.ir_versions()?.metadata(0),
+        );
+        compile(&program.clone().module("the list of what to keep", keeping), options)
     }
 
     /// Makes the C handle for a program, with its modules and, if they may call it, libdevice.

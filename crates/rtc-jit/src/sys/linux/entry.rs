@@ -18,8 +18,9 @@ pub(crate) type Initialiser = unsafe extern "C" fn(c_int, *const *const c_char, 
 /// Makes the executable run `$serve`, a `fn(Channel)`, in place of `main` when it is started as a worker.
 macro_rules! worker_entry {
     ($serve:path) => {
+        // The priority puts it before the executable's other constructors, which must not run again in a worker.
         #[used]
-        #[unsafe(link_section = ".init_array")]
+        #[unsafe(link_section = ".init_array.00000")]
         static WORKER_ENTRY: $crate::sys::Initialiser = {
             use std::ffi::{c_char, c_int};
             unsafe extern "C" fn enter(
