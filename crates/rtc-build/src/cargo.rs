@@ -3,7 +3,8 @@
 use std::path::Path;
 
 /// The variables that choose the toolkit.
-const VARIABLES: [&str; 5] = ["RTC_TOOLKIT", "CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"];
+const VARIABLES: [&str; 7] =
+    ["RTC_TOOLKIT", "CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "NVHPC_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"];
 
 #[derive(Default)]
 pub(crate) struct Directives(pub(crate) Vec<String>);

@@ -114,29 +114,48 @@ impl Installer {
     }
 }
 
-fn pip_install(requirements: &Path, target: &Path, scratch: &Path) -> Result<(), Error> {
+/// The user's Python or, if that is of a virtual environment without pip, as uv's are, the one behind it.
+fn python_with_pip(scratch: &Path) -> Result<PathBuf, Error> {
+    const FIND: &str = "import importlib.util, sys; \
+        print(sys.executable if importlib.util.find_spec('pip') else sys._base_executable)";
+    const CURE: &str = "Install Python with pip, or name one with RTC_PYTHON";
     let mut python = PathBuf::from(env::var_os("RTC_PYTHON").unwrap_or_else(|| "python3".into()));
     if python.components().count() > 1 {
         python = std::path::absolute(&python).map_err(Error::io(&python))?;
     }
+    let run = |python: &Path, arguments: [&str; 2]| {
+        let output = Command::new(python).args(arguments).current_dir(scratch).stdin(Stdio::null()).output();
+        let output = output
+            .map_err(|error| Error::Install(format!("cannot run {}: {error}. {CURE}", python.display())))?;
+        if !output.status.success() {
+            return Err(Error::Install(format!("{} has no pip. {CURE}", python.display())));
+        }
+        Ok(output.stdout)
+    };
+    let found = PathBuf::from(String::from_utf8_lossy(&run(&python, ["-c", FIND])?).trim_end());
+    run(&found, ["-c", "import pip"]).map(|_| found)
+}
+
+fn pip_install(requirements: &Path, target: &Path, scratch: &Path) -> Result<(), Error> {
+    let python = python_with_pip(scratch)?;
     let output = Command::new(&python)
         .args(["-m", "pip", "install", "--quiet", "--no-input", "--no-user", "--no-deps", "--no-compile"])
         .args(["--only-binary=:all:", "--require-hashes", "--requirement"])
         .arg(requirements)
         .arg("--target")
         .arg(target)
+        // These concern the user's own environment, and this install is none of it.
+        .env("PIP_REQUIRE_VIRTUALENV", "false")
+        .env_remove("PIP_PREFIX")
+        .env_remove("PIP_ROOT")
+        .env_remove("PIP_CONSTRAINT")
         // pip unpacks in the temporary folder first, which is often too small for these wheels.
         .env("TMPDIR", scratch)
         // Python would take a `pip.py` in the user's working directory for pip.
         .current_dir(scratch)
         .stdin(Stdio::null())
         .output()
-        .map_err(|error| {
-            Error::Install(format!(
-                "cannot run {}: {error}. Install Python with pip, or set RTC_PYTHON",
-                python.display()
-            ))
-        })?;
+        .map_err(Error::io(&python))?;
     if output.status.success() {
         return Ok(());
     }

@@ -151,7 +151,9 @@ pub(crate) fn toolkits_in(root: &Path) -> Result<Vec<Toolkit>, String> {
     if toolkits.is_empty() {
         let lib = root.join("lib");
         let pythons = names_in(&lib).filter(|name| name.starts_with("python"));
-        let sites = pythons.map(|python| lib.join(python).join("site-packages/nvidia"));
+        let sites = pythons.flat_map(|python| {
+            ["site", "dist"].map(|kind| lib.join(&python).join(format!("{kind}-packages/nvidia")))
+        });
         for nvidia in [root.join("nvidia"), root.clone()].into_iter().chain(sites) {
             let merged = names_in(&nvidia).filter(|name| name.strip_prefix("cu").is_some_and(is_number));
             toolkits.extend(merged.filter_map(|name| read(Layout::prefix(&nvidia.join(name)))));

@@ -10,9 +10,10 @@ use crate::{Error, Installer, Toolkit, Tried, Version, layout};
 
 /// A search for toolkits.
 ///
-/// If `RTC_TOOLKIT` is set, it is the only place. Otherwise the order is `CUDA_HOME`, `CUDA_PATH`, the
-/// active virtual environment, the active conda environment, what [`Installer`] installed (newest
-/// first), the prefix of the `nvcc` on `PATH`, `/usr/local/cuda`, `/usr/local/cuda-*`, `/opt/cuda` and `/usr`.
+/// If `RTC_TOOLKIT` is set, it is the only place. Otherwise the order is `CUDA_HOME`, `CUDA_PATH`,
+/// `CUDA_ROOT`, the active virtual environment, the active conda environment, what [`Installer`] installed
+/// (newest first), the prefix of the `nvcc` on `PATH`, the installs on `LD_LIBRARY_PATH`, `/usr/local/cuda`,
+/// `/usr/local/cuda-*`, `/opt/cuda`, `/usr`, the HPC SDK, and the wheels of the user's and the system's Python.
 pub struct Search {
     /// Lazy, because the first place usually has a toolkit and programs search as they start.
     places: Box<dyn Iterator<Item = Place>>,
@@ -33,7 +34,7 @@ struct Place {
 impl Place {
     /// The user asked for this toolkit by name, so a fuller one elsewhere must not displace it.
     fn is_chosen(&self) -> bool {
-        matches!(self.origin, "RTC_TOOLKIT" | "CUDA_HOME" | "CUDA_PATH")
+        matches!(self.origin, "RTC_TOOLKIT" | "CUDA_HOME" | "CUDA_PATH" | "CUDA_ROOT")
     }
 
     fn toolkits(&self) -> Result<Vec<Toolkit>, Tried> {
@@ -74,11 +75,23 @@ impl Search {
             versioned_folders(Path::new("/usr/local"), "cuda-", "/usr/local/cuda-*".into())
         });
         let system = iter::once("/usr/local/cuda".into()).chain(versioned.flatten());
+        let library_path = variable("LD_LIBRARY_PATH").unwrap_or_default();
+        let loaded =
+            iter::once_with(move || Vec::from_iter(env::split_paths(&library_path).filter_map(install_of)));
+        let sdk_root = variable("NVHPC_ROOT").map(PathBuf::from);
+        let hpc_sdk = iter::once_with(move || hpc_sdk_folders(sdk_root));
+        let pythons = variable("HOME")
+            .map(|home| Path::new(&home).join(".local"))
+            .into_iter()
+            .chain(["/usr/local".into()]);
         let places = iter::once(only)
-            .chain(["CUDA_HOME", "CUDA_PATH", "VIRTUAL_ENV", "CONDA_PREFIX"].map(named))
+            .chain(["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"].map(named))
             .chain(installed.flatten().map(folder("rtc toolkit install")))
             .chain(nvcc.flatten().map(folder("nvcc on PATH")))
-            .chain(system.chain(["/opt/cuda".into(), "/usr".into()]).map(folder("system")));
+            .chain(loaded.flatten().map(folder("LD_LIBRARY_PATH")))
+            .chain(system.chain(["/opt/cuda".into(), "/usr".into()]).map(folder("system")))
+            .chain(hpc_sdk.flatten().map(folder("HPC SDK")))
+            .chain(pythons.map(folder("Python's packages")));
         Self { places: Box::new(places) }
     }
 
@@ -115,10 +128,49 @@ impl Search {
 
     /// Every toolkit in search order, each once.
     pub fn all(self) -> Vec<Toolkit> {
-        let mut seen = std::collections::HashSet::new();
-        let toolkits = self.places.flat_map(|place| place.toolkits().unwrap_or_default());
-        toolkits.filter(|toolkit| seen.insert(toolkit.root.canonicalize().ok())).collect()
+        self.each().map(|(_, toolkit)| toolkit).collect()
     }
+
+    /// The same, but those that [`first`](Self::first) would pass over come last.
+    #[doc(hidden)]
+    pub fn all_by_preference(self) -> Vec<Toolkit> {
+        let mut all: Vec<_> = self.each().collect();
+        all.sort_by_cached_key(|(is_chosen, toolkit)| !is_chosen && !toolkit.is_complete());
+        all.into_iter().map(|(_, toolkit)| toolkit).collect()
+    }
+
+    /// Each toolkit once, with whether the user named it.
+    fn each(self) -> impl Iterator<Item = (bool, Toolkit)> {
+        let mut seen = std::collections::HashSet::new();
+        let toolkits = self
+            .places
+            .flat_map(|place| iter::repeat(place.is_chosen()).zip(place.toolkits().unwrap_or_default()));
+        toolkits.filter(move |(_, toolkit)| seen.insert(toolkit.root.canonicalize().ok()))
+    }
+}
+
+/// The install that a folder of libraries belongs to, if it holds NVRTC.
+fn install_of(libraries: PathBuf) -> Option<PathBuf> {
+    // An empty or relative entry would make the choice depend on the working directory.
+    if libraries.is_relative() || !layout::names_in(&libraries).any(|name| name.starts_with("libnvrtc.so")) {
+        return None;
+    }
+    let parent = libraries.parent()?;
+    let root = if parent.ends_with("cuda_nvrtc") {
+        parent.parent()?
+    } else if parent.parent()?.ends_with("targets") {
+        parent.parent()?.parent()?
+    } else {
+        parent
+    };
+    Some(root.to_owned())
+}
+
+/// The toolkits of the HPC SDK that `NVHPC_ROOT` names, and then of those in its usual place.
+fn hpc_sdk_folders(named: Option<PathBuf>) -> Vec<PathBuf> {
+    let usual = Path::new("/opt/nvidia/hpc_sdk").join(format!("Linux_{}", env::consts::ARCH));
+    let sdks = named.into_iter().chain(versioned_folders(&usual, "", usual.clone()));
+    sdks.flat_map(|sdk| versioned_folders(&sdk.join("cuda"), "", sdk.join("cuda"))).collect()
 }
 
 /// The folders `<prefix><version>` in `parent`, newest first, or else `placeholder` for the error message.

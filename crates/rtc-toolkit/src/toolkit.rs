@@ -88,7 +88,7 @@ impl Toolkit {
                 "cuda-runtime",
                 &["host_config", "host_defines", "library_types", "math_constants", "math_functions"],
             ),
-            ("cuda-runtime", &["sm_", "surface_", "texture_", "vector_"]),
+            ("cuda-runtime", &["nvfunctional", "sm_", "surface_", "texture_", "vector_"]),
         ];
         let (project, _) =
             PROJECTS.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;

@@ -10,6 +10,8 @@ use rtc_tests::{Need, Project, Suite, assert_error};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[], every_layout_is_recognised);
+    suite.test(&[], installs_are_found_where_clusters_and_containers_keep_them);
+    suite.test(&[Need::Program("python3")], an_install_ignores_the_users_python_environment);
     suite.test(&[], parts_of_two_releases_are_not_mixed);
     suite.test(&[], a_failed_search_says_where_it_looked_and_what_to_do);
     suite.on(Suite::ONE, a_partial_environment_yields_to_a_complete_install);
@@ -93,6 +95,53 @@ fn every_layout_is_recognised() {
     }
 }
 
+fn installs_are_found_where_clusters_and_containers_keep_them() {
+    for (libraries, variable, named) in [
+        ("lib64", "CUDA_ROOT", ""),
+        ("cuda/12.4/targets/ARCH-linux/lib", "NVHPC_ROOT", ""),
+        ("lib64", "LD_LIBRARY_PATH", "lib64"),
+        ("targets/ARCH-linux/lib", "LD_LIBRARY_PATH", "targets/ARCH-linux/lib"),
+        ("nvidia/cuda_nvrtc/lib", "LD_LIBRARY_PATH", "nvidia/cuda_nvrtc/lib"),
+        (".local/lib/python3.10/dist-packages/nvidia/cuda_nvrtc/lib", "HOME", ""),
+    ] {
+        let root = tree(&[
+            &format!("{libraries}/libnvrtc.so.12"),
+            &format!("{libraries}/libnvrtc-builtins.so.12.4"),
+        ]);
+        let found = search(&[(variable, &root.path().join(named.replace("ARCH", ARCH)))]).all();
+        assert!(found.iter().any(|toolkit| toolkit.root().starts_with(&root)), "{libraries}");
+    }
+}
+
+fn an_install_ignores_the_users_python_environment() {
+    // With no index, getting as far as the search for the first wheel is success.
+    let install = || {
+        assert_error!(
+            Installer::in_folder("toolkits").install(Version::new(13, 0)),
+            "No matching distribution"
+        )
+    };
+    rtc_tests::in_child(install, |command| {
+        let folder = tempfile::tempdir().unwrap();
+        let mut make = std::process::Command::new("python3");
+        assert!(
+            make.args(["-m", "venv", "--without-pip"])
+                .arg(folder.path().join("venv"))
+                .status()
+                .unwrap()
+                .success()
+        );
+        command.current_dir(&folder).env("RTC_PYTHON", "venv/bin/python").env("PIP_NO_INDEX", "1");
+        command.envs([
+            ("PIP_REQUIRE_VIRTUALENV", "1"),
+            ("PIP_PREFIX", "prefix"),
+            ("PIP_CONSTRAINT", "absent.txt"),
+        ]);
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    });
+}
+
 fn parts_of_two_releases_are_not_mixed() {
     let root = tree(&[
         "lib/libnvrtc.so.12",
@@ -121,6 +170,8 @@ fn a_failed_search_says_where_it_looked_and_what_to_do() {
 fn a_partial_environment_yields_to_a_complete_install(_: &Toolkit) {
     let partial = tree(&["lib/libnvrtc.so.13", "lib/libnvrtc-builtins.so.13.0"]);
     assert!(search(&[("VIRTUAL_ENV", partial.path())]).first().unwrap().is_complete());
+    let ranked = search(&[("VIRTUAL_ENV", partial.path())]).all_by_preference();
+    assert!(ranked[0].is_complete() && ranked.iter().any(|toolkit| toolkit.root() == partial.path()));
 }
 
 fn installed_toolkits_are_whole_and_identified(toolkit: &Toolkit) {
@@ -155,7 +206,7 @@ fn a_failed_install_leaves_nothing() {
     let install = || {
         let installer = Installer::in_folder(std::env::var_os("FOLDER").unwrap());
         assert_error!(installer.install(Version::new(12, 1)), "choose one of 11.8, 12.9, 13.0, 13.5");
-        assert_error!(installer.install(Version::new(13, 0)), "pip failed");
+        assert_error!(installer.install(Version::new(13, 0)), "false has no pip", "RTC_PYTHON");
     };
     let status = rtc_tests::in_child(install, |command| {
         command.env("FOLDER", folder.path()).env("RTC_PYTHON", "false").output().unwrap().status

@@ -44,7 +44,7 @@ impl Target {
         {
             return chosen;
         }
-        let mut toolkits = Search::from_env().all();
+        let mut toolkits = Search::from_env().all_by_preference();
         toolkits.retain(|other| *other != first);
         toolkits.insert(0, first);
         among(&toolkits)
