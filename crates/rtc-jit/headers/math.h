@@ -1,61 +1,25 @@
 #ifndef __RTC_MATH_H
 #define __RTC_MATH_H
 // NVRTC declares the functions itself, for float and double.
-#ifndef INFINITY
+#include <rtc/math_overloads.h>
 #define INFINITY __INFINITY__
-#endif
-#ifndef NAN
 #define NAN __NAN__
-#endif
-#ifndef HUGE_VALF
 #define HUGE_VALF __INFINITY__
-#endif
-#ifndef HUGE_VAL
 #define HUGE_VAL ((double)__INFINITY__)
-#endif
-#ifndef MAXFLOAT
-#define MAXFLOAT 3.40282347e+38F
-#endif
-#ifndef M_E
+#define MAXFLOAT __FLT_MAX__
 #define M_E 2.7182818284590452354
-#endif
-#ifndef M_LOG2E
 #define M_LOG2E 1.4426950408889634074
-#endif
-#ifndef M_LOG10E
 #define M_LOG10E 0.43429448190325182765
-#endif
-#ifndef M_LN2
 #define M_LN2 0.69314718055994530942
-#endif
-#ifndef M_LN10
 #define M_LN10 2.30258509299404568402
-#endif
-#ifndef M_PI
 #define M_PI 3.14159265358979323846
-#endif
-#ifndef M_PI_2
 #define M_PI_2 1.57079632679489661923
-#endif
-#ifndef M_PI_4
 #define M_PI_4 0.78539816339744830962
-#endif
-#ifndef M_SQRT2
 #define M_SQRT2 1.41421356237309504880
-#endif
-#ifndef M_SQRT1_2
 #define M_SQRT1_2 0.70710678118654752440
-#endif
-#ifndef M_1_PI
 #define M_1_PI 0.31830988618379067154
-#endif
-#ifndef M_2_PI
 #define M_2_PI 0.63661977236758134308
-#endif
-#ifndef M_2_SQRTPI
 #define M_2_SQRTPI 1.12837916709551257390
-#endif
-#ifndef M_PIf
 #define M_Ef 2.7182818284590452354f
 #define M_LOG2Ef 1.4426950408889634074f
 #define M_LOG10Ef 0.43429448190325182765f
@@ -69,55 +33,30 @@
 #define M_1_PIf 0.31830988618379067154f
 #define M_2_PIf 0.63661977236758134308f
 #define M_2_SQRTPIf 1.12837916709551257390f
-#endif
-#ifndef FP_NAN
-// Not macros, because CUTLASS declares these names itself.
-enum { FP_NAN, FP_INFINITE, FP_ZERO, FP_SUBNORMAL, FP_NORMAL };
-#endif
+#define FP_NAN 0
+#define FP_INFINITE 1
+#define FP_ZERO 2
+#define FP_SUBNORMAL 3
+#define FP_NORMAL 4
 typedef float float_t;
 typedef double double_t;
 
-// A call with integers, or with mixed types, is made in double.
-namespace __rtc {
-template <class __T> struct number {};
-#define __RTC_NUMBER(__T) template <> struct number<__T> { typedef double type; };
-__RTC_NUMBER(bool) __RTC_NUMBER(char) __RTC_NUMBER(signed char) __RTC_NUMBER(unsigned char)
-__RTC_NUMBER(short) __RTC_NUMBER(unsigned short) __RTC_NUMBER(int) __RTC_NUMBER(unsigned)
-__RTC_NUMBER(long) __RTC_NUMBER(unsigned long) __RTC_NUMBER(long long) __RTC_NUMBER(unsigned long long)
-__RTC_NUMBER(float) __RTC_NUMBER(double)
-}
-
+#define __RTC_MATH(__f) using __rtc::__f; namespace std { using ::__f; using ::__f##f; }
+__RTC_MATH(acos) __RTC_MATH(acosh) __RTC_MATH(asin) __RTC_MATH(asinh) __RTC_MATH(atan) __RTC_MATH(atanh)
+__RTC_MATH(cbrt) __RTC_MATH(ceil) __RTC_MATH(cos) __RTC_MATH(cosh) __RTC_MATH(erf) __RTC_MATH(erfc)
+__RTC_MATH(exp) __RTC_MATH(exp2) __RTC_MATH(expm1) __RTC_MATH(fabs) __RTC_MATH(floor) __RTC_MATH(lgamma)
+__RTC_MATH(log) __RTC_MATH(log10) __RTC_MATH(log1p) __RTC_MATH(log2) __RTC_MATH(logb) __RTC_MATH(nearbyint)
+__RTC_MATH(rint) __RTC_MATH(round) __RTC_MATH(sin) __RTC_MATH(sinh) __RTC_MATH(sqrt) __RTC_MATH(tan)
+__RTC_MATH(tanh) __RTC_MATH(tgamma) __RTC_MATH(trunc) __RTC_MATH(atan2) __RTC_MATH(copysign) __RTC_MATH(fdim)
+__RTC_MATH(fmax) __RTC_MATH(fmin) __RTC_MATH(fmod) __RTC_MATH(hypot) __RTC_MATH(nextafter)
+__RTC_MATH(remainder) __RTC_MATH(ilogb) __RTC_MATH(lrint) __RTC_MATH(lround) __RTC_MATH(llrint)
+__RTC_MATH(llround) __RTC_MATH(ldexp) __RTC_MATH(scalbn) __RTC_MATH(scalbln) __RTC_MATH(frexp)
+__RTC_MATH(fma) __RTC_MATH(remquo)
+#define __RTC_OWN_MATH(__f) using __rtc::__f; namespace std { using __rtc::__f; }
+__RTC_OWN_MATH(pow) __RTC_OWN_MATH(isfinite) __RTC_OWN_MATH(isinf) __RTC_OWN_MATH(isnan)
+__RTC_OWN_MATH(signbit) __RTC_OWN_MATH(fpclassify) __RTC_OWN_MATH(isnormal)
 namespace std {
-#define __RTC_UNARY(__f) \
-    using ::__f; using ::__f##f; \
-    template <class __T> __device__ typename __rtc::number<__T>::type __f(__T __x) { return ::__f(double(__x)); }
-#define __RTC_BINARY(__f) \
-    using ::__f; using ::__f##f; \
-    template <class __T, class __U> __device__ typename __rtc::number<__T>::type \
-    __f(__T __x, __U __y, typename __rtc::number<__U>::type* = 0) { return ::__f(double(__x), double(__y)); }
-#define __RTC_OTHER(__f) using ::__f; using ::__f##f;
-__RTC_UNARY(acos) __RTC_UNARY(acosh) __RTC_UNARY(asin) __RTC_UNARY(asinh) __RTC_UNARY(atan)
-__RTC_UNARY(atanh) __RTC_UNARY(cbrt) __RTC_UNARY(ceil) __RTC_UNARY(cos) __RTC_UNARY(cosh) __RTC_UNARY(erf)
-__RTC_UNARY(erfc) __RTC_UNARY(exp) __RTC_UNARY(exp2) __RTC_UNARY(expm1) __RTC_UNARY(fabs) __RTC_UNARY(floor)
-__RTC_UNARY(lgamma) __RTC_UNARY(log) __RTC_UNARY(log10) __RTC_UNARY(log1p) __RTC_UNARY(log2)
-__RTC_UNARY(logb) __RTC_UNARY(nearbyint) __RTC_UNARY(rint) __RTC_UNARY(round) __RTC_UNARY(sin)
-__RTC_UNARY(sinh) __RTC_UNARY(sqrt) __RTC_UNARY(tan) __RTC_UNARY(tanh) __RTC_UNARY(tgamma)
-__RTC_UNARY(trunc)
-__RTC_BINARY(atan2) __RTC_BINARY(copysign) __RTC_BINARY(fdim) __RTC_BINARY(fmax) __RTC_BINARY(fmin)
-__RTC_BINARY(fmod) __RTC_BINARY(hypot) __RTC_BINARY(nextafter) __RTC_BINARY(pow) __RTC_BINARY(remainder)
-__RTC_OTHER(fma) __RTC_OTHER(frexp) __RTC_OTHER(ilogb) __RTC_OTHER(ldexp) __RTC_OTHER(llrint)
-__RTC_OTHER(llround) __RTC_OTHER(lrint) __RTC_OTHER(lround) __RTC_OTHER(modf) __RTC_OTHER(nan)
-__RTC_OTHER(remquo) __RTC_OTHER(scalbln) __RTC_OTHER(scalbn)
-using ::abs; using ::isfinite; using ::isinf; using ::isnan; using ::signbit; using ::float_t;
+using ::abs; using ::modf; using ::modff; using ::nan; using ::nanf; using ::powf; using ::float_t;
 using ::double_t; using ::size_t;
-
-template <class __T> __device__ int fpclassify(__T __x) {
-    const double __least_normal = sizeof(__T) == 4 ? 1.17549435e-38F : 2.2250738585072014e-308;
-    return __x != __x ? FP_NAN : __x == 0 ? FP_ZERO : ::isinf(double(__x)) ? FP_INFINITE
-        : ::fabs(double(__x)) < __least_normal ? FP_SUBNORMAL : FP_NORMAL;
 }
-template <class __T> __device__ bool isnormal(__T __x) { return fpclassify(__x) == FP_NORMAL; }
-}
-using std::fpclassify;
-using std::isnormal;
 #endif

@@ -9,6 +9,7 @@ mod model;
 mod on_demand;
 mod paused;
 mod priorities;
+mod probes;
 #[cfg(feature = "shared-cache")]
 mod shared;
 mod staleness;
@@ -26,6 +27,7 @@ fn main() -> std::process::ExitCode {
         on_demand::register,
         paused::register,
         priorities::register,
+        probes::register,
         staleness::register,
         storage::register,
     ] {

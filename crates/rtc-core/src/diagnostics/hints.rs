@@ -8,8 +8,25 @@ use crate::{Arch, Library, Version};
 /// What NVRTC calls the file that it makes of the name expressions.
 const NAME_MAP: &str = "__nv_name_map";
 
-const HOST_CODE: &str = "this is host code, and run-time compilation takes device code only: mark it `__device__` if \
-    kernels use it, or put it under `#ifndef __CUDACC_RTC__`";
+/// Ends advice with the way to compile a file as nvcc does.
+macro_rules! or_nvcc {
+    ($advice:literal) => {
+        concat!($advice, " the nvcc front end (`Job::nvcc`, or `--nvcc`)")
+    };
+}
+
+const HOST_CODE: &str = or_nvcc!(
+    "this is host code, and NVRTC takes device code only: mark a function `__device__` if kernels call it, put the \
+     rest under `#ifndef __CUDACC_RTC__`, or use"
+);
+const LAUNCH: &str = or_nvcc!(
+    "a launch from a kernel needs relocatable code (-dc), linked with the device runtime (--cudadevrt). Anywhere \
+     else this is host code, which needs"
+);
+const DEVICE_RUNTIME: &str = "kernels that launch kernels, or call the CUDA runtime, are compiled as relocatable code \
+    (-dc) and linked with the device runtime (--cudadevrt)";
+const GNU_EXTENSION: &str =
+    or_nvcc!("this looks like an extension of GCC, which NVRTC lacks: write standard C++, or use");
 
 /// Pairs of what a message contains, all of it, and the advice.
 const ADVICE: &[(&[&str], &str)] = &[
@@ -25,8 +42,6 @@ const ADVICE: &[(&[&str], &str)] = &[
         &["Unsupported .version"],
         "this PTX is newer than its reader: assemble it with a newer toolkit, or produce it with an older one",
     ),
-    (&["Unresolved extern function"], UNRESOLVED),
-    (&["Undefined reference to"], UNRESOLVED),
     (&["unrecognized option -O"], "NVRTC optimises fully unless it is given -G: drop this option of nvcc"),
     (
         &["unrecognized option", "-expt-relaxed-constexpr"],
@@ -34,9 +49,15 @@ const ADVICE: &[(&[&str], &str)] = &[
     ),
     (&["Unsupported intrinsic"], INTRINSIC),
     (&["unsupported operation"], INTRINSIC),
-    (&["not allowed in JIT mode"], HOST_CODE),
-    (&["calling a __host__ function"], HOST_CODE),
-    (&["kernel launch from __device__ or __global__ functions"], HOST_CODE),
+    (
+        &["atomicrmw"],
+        "below sm_100 libNVVM reads LLVM 7, whose `atomicrmw` has no `fadd`; call `llvm.nvvm.atomic.load.add.f32.p0f32` \
+         or `llvm.nvvm.atomic.load.add.f64.p0f64`",
+    ),
+    (
+        &["dynamic initialization is not supported"],
+        "the initialiser must be a constant expression: make the variables and functions that it uses `constexpr`",
+    ),
 ];
 
 const INTRINSIC: &str =
@@ -44,6 +65,57 @@ const INTRINSIC: &str =
 
 const UNRESOLVED: &str = "it is declared but defined nowhere: define it, or link the code that defines it. Code that \
     is to be linked is compiled as relocatable code (-dc) or LTO IR";
+
+/// Names in `std` that only host code can use.
+const HOST_ONLY: &str = "vector string string_view cout cerr endl stringstream ostringstream ifstream ofstream map \
+    unordered_map set unordered_set list deque queue exception runtime_error logic_error invalid_argument \
+    out_of_range shared_ptr unique_ptr make_shared make_unique mutex lock_guard condition_variable thread function \
+    to_string chrono mt19937 random_device";
+
+/// Advice that depends on more than the words of a message.
+fn advice_by_kind(error: &Diagnostic) -> Option<&'static str> {
+    let says = |part: &str| error.notes.iter().chain([&error.message]).any(|text| text.contains(part));
+    let says_any = |parts: &[&str]| parts.iter().any(|part| says(part));
+    let shows = |part: &str| error.excerpt.as_deref().is_some_and(|line| line.contains(part));
+    let name = error.message.rsplit('"').nth(1).unwrap_or_default();
+    let is_undefined = error.message.starts_with("identifier");
+    let is_syntax_error = error.message.starts_with("expected a");
+
+    if says_any(&["Unresolved extern function", "Undefined reference to"]) {
+        let is_runtime = says_any(&["'__cudaCDP", "'cudaLaunchDevice", "'cudaGetParameterBuffer"]);
+        let is_host_call = says_any(&["'cuda", "'__cuda"]);
+        return Some(if is_runtime {
+            DEVICE_RUNTIME
+        } else if is_host_call {
+            HOST_CODE
+        } else {
+            UNRESOLVED
+        });
+    }
+    if says_any(&["device-side kernel launch", "kernel launch from __device__ or __global__ functions"]) {
+        return Some(LAUNCH);
+    }
+    let is_api =
+        |prefix| name.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(char::is_uppercase));
+    let is_in = |folder| error.file.as_deref().is_some_and(|file| file.contains(folder));
+    if says_any(&["not allowed in JIT mode", "calling a __host__ function", "exception handling"])
+        || says("namespace \"std\" has no member") && HOST_ONLY.split(' ').any(|known| known == name)
+        || is_undefined && ["cuda", "cu", "cublas", "cufft", "cusparse", "nccl"].into_iter().any(is_api)
+        || ["cub::Device", "std::chrono", "thrust::device_vector", "thrust::host_vector"]
+            .into_iter()
+            .any(shows)
+            && says_any(&["has no member", "must be a class or namespace name"])
+        || ["/cub/device/", "/thrust/system/"].into_iter().any(is_in)
+    {
+        return Some(HOST_CODE);
+    }
+    let gnu_words = ["__builtin_", "__sync_", "__atomic_", "typeof", "__typeof", "_Complex", "__complex__"];
+    // `int n = n` as a parameter means the member to GCC, and the parameter itself to the standard.
+    let is_gnu = is_undefined && gnu_words.iter().any(|word| name.starts_with(word))
+        || is_syntax_error && ["({", "?:", " ... ", "_Complex"].into_iter().any(shows)
+        || says("a parameter is not allowed");
+    is_gnu.then_some(GNU_EXTENSION)
+}
 
 /// Gives each piece of advice once, on the first error that it concerns.
 pub(super) fn attach(diagnostics: &mut Vec<Diagnostic>, extra: &[String]) {
@@ -56,9 +128,12 @@ pub(super) fn attach(diagnostics: &mut Vec<Diagnostic>, extra: &[String]) {
             let says = |needle: &&str| {
                 diagnostic.notes.iter().chain([&diagnostic.message]).any(|text| text.contains(needle))
             };
-            if needles.iter().all(says) && given.insert(advice) {
+            if needles.iter().all(says) && given.insert(*advice) {
                 diagnostic.help.push((*advice).to_owned());
             }
+        }
+        if let Some(advice) = advice_by_kind(diagnostic).filter(|advice| given.insert(*advice)) {
+            diagnostic.help.push(advice.to_owned());
         }
     }
     match diagnostics.iter_mut().find(|diagnostic| diagnostic.severity == Severity::Error) {

@@ -2,6 +2,7 @@
 // code.
 #ifndef __RTC_CUB_CUB_CUH
 #define __RTC_CUB_CUB_CUH
+#include <rtc/host_integers.h>
 #include <cub/block/block_adjacent_difference.cuh>
 #include <cub/block/block_discontinuity.cuh>
 #include <cub/block/block_exchange.cuh>

@@ -1,22 +1,39 @@
-// For a program whose helpers call the host's CUDA runtime. The functions are declared and not defined, so
-// such a helper compiles as long as no kernel calls it.
-#ifndef __RTC_RTC_HOST_RUNTIME_H
-#define __RTC_RTC_HOST_RUNTIME_H
-#define __RTC_HOST_CALL(__f) template <class... __A> __device__ cudaError_t __f(__A&&...);
-__RTC_HOST_CALL(cudaDeviceGetAttribute) __RTC_HOST_CALL(cudaDeviceReset)
-__RTC_HOST_CALL(cudaDeviceSynchronize) __RTC_HOST_CALL(cudaEventCreate)
-__RTC_HOST_CALL(cudaEventCreateWithFlags) __RTC_HOST_CALL(cudaEventDestroy)
-__RTC_HOST_CALL(cudaEventElapsedTime) __RTC_HOST_CALL(cudaEventRecord) __RTC_HOST_CALL(cudaEventSynchronize)
-__RTC_HOST_CALL(cudaFree) __RTC_HOST_CALL(cudaFreeAsync) __RTC_HOST_CALL(cudaFreeHost)
-__RTC_HOST_CALL(cudaFuncGetAttributes) __RTC_HOST_CALL(cudaFuncSetAttribute) __RTC_HOST_CALL(cudaGetDevice)
-__RTC_HOST_CALL(cudaGetDeviceCount) __RTC_HOST_CALL(cudaGetDeviceProperties)
-__RTC_HOST_CALL(cudaGetLastError) __RTC_HOST_CALL(cudaMalloc) __RTC_HOST_CALL(cudaMallocAsync)
-__RTC_HOST_CALL(cudaMallocHost) __RTC_HOST_CALL(cudaMallocManaged) __RTC_HOST_CALL(cudaMemGetInfo)
-__RTC_HOST_CALL(cudaMemcpy) __RTC_HOST_CALL(cudaMemcpyAsync) __RTC_HOST_CALL(cudaMemcpyFromSymbol)
-__RTC_HOST_CALL(cudaMemcpyToSymbol) __RTC_HOST_CALL(cudaMemset) __RTC_HOST_CALL(cudaMemsetAsync)
-__RTC_HOST_CALL(cudaOccupancyMaxActiveBlocksPerMultiprocessor) __RTC_HOST_CALL(cudaPeekAtLastError)
-__RTC_HOST_CALL(cudaSetDevice) __RTC_HOST_CALL(cudaStreamCreate) __RTC_HOST_CALL(cudaStreamDestroy)
-__RTC_HOST_CALL(cudaStreamSynchronize)
+// Calls of the host's CUDA runtime, each supplied alone. They are declared and not defined, so a helper that
+// makes one compiles as long as no kernel calls it.
+template <class... __A> __device__ cudaError_t cudaDeviceGetAttribute(__A&&...);
+template <class... __A> __device__ cudaError_t cudaDeviceReset(__A&&...);
+template <class... __A> __device__ cudaError_t cudaDeviceSynchronize(__A&&...);
+template <class... __A> __device__ cudaError_t cudaEventCreate(__A&&...);
+template <class... __A> __device__ cudaError_t cudaEventCreateWithFlags(__A&&...);
+template <class... __A> __device__ cudaError_t cudaEventDestroy(__A&&...);
+template <class... __A> __device__ cudaError_t cudaEventElapsedTime(__A&&...);
+template <class... __A> __device__ cudaError_t cudaEventRecord(__A&&...);
+template <class... __A> __device__ cudaError_t cudaEventSynchronize(__A&&...);
+template <class... __A> __device__ cudaError_t cudaFree(__A&&...);
+template <class... __A> __device__ cudaError_t cudaFreeAsync(__A&&...);
+template <class... __A> __device__ cudaError_t cudaFreeHost(__A&&...);
+template <class... __A> __device__ cudaError_t cudaFuncGetAttributes(__A&&...);
+template <class... __A> __device__ cudaError_t cudaFuncSetAttribute(__A&&...);
+template <class... __A> __device__ cudaError_t cudaGetDevice(__A&&...);
+template <class... __A> __device__ cudaError_t cudaGetDeviceCount(__A&&...);
+template <class... __A> __device__ cudaError_t cudaGetDeviceProperties(__A&&...);
+template <class... __A> __device__ cudaError_t cudaGetLastError(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMalloc(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMallocAsync(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMallocHost(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMallocManaged(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMemGetInfo(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMemcpy(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMemcpyAsync(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMemcpyFromSymbol(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMemcpyToSymbol(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMemset(__A&&...);
+template <class... __A> __device__ cudaError_t cudaMemsetAsync(__A&&...);
+template <class... __A> __device__ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(__A&&...);
+template <class... __A> __device__ cudaError_t cudaPeekAtLastError(__A&&...);
+template <class... __A> __device__ cudaError_t cudaSetDevice(__A&&...);
+template <class... __A> __device__ cudaError_t cudaStreamCreate(__A&&...);
+template <class... __A> __device__ cudaError_t cudaStreamDestroy(__A&&...);
+template <class... __A> __device__ cudaError_t cudaStreamSynchronize(__A&&...);
 template <class __E> __device__ const char* cudaGetErrorString(__E);
 template <class __E> __device__ const char* cudaGetErrorName(__E);
-#endif

@@ -1,11 +1,21 @@
 #ifndef __RTC_SYS_TYPES_H
 #define __RTC_SYS_TYPES_H
-#include <stdint.h>
+#include <rtc/host_integers.h>
+typedef signed char int8_t;
+typedef short int16_t;
+typedef int int32_t;
+typedef long int64_t;
 typedef long ssize_t;
 typedef long off_t;
-typedef unsigned char u_char, u_int8_t;
-typedef unsigned short ushort, u_short, u_int16_t;
-typedef unsigned int uint, u_int, u_int32_t;
-typedef unsigned long ulong, u_long;
-typedef __rtc_uint64 u_int64_t;
+typedef unsigned char u_char;
+typedef unsigned char u_int8_t;
+typedef unsigned short ushort;
+typedef unsigned short u_short;
+typedef unsigned short u_int16_t;
+typedef unsigned int uint;
+typedef unsigned int u_int;
+typedef unsigned int u_int32_t;
+typedef unsigned long ulong;
+typedef unsigned long u_long;
+typedef unsigned long u_int64_t;
 #endif

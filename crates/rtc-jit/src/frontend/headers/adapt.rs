@@ -1,102 +1,183 @@
-//! The few headers of CCCL and CUTLASS that cannot be compiled as they are. The change depends only on the bytes and the
-//! toolkit, both of which the cache covers.
+//! The few lines of the toolkit's headers, and of CUTLASS's, that are rewritten as they are read.
+//!
+//! A rewrite needs both its path and its text to match, so a user's unrelated header stays as it is. The result
+//! depends only on the path, the bytes, the toolkit and this table, all of which the cache covers.
 
 use memchr::memmem;
 use rtc_core::Version;
+use serde::Serialize;
 
-pub(super) fn adapt(mut text: Vec<u8>, toolkit: Version) -> Vec<u8> {
-    free_cutlass_categories(&mut text);
-    befriend_through_inline_namespace(&mut text);
-    trap_where_thrust_throws(&mut text);
-    if toolkit < Version::new(12, 9) {
-        keep_offsetof_constant(&mut text);
-    }
-    if toolkit > Version::new(13, 0) {
-        standardise_tuple_protocol(&mut text);
-        prefer_cutes_get(&mut text);
-    } else if toolkit < Version::new(12, 4) && is_cub_host_utilities(&text) {
-        return b"#pragma once\n#include \"util_arch.cuh\"\n#include \"util_debug.cuh\"\n#include \"util_type.cuh\"\n".to_vec();
+/// Replaces every `from` with `to`.
+#[derive(Serialize)]
+pub(super) struct Rewrite {
+    /// The header's path holds one of these.
+    paths: &'static [&'static str],
+    /// The first release that needs it, and the first that no longer does.
+    releases: [(u32, u32); 2],
+    from: &'static str,
+    to: &'static str,
+}
+
+const ALWAYS: [(u32, u32); 2] = [(0, 0), (u32::MAX, 0)];
+const AFTER_13_0: [(u32, u32); 2] = [(13, 1), (u32::MAX, 0)];
+const BEFORE_12_9: [(u32, u32); 2] = [(0, 0), (12, 9)];
+const BEFORE_12_4: [(u32, u32); 2] = [(0, 0), (12, 4)];
+
+const CUDA_CSTDINT: &[&str] = &["/cuda/std/cstdint", "/cuda/std/__cuda/cstdint_prelude.h"];
+const CUDA_HELPERS: &[&str] = &["/cuda_pipeline_helpers.h", "/cuda_awbarrier_helpers.h"];
+
+/// CUTLASS declares `FP_NAN` and its like as enumerators, which fails where they are macros already.
+macro_rules! free_category {
+    ($name:literal, $value:literal) => {
+        Rewrite {
+            paths: &["/cutlass/floating_point_nvrtc.h"],
+            releases: ALWAYS,
+            from: concat!("    ", $name, " =\n# define ", $name, " ", $value, "\n      ", $name),
+            to: concat!(
+                "# undef ",
+                $name,
+                "\n    ",
+                $name,
+                " = ",
+                $value,
+                "\n# define ",
+                $name,
+                " ",
+                $value,
+                "\n"
+            ),
+        }
+    };
+}
+
+pub(super) const REWRITES: &[Rewrite] = &[
+    // After <rtc/host_integers.h>, libcu++ takes its integers from <cstdint>, as it does under nvcc.
+    Rewrite {
+        paths: CUDA_CSTDINT,
+        releases: ALWAYS,
+        from: "#ifndef __CUDACC_RTC__\n    #include <cstdint>",
+        to: "#ifdef __RTC_HOST_INTEGERS\n    #include <cstdint>",
+    },
+    Rewrite {
+        paths: CUDA_CSTDINT,
+        releases: ALWAYS,
+        from: "\n#  include <cstdint>\n#el",
+        to: " || defined(__RTC_HOST_INTEGERS)\n#  include <cstdint>\n#el",
+    },
+    // These declare a 64-bit type themselves, and follow the same choice.
+    Rewrite {
+        paths: CUDA_HELPERS,
+        releases: ALWAYS,
+        from: "typedef unsigned long long uint64_t;",
+        to: "typedef unsigned __RTC_INT64 uint64_t;",
+    },
+    Rewrite {
+        paths: &["/cuda/std/ctime", "/cuda/std/detail/libcxx/include/ctime"],
+        releases: ALWAYS,
+        from: "long long int",
+        to: "__RTC_INT64",
+    },
+    // After `class`, NVRTC does not look into Thrust's inline namespace.
+    Rewrite {
+        paths: &["/thrust/"],
+        releases: ALWAYS,
+        from: "friend class thrust::iterator_core_access;",
+        to: "friend thrust::iterator_core_access;",
+    },
+    // Thrust's sequential back end throws when it gets no memory, where its CUDA back end ends the kernel.
+    Rewrite {
+        paths: &["/thrust/detail/allocator/temporary_allocator."],
+        releases: ALWAYS,
+        from: "throw thrust::system::detail::bad_alloc(\"temporary_buffer::allocate: get_temporary_buffer failed\");",
+        to: "__trap();",
+    },
+    // libcu++ would replace the `offsetof` of our <stddef.h> with one that is not a constant expression.
+    Rewrite {
+        paths: &["/cuda/std/"],
+        releases: BEFORE_12_9,
+        from: "define offsetof(type, member) (",
+        to: "define offsetof(type, member) __builtin_offsetof(type, member) //",
+    },
+    // This header is all host code, and CUB's block-level headers include it without need. The `#if` that is
+    // opened here is closed by the next rewrite.
+    Rewrite {
+        paths: &["/cub/util_device.cuh"],
+        releases: BEFORE_12_4,
+        from: "#pragma once\n",
+        to: "#pragma once\n#include \"util_arch.cuh\"\n#include \"util_debug.cuh\"\n#include \"util_type.cuh\"\n#if 0\n",
+    },
+    Rewrite {
+        paths: &["/cub/util_device.cuh"],
+        releases: BEFORE_12_4,
+        from: "\nCUB_NAMESPACE_END",
+        to: "\n#endif",
+    },
+    // NVRTC has no `std::tuple_size`, so libraries declare it themselves. CuTe's declaration is variadic, as
+    // libcu++'s was through CUDA 13.0, and the two now clash.
+    Rewrite {
+        paths: &["/cute/"],
+        releases: AFTER_13_0,
+        from: "class... _Tp>\nstruct tuple_",
+        to: "class _Tp>\nstruct tuple_",
+    },
+    // libcu++ has gained a `get` for integer sequences, with which CuTe 4.2's own is ambiguous. Naming the
+    // first element makes CuTe's the more specific, and changes nothing else.
+    Rewrite {
+        paths: &["/cute/numeric/integer_sequence.hpp"],
+        releases: AFTER_13_0,
+        from: "template <size_t I, class T, T... Ints>\nCUTE_HOST_DEVICE constexpr\n\
+            tuple_element_t<I, integer_sequence<T, Ints...>>\nget(integer_sequence<T, Ints...>) {\n  \
+            static_assert(I < sizeof...(Ints)",
+        to: "template <size_t I, class T, T First, T... Ints>\nCUTE_HOST_DEVICE constexpr\n\
+            tuple_element_t<I, integer_sequence<T, First, Ints...>>\nget(integer_sequence<T, First, Ints...>) {\n  \
+            static_assert(I <= sizeof...(Ints)",
+    },
+    free_category!("FP_NAN", 0),
+    free_category!("FP_INFINITE", 1),
+    free_category!("FP_ZERO", 2),
+    free_category!("FP_SUBNORMAL", 3),
+    free_category!("FP_NORMAL", 4),
+];
+
+fn holds_any(path: &[u8], parts: &[&str]) -> bool {
+    parts.iter().any(|part| memmem::find(path, part.as_bytes()).is_some())
+}
+
+/// Whether this header makes `uint64_t` NVRTC's, unless the host's integers were chosen before it.
+pub(super) fn declares_integers(path: &[u8]) -> bool {
+    holds_any(path, CUDA_CSTDINT) || holds_any(path, CUDA_HELPERS)
+}
+
+pub(super) fn adapt(path: &[u8], mut text: Vec<u8>, toolkit: Version) -> Vec<u8> {
+    for rewrite in REWRITES {
+        let [first, end] = rewrite.releases;
+        if !(first..end).contains(&(toolkit.major, toolkit.minor)) || !holds_any(path, rewrite.paths) {
+            continue;
+        }
+        let starts: Vec<_> = memmem::find_iter(&text, rewrite.from).collect();
+        for &start in starts.iter().rev() {
+            text.splice(start..start + rewrite.from.len(), rewrite.to.bytes());
+        }
     }
     text
 }
 
-/// Before CUDA 12.4, CUB's `util_device.cuh` is all host code, and its block-level headers include it without need.
-fn is_cub_host_utilities(text: &[u8]) -> bool {
-    ["struct SwitchDevice", "struct PerDeviceAttributeCache"]
-        .iter()
-        .all(|name| memmem::find(text, name.as_bytes()).is_some())
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-/// After `class`, NVRTC does not look into Thrust's inline namespace.
-fn befriend_through_inline_namespace(text: &mut Vec<u8>) {
-    while replace(text, "friend class thrust::iterator_core_access;", "friend thrust::iterator_core_access;")
-    {
-    }
-}
-
-/// Thrust's sequential back end throws when it gets no memory, where its CUDA back end ends the kernel.
-fn trap_where_thrust_throws(text: &mut Vec<u8>) {
-    const THROW: &str = "throw thrust::system::detail::bad_alloc(\"temporary_buffer::allocate: get_temporary_buffer failed\");";
-    while replace(text, THROW, "__trap();") {}
-}
-
-/// libcu++ would replace the `offsetof` of our `<stddef.h>` with one that is not a constant expression.
-fn keep_offsetof_constant(text: &mut Vec<u8>) {
-    const START: &str = "define offsetof(type, member) ";
-    for cast in ["(_CUDA_VSTD::size_t)((char*)", "(cuda::std::size_t)((char*)"] {
-        replace(
-            text,
-            &format!("{START}{cast}"),
-            &format!("{START}((size_t)__INTADDR__(&((type*)0)->member)) //"),
-        );
-    }
-}
-
-/// NVRTC has no `std::tuple_size`, so libraries declare it themselves. CuTe's declaration is variadic, as
-/// libcu++'s was through CUDA 13.0, and the two now clash. This makes all of them the standard's.
-fn standardise_tuple_protocol(text: &mut [u8]) {
-    const VARIADIC: &[u8] = b"class... _Tp>";
-    let is_protocol = |at: &usize| {
-        let rest = text[at + VARIADIC.len()..].trim_ascii_start();
-        rest.starts_with(b"struct tuple_size;") || rest.starts_with(b"struct tuple_element;")
-    };
-    for at in memmem::find_iter(text, VARIADIC).filter(is_protocol).collect::<Vec<_>>() {
-        text[at..][..VARIADIC.len()].copy_from_slice(b"class    _Tp>");
-    }
-}
-
-/// libcu++ has gained a `get` for integer sequences, with which CuTe 4.2's own is ambiguous. Naming the
-/// first element makes CuTe's the more specific, and changes nothing else.
-fn prefer_cutes_get(text: &mut Vec<u8>) {
-    let declaration = |first: &str, last: &str| {
-        let (parameter, argument) = if first.is_empty() { ("", "") } else { ("T First, ", first) };
-        format!(
-            "template <size_t I, class T, {parameter}T... Ints>\nCUTE_HOST_DEVICE constexpr\n\
-             tuple_element_t<I, integer_sequence<T, {argument}Ints...>>\nget(integer_sequence<T, {argument}Ints...>) {{\n  \
-             static_assert(I {last} sizeof...(Ints)"
-        )
-    };
-    replace(text, &declaration("", "<"), &declaration("First, ", "<="));
-}
-
-/// Under NVRTC, CUTLASS declares `FP_NAN` and its like as enumerators, which fails once libcu++ has made them macros.
-fn free_cutlass_categories(text: &mut Vec<u8>) {
-    for (value, name) in
-        ["FP_NAN", "FP_INFINITE", "FP_ZERO", "FP_SUBNORMAL", "FP_NORMAL"].into_iter().enumerate()
-    {
-        let declared = format!("    {name} =\n# define {name} {value}\n      {name}");
-        if !replace(
-            text,
-            &declared,
-            &format!("# undef {name}\n    {name} = {value}\n# define {name} {value}\n"),
-        ) {
-            break;
+    #[test]
+    fn each_rewrite_changes_its_own_header_and_no_other() {
+        for rewrite in REWRITES {
+            let [first, end] = rewrite.releases;
+            let rewritten = |path: &str, (major, minor)| {
+                let text = adapt(path.as_bytes(), rewrite.from.into(), Version::new(major, minor));
+                String::from_utf8(text).unwrap()
+            };
+            let path = format!("/include{}", rewrite.paths[0]);
+            assert_eq!(rewritten(&path, first), rewrite.to);
+            assert_eq!(rewritten(&path, end), rewrite.from);
+            assert_eq!(rewritten("/project/mine.h", first), rewrite.from);
         }
     }
-}
-
-/// Replaces the first occurrence, and says whether there was one.
-fn replace(text: &mut Vec<u8>, from: &str, to: &str) -> bool {
-    let found = memmem::find(text, from.as_bytes());
-    found.map(|at| drop(text.splice(at..at + from.len(), to.bytes()))).is_some()
 }

@@ -100,7 +100,7 @@ impl FileCache {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read?,
         };
-        let text = adapt(rtc_core::decode_text(&raw.bytes), self.toolkit);
+        let text = adapt(sys::path_bytes(path), rtc_core::decode_text(&raw.bytes), self.toolkit);
         let (digest, uses_clock) = (raw.digest(), uses_clock(&text));
         let file = Arc::new(SourceFile {
             text: text.into(),

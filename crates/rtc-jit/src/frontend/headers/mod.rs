@@ -11,12 +11,13 @@ mod file;
 mod roots;
 mod snapshot;
 pub(crate) mod standard;
+pub(crate) mod supply;
 
 pub(crate) use dependencies::{Dependencies, Verdict};
 pub(crate) use file::{FileCache, mentions_word, uses_clock};
 pub(crate) use roots::{IncludeRoots, Root};
 use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
-pub(crate) use snapshot::{Snapshot, file_name, initialised_bytes, names_own_file};
+pub(crate) use snapshot::{Integers, Snapshot, file_name, initialised_bytes, names_own_file};
 
 /// All text of a job that the preprocessor can see, apart from headers on disk.
 pub(crate) fn own_texts<'a>(

@@ -5,14 +5,26 @@ use std::{collections::HashMap, path::Path, sync::LazyLock};
 
 use rtc_core::hooks::Lookup;
 
-use super::{Digest, digest_of};
+use super::{Digest, adapt::REWRITES, digest_of, supply};
 
 /// No such folder exists on disk.
 pub(crate) const FOLDER: &str = "/__rtc__/include";
 
+/// The header with the facts of the target, which every program gets.
+pub(crate) const TARGET: &str = "rtc/facts.h";
+/// The header after which the toolkit's headers declare the host's integers.
+pub(crate) const HOST_INTEGERS: &str = "rtc/host_integers.h";
+
+#[cfg(target_arch = "aarch64")]
+const FACTS: &str =
+    concat!(include_str!("../../../headers/rtc/target.h"), include_str!("../../../headers/rtc/aarch64.h"));
+#[cfg(not(target_arch = "aarch64"))]
+const FACTS: &str =
+    concat!(include_str!("../../../headers/rtc/target.h"), include_str!("../../../headers/rtc/x86_64.h"));
+
 macro_rules! headers {
     ($($name:literal)*) => {
-        &[$(($name, include_str!(concat!("../../../headers/", $name)))),*]
+        &[(TARGET, FACTS), $(($name, include_str!(concat!("../../../headers/", $name)))),*]
     };
 }
 
@@ -22,14 +34,14 @@ const HEADERS: &[(&str, &str)] = headers![
     "cassert" "cfloat" "cinttypes" "climits" "cmath" "cstddef" "cstdint" "cstdio" "cstdlib" "cstring" "ctime"
     "algorithm" "array" "atomic" "bit" "bitset" "complex" "concepts" "functional" "iterator" "limits" "numbers" "numeric"
     "optional" "ratio" "span" "tuple" "type_traits" "utility" "variant"
-    "iosfwd" "memory" "cub/cub.cuh"
-    "rtc/host_functions.h" "rtc/host_runtime.h" "rtc/libcudacxx.h" "rtc/mixed_math.h" "rtc/thrust.h"
+    "compare" "iosfwd" "memory" "new" "cub/cub.cuh"
+    "rtc/builtins.h" "rtc/byte.h" "rtc/div_t.h" "rtc/host_integers.h" "rtc/host_runtime.h" "rtc/libcudacxx.h"
+    "rtc/math_overloads.h" "rtc/max_align_t.h" "rtc/thrust.h" "rtc/tuple_protocol.h"
 ];
 
 /// Headers that are empty here. NVRTC has the content of the first few built in. The rest serve the host,
 /// and files that are shared with it include them without using them in device code.
 const EMPTY: &[&str] = &[
-    "new",
     "initializer_list",
     "stdbool.h",
     "stdalign.h",
@@ -68,6 +80,39 @@ const EMPTY: &[&str] = &[
     "unordered_map",
     "unordered_set",
     "vector",
+    "alloca.h",
+    "any",
+    "charconv",
+    "clocale",
+    "codecvt",
+    "condition_variable",
+    "csetjmp",
+    "csignal",
+    "cwchar",
+    "cwctype",
+    "fcntl.h",
+    "filesystem",
+    "forward_list",
+    "future",
+    "locale",
+    "locale.h",
+    "pthread.h",
+    "ranges",
+    "regex",
+    "sched.h",
+    "setjmp.h",
+    "shared_mutex",
+    "signal.h",
+    "source_location",
+    "streambuf",
+    "strings.h",
+    "sys/mman.h",
+    "sys/stat.h",
+    "system_error",
+    "typeindex",
+    "valarray",
+    "wchar.h",
+    "wctype.h",
 ];
 
 /// Headers that hold what `<iosfwd>` does.
@@ -88,10 +133,17 @@ pub(super) fn lookup(path: &Path) -> Option<Lookup> {
         HEADERS.iter().copied().chain(empty).chain(streams).zip(1..).map(file).collect()
     });
     let name = path.to_str()?.strip_prefix(FOLDER)?.trim_start_matches('/');
+    if let Some(text) = name.strip_prefix(supply::FOLDER).and_then(supply::text) {
+        let inode = u64::from_le_bytes(*digest_of(&name).first_chunk()?);
+        return Some(Lookup::Memory { bytes: text.as_bytes().into(), identity: (u64::MAX - 1, inode) });
+    }
     Some(FILES.get(name).cloned().unwrap_or(Lookup::Missing))
 }
 
 pub(crate) fn digest() -> Digest {
-    static DIGEST: LazyLock<Digest> = LazyLock::new(|| digest_of(&(HEADERS, EMPTY, STREAMS)));
+    static DIGEST: LazyLock<Digest> = LazyLock::new(|| {
+        // The supplied names have part of their text in the code that cuts them out.
+        digest_of(&(HEADERS, EMPTY, STREAMS, REWRITES, include_str!("supply.rs")))
+    });
     *DIGEST
 }

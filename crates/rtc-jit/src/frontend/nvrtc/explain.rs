@@ -2,26 +2,35 @@
 
 use rtc_core::{Error, Failure, Log, Toolkit, diagnostics::Severity, toolkit::header_version};
 
+use super::repair;
 use crate::{
-    frontend::headers::{IncludeRoots, Root, standard},
+    frontend::headers::{IncludeRoots, Root, standard, supply::Use},
     sys,
 };
-
-const HOST_CODE: &str = "this is host code, and run-time compilation takes device code only: put it under \
-    `#ifndef __CUDACC_RTC__`, or in a file of its own";
 
 pub(super) fn add_hints(error: Error, toolkit: &Toolkit, roots: &IncludeRoots) -> Error {
     let Error::Compile(mut failure) = error else { return error };
     failure.log = roots.concrete_log(&roots.abstract_log(&without_system_warnings(&failure.log, roots)));
-    let hints =
-        [missing_package(&failure, toolkit), foreign_headers(&failure, toolkit, roots), host_code(&failure)];
+    let hints = [
+        missing_header(&failure, toolkit),
+        foreign_headers(&failure, toolkit, roots),
+        standard_name(&failure),
+    ];
     failure.hints.extend(hints.into_iter().flatten());
     Error::Compile(failure)
 }
 
-fn missing_package(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
+fn missing_header(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
     let name = failure.log.split_once(" open source file \"")?.1.split('"').next()?;
-    let (package, version) = (toolkit.header_package(name)?, toolkit.version());
+    let Some(package) = toolkit.header_package(name) else {
+        return failure.log.contains(&format!("<{name}>")).then(|| {
+            format!(
+                "add the folder of {name} to the include folders. If it is a header of the host's system, it needs \
+                 the nvcc front end (`Job::nvcc`, or `--nvcc`)"
+            )
+        });
+    };
+    let version = toolkit.version();
     let option = if name.starts_with("curand") { " --curand" } else { "" };
     Some(format!(
         "CUDA {version} at {} has no {name}. If that is NVIDIA's header, it comes with the package {package}, \
@@ -47,55 +56,24 @@ fn foreign_headers(failure: &Failure, toolkit: &Toolkit, roots: &IncludeRoots) -
     })
 }
 
-fn host_code(failure: &Failure) -> Option<String> {
-    const HOST_ONLY: &[&str] = &[
-        "vector",
-        "string",
-        "cout",
-        "cerr",
-        "endl",
-        "ostream",
-        "stringstream",
-        "ostringstream",
-        "map",
-        "unordered_map",
-        "set",
-        "runtime_error",
-        "invalid_argument",
-        "shared_ptr",
-        "unique_ptr",
-        "mutex",
-        "thread",
-        "function",
-        "to_string",
-    ];
-    let is_runtime_call = |name: &str| {
-        name.strip_prefix("cuda")
-            .or(name.strip_prefix("cu"))
-            .is_some_and(|rest| rest.starts_with(char::is_uppercase))
-    };
+/// Advice for the first error about a standard name that was not supplied, or was declared in two ways.
+fn standard_name(failure: &Failure) -> Option<String> {
     let diagnostics = failure.diagnostics();
-    let is_host_code =
-        diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).any(|error| {
-            let name = error.message.rsplit('"').nth(1).unwrap_or_default();
-            error.message.starts_with("namespace \"std\" has no member") && HOST_ONLY.contains(&name)
-                || error.message.starts_with("identifier") && is_runtime_call(name)
-                || error.message.contains("Unresolved extern function 'cuda")
-                || error.message.contains("Unresolved extern function '__cuda")
-                || error.file.as_deref().is_some_and(|file| {
-                    ["/cub/device/", "/thrust/system/"].iter().any(|dir| file.contains(dir))
-                })
-                || error.message.contains("exception handling")
-                || error.message.contains("device-side kernel launch")
-                || error.excerpt.as_deref().is_some_and(|line| line.contains("<<<"))
-        });
-    let is_said =
-        diagnostics.iter().flat_map(|diagnostic| &diagnostic.help).any(|help| help.contains("host code"));
-    (is_host_code && !is_said).then(|| HOST_CODE.to_owned())
+    diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error).find_map(|error| {
+        if let Some(name) = repair::redeclared_integer(&error.message) {
+            return Some(format!(
+                "rtc's standard headers declare `{name}` as the host's do: remove any other declaration of it, \
+                 and include the header"
+            ));
+        }
+        let (usage, name, supply) = repair::missing_name(&error.message)?;
+        let is_standard = usage != Use::MixedMath && !supply.header.starts_with("rtc/");
+        is_standard.then(|| format!("if `{name}` is the standard library's, include <{}>", supply.header))
+    })
 }
 
 /// Drops the warnings that the user can do nothing about, as nvcc does for system headers: those in the
-/// toolkit's headers, and those that a stand-in's macro was defined again.
+/// toolkit's headers, and those that a standard header's macro was defined again.
 pub(super) fn without_system_warnings(log: &str, roots: &IncludeRoots) -> String {
     let toolkit_dirs: Vec<_> = roots.list.iter().filter(|root| root.is_toolkit).map(Root::logged).collect();
     let is_system = |message: &&str| {

@@ -1,5 +1,6 @@
 //! CUDA C++ through NVRTC, with the engine's headers and defaults.
 
+mod conditions;
 mod explain;
 pub(crate) mod pause;
 mod repair;
@@ -94,7 +95,7 @@ impl Session<'_> {
     }
 
     /// Makes the job's output from the result of compiling its program as it is. Only if that failed does
-    /// the program get what nvcc would have given it.
+    /// the program get the names that nvcc would have shown it.
     fn finish(
         &self,
         program: &CudaProgram,
@@ -102,14 +103,10 @@ impl Session<'_> {
         mut result: rtc_core::Result<Contents>,
     ) -> rtc_core::Result<Output> {
         let mut repairs = Repairs::default();
-        while let Some(failure) = result.as_ref().err().and_then(rtc_core::Error::failure) {
-            if repairs.learn(failure, &self.snapshot) {
-                result = self.compile(program, &repairs.apply(options));
-            } else if repairs.guess(failure) {
-                result = self.compile(program, &repairs.apply(options)).or(result);
-            } else {
-                break;
-            }
+        while let Some(failure) = result.as_ref().err().and_then(rtc_core::Error::failure)
+            && repairs.learn(failure, &self.snapshot, options)
+        {
+            result = self.compile(program, &repairs.apply(options));
         }
         if result.as_ref().is_ok_and(unused_variables::was_named) {
             result =
@@ -117,6 +114,7 @@ impl Session<'_> {
         }
         let mut contents = result.map_err(|error| explain::add_hints(error, self.toolkit, self.roots))?;
         contents.log = explain::without_system_warnings(&contents.log, self.roots);
+        contents.log.insert_str(0, &conditions::warnings(program, options, &self.snapshot, self.roots));
         if let Some(lent) = self.lent {
             lent.erase_from(&mut contents);
         }
@@ -127,13 +125,16 @@ impl Session<'_> {
     }
 }
 
-/// What nvcc does unasked. None of it changes the code of a program that NVRTC accepts as it is.
+/// What nvcc does unasked. Only the facts of the target can change a program that NVRTC accepts as it is.
 fn with_defaults(options: &NvrtcOptions) -> NvrtcOptions {
     // The engine reuses parsed headers in its own way, and keeps its own copy of the bundled ones.
     let is_engines = |name: &str| name.contains("pch") || name.contains("use-bundled-headers");
-    let options = options
-        .clone()
-        .retain(|flag| !is_engines(flag.name()))
+    // NVRTC always does what these options of nvcc ask for.
+    let is_implied =
+        |name: &str| name.ends_with("-expt-relaxed-constexpr") || name.ends_with("-extended-lambda");
+    let options = repair::include_first(options, [standard::TARGET].into_iter())
+        .retain(|flag| !is_engines(flag.name()) && !is_implied(flag.name()))
+        .int128(true)
         .default_device(true)
         .include_dir(standard::FOLDER);
     // NVRTC 11 would take C++03.

@@ -1,125 +1,152 @@
-//! Gives a program that failed what nvcc would have given it.
+//! Gives a program that failed the names that nvcc would have shown it, each alone.
 //!
-//! nvcc includes a dozen host headers in every file. Including their stand-ins up front would break the
-//! programs that were written for NVRTC and declare those names themselves, and would slow every compile.
+//! nvcc includes a dozen host headers in every file. Including ours up front would break the programs that
+//! were written for NVRTC and declare those names themselves, and would slow every compile.
 
 use std::collections::BTreeSet;
 
+use memchr::memmem;
 use rtc_core::{Failure, Log, NvrtcOptions, diagnostics::Severity};
 
-use crate::frontend::headers::{Snapshot, mentions_word, standard};
+use super::conditions;
+use crate::frontend::headers::{
+    Integers, Snapshot, mentions_word, standard,
+    supply::{self, Supply, Use},
+};
 
-/// The stand-ins for what is visible at global scope, and in `std`, with no include.
-const GLOBAL_HEADERS: &[&str] = &[
-    "stdint.h",
-    "limits.h",
-    "float.h",
-    "stddef.h",
-    "sys/types.h",
-    "math.h",
-    "stdlib.h",
-    "stdio.h",
-    "string.h",
-    "time.h",
-    "rtc/host_runtime.h",
-];
-const STD_HEADERS: &[&str] = &[
-    "cstddef",
-    "cstdint",
-    "math.h",
-    "cstdlib",
-    "cstdio",
-    "cstring",
-    "type_traits",
-    "limits",
-    "utility",
-    "algorithm",
-    "iterator",
-    "iosfwd",
-    "memory",
-];
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Repair {
-    Include(&'static str),
-    /// The program declares this integer type itself, and differently.
-    OwnType(String),
-    Int128,
-    /// The program tells `int64_t` from `long long`.
-    LongInt64,
+/// What a program gets before its first line.
+#[derive(Default)]
+pub(super) struct Repairs {
+    /// The headers that supply names.
+    headers: BTreeSet<String>,
+    /// Whose integers the toolkit's headers declare, whatever the order of the includes.
+    integers: Option<Integers>,
+    /// What the first compile showed, before any repair could add to it.
+    first: Option<FirstCompile>,
 }
 
-#[derive(Default)]
-pub(super) struct Repairs(BTreeSet<Repair>);
+#[derive(Clone, Copy)]
+struct FirstCompile {
+    has_includes: bool,
+    integers: Option<Integers>,
+}
 
 impl Repairs {
-    /// Adds the repairs that the errors clearly call for, and says whether any is new.
-    pub(super) fn learn(&mut self, failure: &Failure, snapshot: &Snapshot) -> bool {
-        let (known, uses_thrust) = (self.0.len(), snapshot.has_read("/thrust/"));
-        for error in failure.diagnostics().iter().filter(|diagnostic| diagnostic.severity == Severity::Error)
-        {
+    /// Adds the repairs that the errors call for, and says whether any is new.
+    pub(super) fn learn(&mut self, failure: &Failure, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
+        let first = *self.first.get_or_insert_with(|| FirstCompile {
+            has_includes: snapshot.has_read_library(),
+            integers: snapshot.integers(),
+        });
+        let diagnostics = failure.diagnostics();
+        let errors = || diagnostics.iter().filter(|diagnostic| diagnostic.severity == Severity::Error);
+        let redeclared: Vec<_> = errors().filter_map(|error| redeclared_integer(&error.message)).collect();
+        if !redeclared.is_empty() && self.settle_integers(first, &redeclared, snapshot, options) {
+            return true;
+        }
+
+        let known = self.headers.len();
+        let uses_thrust = snapshot.has_read("/thrust/");
+        for error in errors() {
             let is_in = |folder| error.file.as_deref().is_some_and(|file| file.contains(folder));
             if is_in("/thrust/") || uses_thrust && is_in("/cub/device/") {
-                self.0.insert(Repair::Include("rtc/thrust.h"));
+                self.headers.insert("rtc/thrust.h".to_owned());
             }
-            self.0.extend(repair_for(&error.message));
+            let Some((usage, name, supply)) = missing_name(&error.message) else { continue };
+            let is_shown_by_nvcc = supply.needs_no_include || first.has_includes;
+            if !is_shown_by_nvcc || could_be_noticed(&supply, snapshot, options) {
+                continue;
+            }
+            self.headers.insert(usage.header(name));
+            if supply.reads_libcudacxx && first.integers == Some(Integers::Nvrtc) {
+                self.integers.get_or_insert(Integers::Nvrtc);
+            }
         }
-        self.0.len() > known
+        self.headers.len() > known
     }
 
-    /// Adds a repair that may be beside the point, so that its own errors are not worth reporting.
-    pub(super) fn guess(&mut self, failure: &Failure) -> bool {
-        let is_about_int64 = ["int64_t", "long long", "has already been defined"]
-            .iter()
-            .any(|name| failure.log.contains(name));
-        is_about_int64 && self.0.insert(Repair::LongInt64)
+    /// Makes the toolkit's headers agree with the program, which has declared an integer type in another way.
+    /// Says whether that is a change. The program's own declarations, and those of <stdint.h>, never change.
+    fn settle_integers(
+        &mut self,
+        first: FirstCompile,
+        redeclared: &[&str],
+        snapshot: &Snapshot,
+        options: &NvrtcOptions,
+    ) -> bool {
+        // nvcc always has the host's `int64_t`, so only a program meant for NVRTC can have another.
+        let is_valid_somewhere = !redeclared.contains(&"int64_t")
+            || snapshot.any_user_text(options, |text| mentions_word(text, "__CUDACC_RTC__"));
+        let wanted = match first.integers {
+            Some(Integers::Nvrtc) => Integers::Host,
+            _ if self.integers.is_none() && is_valid_somewhere => Integers::Nvrtc,
+            _ => return false,
+        };
+        self.integers.replace(wanted) != Some(wanted)
     }
 
     pub(super) fn apply(&self, options: &NvrtcOptions) -> NvrtcOptions {
-        // Ours go before the user's forced includes, which may need them.
-        let is_forced = |name: &str| name == "--pre-include";
-        let forced =
-            options.flags().iter().filter(|flag| is_forced(flag.name())).filter_map(|flag| flag.value());
-        let repaired =
-            self.0.iter().fold(options.clone().retain(|flag| !is_forced(flag.name())), |options, repair| {
-                match repair {
-                    Repair::Include(name) => options.pre_include(format!("{}/{name}", standard::FOLDER)),
-                    Repair::OwnType(name) => options.define(&format!("__RTC_OWN_{name}"), 1),
-                    Repair::Int128 => options.int128(true),
-                    Repair::LongInt64 => options.define("__RTC_LONG_INT64", 1),
-                }
-            });
-        forced.fold(repaired, NvrtcOptions::pre_include)
+        let headers = self.headers.iter().map(String::as_str);
+        match self.integers {
+            Some(Integers::Host) => {
+                include_first(options, [standard::HOST_INTEGERS].into_iter().chain(headers))
+            }
+            Some(Integers::Nvrtc) => include_first(options, headers).define("__RTC_NVRTC_INTEGERS", 1),
+            None => include_first(options, headers),
+        }
     }
 }
 
-fn repair_for(message: &str) -> Option<Repair> {
-    let quoted_after = |start: &str| message.strip_prefix(start)?.split('"').nth(1);
-    let declares = |header: &str, name: &str| {
-        standard::text(header).is_some_and(|text| mentions_word(text.as_bytes(), name))
-    };
-    let include = |headers: &[&'static str], name: &str| {
-        headers.iter().find(|header| declares(header, name)).map(|header| Repair::Include(header))
-    };
-    if message.contains("128-bit integer")
-        || message.contains("\"__int128")
-        || message.contains("\"__uint128")
-    {
-        Some(Repair::Int128)
-    } else if message.contains("explicitly marked as a __host__ function") {
-        Some(Repair::Include("rtc/host_functions.h"))
-    } else if let Some(name) =
-        quoted_after("identifier ").or_else(|| quoted_after("the global scope has no "))
-    {
-        // A name from `std`, after `using namespace std`.
-        include(GLOBAL_HEADERS, name).or_else(|| include(STD_HEADERS, name).filter(|_| name.len() > 5))
-    } else if let Some(name) = quoted_after("namespace \"std\" has no ") {
-        include(STD_HEADERS, name)
-    } else if let Some(name) = quoted_after("invalid redeclaration of type name ") {
-        declares("stdint.h", &format!("__RTC_OWN_{name}")).then(|| Repair::OwnType(name.to_owned()))
-    } else if let Some(name) = quoted_after("more than one instance of overloaded function ") {
-        declares("rtc/mixed_math.h", name).then_some(Repair::Include("rtc/mixed_math.h"))
-    } else {
-        None
+/// Puts standard headers before the user's forced includes, which may need them.
+pub(super) fn include_first<'a>(
+    options: &NvrtcOptions,
+    headers: impl Iterator<Item = &'a str>,
+) -> NvrtcOptions {
+    const FORCED: &str = "--pre-include";
+    let mut changed = options.clone().retain(|flag| flag.name() != FORCED);
+    for header in headers {
+        changed = changed.pre_include(format!("{}/{header}", standard::FOLDER));
     }
+    let forced = options.flags().iter().filter(|flag| flag.name() == FORCED).filter_map(|flag| flag.value());
+    forced.fold(changed, NvrtcOptions::pre_include)
+}
+
+/// Whether supplying a name could change what another part of the program means. The program is then told to
+/// include the header itself.
+fn could_be_noticed(supply: &Supply, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
+    let opens_std = |text: &[u8]| memmem::find(text, b"using namespace std").is_some();
+    let tests_macro = |text: &[u8]| {
+        conditions::of(&String::from_utf8_lossy(text))
+            .any(|condition| condition.words().any(supply::is_standard_macro))
+    };
+    // Where the program has read libcu++ anyway, it has had those macros all along.
+    let brings_macros = supply.reads_libcudacxx && !snapshot.has_read("/cuda/std/climits");
+    supply.overloads_global && snapshot.any_user_text(options, opens_std)
+        || brings_macros && snapshot.any_user_text(options, tests_macro)
+}
+
+fn quoted_after<'a>(message: &'a str, start: &str) -> Option<&'a str> {
+    message.strip_prefix(start)?.split('"').nth(1)
+}
+
+/// The integer type, of those in which NVRTC and the host differ, that an error finds declared in two ways.
+pub(super) fn redeclared_integer(message: &str) -> Option<&str> {
+    let name = quoted_after(message, "invalid redeclaration of type name ")?;
+    let differs = ["64_t", "ptr_t", "max_t", "fast16_t", "fast32_t"].iter().any(|end| name.ends_with(end));
+    (differs && name.contains("int") || name == "time_t").then_some(name)
+}
+
+/// The standard name whose absence an error reports.
+pub(super) fn missing_name(message: &str) -> Option<(Use, &str, Supply)> {
+    let (usages, name): (&[Use], _) = if let Some(name) = quoted_after(message, "identifier ") {
+        // After `using namespace std` it may be a name from there. A short one is more likely the user's own.
+        (if name.len() > 5 { &[Use::Global, Use::InStd] } else { &[Use::Global] }, name)
+    } else if let Some(name) = quoted_after(message, "the global scope has no ") {
+        (&[Use::Global], name)
+    } else if let Some(name) = quoted_after(message, "namespace \"std\" has no ") {
+        (&[Use::InStd], name)
+    } else {
+        (&[Use::MixedMath], quoted_after(message, "more than one instance of overloaded function ")?)
+    };
+    usages.iter().find_map(|&usage| Some((usage, name, usage.supply(name)?)))
 }

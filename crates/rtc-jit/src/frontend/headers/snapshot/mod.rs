@@ -14,7 +14,7 @@ use rtc_core::{
 };
 
 pub(crate) use self::record::{initialised_bytes, names_own_file};
-use super::{FileCache, IncludeRoots, file::SourceFile, own_texts, standard};
+use super::{FileCache, IncludeRoots, adapt, file::SourceFile, own_texts, standard};
 use crate::{error::invalid, lock, sys};
 
 /// The most bytes, and the most files, that one job may include.
@@ -31,8 +31,30 @@ pub(crate) struct Snapshot<'a> {
     state: Mutex<State>,
 }
 
+/// Whose `int64_t` the toolkit's headers declare.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Integers {
+    /// `long`, as under nvcc.
+    Host,
+    /// `long long`, as under NVRTC alone.
+    Nvrtc,
+}
+
+/// A header of the user's, named in a way that does not depend on where the project lies.
+pub(crate) struct UserHeader {
+    /// The innermost root that holds it.
+    pub(crate) root: Option<usize>,
+    /// From that root.
+    pub(crate) path: String,
+    pub(crate) text: Arc<[u8]>,
+}
+
 #[derive(Default)]
 struct State {
+    /// Set by the first header that chooses.
+    integers: Option<Integers>,
+    /// A standard header was read, or one of the toolkit's.
+    has_read_library: bool,
     /// By absolute path. `None` where there is no regular file.
     seen: BTreeMap<Vec<u8>, Option<Arc<SourceFile>>>,
     /// The program's own text, once it has been asked for.
@@ -81,6 +103,32 @@ impl<'a> Snapshot<'a> {
             .any(|(path, file)| file.is_some() && memchr::memmem::find(path, part.as_bytes()).is_some())
     }
 
+    /// Whether it has read a standard header, or one of the toolkit's.
+    pub(crate) fn has_read_library(&self) -> bool {
+        lock(&self.state).has_read_library
+    }
+
+    /// The integers that the order of the includes chose, in the first compile that chose any.
+    pub(crate) fn integers(&self) -> Option<Integers> {
+        lock(&self.state).integers
+    }
+
+    /// The headers read so far that are not the toolkit's, in the order of their roots and paths.
+    pub(crate) fn user_headers_by_root(&self) -> Vec<UserHeader> {
+        let state = lock(&self.state);
+        let mut headers = Vec::new();
+        for (absolute, file) in self.user_headers(&state) {
+            let innermost = self.roots.locate(absolute).into_iter().min_by_key(|(_, path)| path.len());
+            headers.push(UserHeader {
+                root: innermost.map(|(root, _)| root),
+                path: String::from_utf8_lossy(innermost.map_or(absolute, |(_, path)| path)).into_owned(),
+                text: file.text.clone(),
+            });
+        }
+        headers.sort_by(|a, b| (a.root, &a.path).cmp(&(b.root, &b.path)));
+        headers
+    }
+
     /// Whether a header read so far can put the time of the compile into the code.
     pub(crate) fn has_read_clock(&self) -> bool {
         lock(&self.state).seen.values().flatten().any(|file| file.uses_clock)
@@ -119,6 +167,10 @@ impl<'a> Snapshot<'a> {
                 "the job includes more than the limit of 1 GiB or {MAX_TREE_FILES} files"
             ));
         }
+        state.has_read_library |= self.roots.is_in_toolkit(absolute);
+        if adapt::declares_integers(absolute) {
+            state.integers.get_or_insert(Integers::Nvrtc);
+        }
         (state.size, state.files) = (state.size + file.text.len(), state.files + 1);
         Some(file)
     }
@@ -140,8 +192,13 @@ impl Files for Snapshot<'_> {
     fn lookup(&self, path: &Path, access: Access) -> Lookup {
         let state = &mut *lock(&self.state);
         state.was_asked = true;
-        if let Some(stand_in) = standard::lookup(path) {
-            return stand_in;
+        if let Some(standard) = standard::lookup(path) {
+            state.has_read_library |=
+                matches!(standard, Lookup::Memory { .. }) && !path.ends_with(standard::TARGET);
+            if path.ends_with(standard::HOST_INTEGERS) {
+                state.integers.get_or_insert(Integers::Host);
+            }
+            return standard;
         }
         let absolute = self.roots.absolute(sys::path_bytes(path));
         if access == Access::Write || self.roots.is_folder(&absolute) {

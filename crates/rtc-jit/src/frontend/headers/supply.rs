@@ -1,0 +1,211 @@
+//! Headers that hold one name each, for a program that uses a name which nvcc shows without an include.
+//!
+//! They are cut from the standard headers, in which each C declaration has a line of its own. A constant is
+//! supplied as a variable and not as a macro, so that no `#if` changes its outcome.
+
+use super::{mentions_word, standard};
+
+/// The folder of these headers, among the standard ones.
+pub(super) const FOLDER: &str = "rtc/supply/";
+
+/// Where global names are looked for. nvcc shows these without an include.
+const C_HEADERS: &[&str] = &[
+    "limits.h",
+    "stddef.h",
+    "sys/types.h",
+    "math.h",
+    "stdlib.h",
+    "stdio.h",
+    "string.h",
+    "time.h",
+    "rtc/builtins.h",
+    "rtc/host_runtime.h",
+];
+/// nvcc shows these only through other headers.
+const FURTHER_C_HEADERS: &[&str] = &["stdint.h", "float.h"];
+/// Where names of `std` that are not C's are looked for. Such a name brings its header.
+const CXX_HEADERS: &[&str] = &["type_traits", "utility", "algorithm"];
+const FURTHER_CXX_HEADERS: &[&str] = &["iterator", "iosfwd", "memory"];
+
+/// How a program used a name that it lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Use {
+    Global,
+    InStd,
+    /// It called a global math function with arguments that fit several of NVRTC's overloads equally.
+    MixedMath,
+}
+
+/// One name's header.
+pub(crate) struct Supply {
+    pub(crate) text: String,
+    /// The standard header that declares the name.
+    pub(crate) header: &'static str,
+    /// Whether nvcc shows the name to a program with no include at all.
+    pub(crate) needs_no_include: bool,
+    /// Whether it brings libcu++'s macros and integers along.
+    pub(crate) reads_libcudacxx: bool,
+    /// Whether `using namespace std` would let it compete with one of NVRTC's global functions.
+    pub(crate) overloads_global: bool,
+}
+
+impl Use {
+    const ALL: [Self; 3] = [Self::Global, Self::InStd, Self::MixedMath];
+
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Global => "global",
+            Self::InStd => "std",
+            Self::MixedMath => "mixed",
+        }
+    }
+
+    /// The name of the header that supplies `name`.
+    pub(crate) fn header(self, name: &str) -> String {
+        format!("{FOLDER}{}/{name}", self.folder())
+    }
+
+    pub(crate) fn supply(self, name: &str) -> Option<Supply> {
+        if name.is_empty() || !name.chars().all(is_word_char) {
+            return None;
+        }
+        match self {
+            Self::Global => global(name),
+            Self::InStd => in_std(name),
+            Self::MixedMath => mixed_math(name),
+        }
+    }
+}
+
+impl Supply {
+    fn new(header: &'static str, text: String) -> Self {
+        let needs_no_include = !FURTHER_C_HEADERS.contains(&header) && !FURTHER_CXX_HEADERS.contains(&header);
+        Self { text, header, needs_no_include, reads_libcudacxx: false, overloads_global: false }
+    }
+}
+
+/// The text of the header at `path` below [`FOLDER`].
+pub(super) fn text(path: &str) -> Option<String> {
+    let (folder, name) = path.split_once('/')?;
+    let supply = Use::ALL.into_iter().find(|known| known.folder() == folder)?.supply(name)?;
+    Some(format!("#ifndef __RTC_{folder}_{name}\n#define __RTC_{folder}_{name}\n{}\n#endif\n", supply.text))
+}
+
+/// Whether one of the C headers defines a macro of this name.
+pub(crate) fn is_standard_macro(name: &str) -> bool {
+    c_declaration(name).is_some_and(|(_, line)| line.starts_with("#define"))
+}
+
+fn is_word_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// The name that a line of a C header declares.
+fn declared_name(line: &str) -> Option<&str> {
+    if let Some(definition) = line.strip_prefix("#define ") {
+        return definition.split([' ', '(']).next().filter(|name| !name.starts_with("__RTC"));
+    }
+    let is_declaration = line.starts_with("typedef ") || line.contains("__device__ ");
+    line.split(['(', ';']).next().filter(|_| is_declaration)?.rsplit(' ').next()
+}
+
+/// The header and the line that declare a global name.
+fn c_declaration(name: &str) -> Option<(&'static str, &'static str)> {
+    C_HEADERS.iter().chain(FURTHER_C_HEADERS).find_map(|&header| {
+        let line = standard::text(header)?.lines().find(|line| declared_name(line) == Some(name))?;
+        Some((header, line))
+    })
+}
+
+fn global(name: &str) -> Option<Supply> {
+    match name {
+        "max_align_t" => return Some(Supply::new("stddef.h", "#include <rtc/max_align_t.h>".to_owned())),
+        "div_t" => return Some(Supply::new("stdlib.h", "#include <rtc/div_t.h>".to_owned())),
+        "fpclassify" | "isnormal" => {
+            return Some(Supply::new("math.h", format!("{MATH}\nusing __rtc::{name};")));
+        }
+        _ => {}
+    }
+    let (header, line) = c_declaration(name)?;
+    let mut text = String::new();
+    if name != "FILE" && mentions_word(line.as_bytes(), "FILE") {
+        text = format!("#include <{}>\n", Use::Global.header("FILE"));
+    }
+    match line.strip_prefix(&format!("#define {name} ")) {
+        // A pointer made of a number is no constant expression.
+        Some(value) if !value.contains('*') => text += &format!("constexpr auto {name} = {value};"),
+        _ => text += line,
+    }
+    Some(Supply::new(header, text))
+}
+
+const MATH: &str = "#include <rtc/math_overloads.h>";
+
+/// Whether <math.h> has `word(name)`, which is how it puts a function into `std`.
+fn is_listed(word: &str, name: &str) -> bool {
+    standard::text("math.h").is_some_and(|text| text.contains(&format!("{word}({name})")))
+}
+
+fn in_std(name: &str) -> Option<Supply> {
+    let in_std = |before: &str, inside: &str| format!("{before}\nnamespace std {{ {inside} }}");
+    let using_global = format!("using ::{name};");
+    let using_overloads = format!("using __rtc::{name};");
+    let holds = |header: &&str, text: &str| standard::text(header).is_some_and(|known| known.contains(text));
+    let math =
+        |inside: &str| Some(Supply { overloads_global: true, ..Supply::new("cmath", in_std(MATH, inside)) });
+    match name {
+        "byte" | "to_integer" => return Some(Supply::new("cstddef", "#include <rtc/byte.h>".to_owned())),
+        "nullptr_t" => {
+            return Some(Supply::new("cstddef", in_std("", "typedef decltype(nullptr) nullptr_t;")));
+        }
+        "numeric_limits" => return Some(Supply::new("limits", "#include <limits>".to_owned())),
+        "nothrow_t" => return Some(Supply::new("new", "#include <new>".to_owned())),
+        _ if is_listed("__RTC_MATH", name) => return math(&format!("{using_global} {using_overloads}")),
+        _ if is_listed("__RTC_OWN_MATH", name) => return math(&using_overloads),
+        _ if name.strip_suffix('f').is_some_and(|name| is_listed("__RTC_MATH", name)) => {
+            return Some(Supply::new("cmath", in_std("", &using_global)));
+        }
+        _ => {}
+    }
+    let c_headers = ["cstddef", "cstdint", "math.h", "cstdlib", "cstdio", "cstring", "ctime"];
+    if let Some(header) = c_headers.into_iter().find(|header| holds(header, &using_global)) {
+        return Some(match global(name) {
+            // The program may have another `int64_t` at global scope.
+            Some(supply) if header == "cstdint" => {
+                Supply { text: in_std("", &supply.text), header, ..supply }
+            }
+            Some(_) => {
+                let include = format!("#include <{}>", Use::Global.header(name));
+                Supply::new(header, in_std(&include, &using_global))
+            }
+            None => Supply::new(header, in_std("", &using_global)),
+        });
+    }
+    let declarations = [format!("::cuda::std::{name};"), format!("struct {name}"), format!("> {name};")];
+    let header = CXX_HEADERS.iter().chain(FURTHER_CXX_HEADERS).find(|header| {
+        declarations.iter().any(|declaration| holds(header, declaration))
+            && standard::text(header).is_some_and(|text| mentions_word(text.as_bytes(), name))
+    })?;
+    Some(Supply {
+        reads_libcudacxx: *header != "iosfwd",
+        overloads_global: *header == "algorithm",
+        ..Supply::new(header, format!("#include <{header}>"))
+    })
+}
+
+/// The standard's overload, for just those arguments with which NVRTC's own give no valid call.
+fn mixed_math(name: &str) -> Option<Supply> {
+    if !is_listed("__RTC_MATH", name) && !is_listed("__RTC_OWN_MATH", name) {
+        return None;
+    }
+    let text = format!(
+        "{MATH}
+namespace __rtc {{
+template <class... __A> __device__ auto nvrtc_{name}(int, __A... __a) -> decltype(void(::{name}(__a...)));
+template <class... __A> __device__ int nvrtc_{name}(long, __A...);
+}}
+template <class... __A> __device__ auto {name}(__A... __a)
+    -> decltype(void(+__rtc::nvrtc_{name}(0, __a...)), __rtc::{name}(__a...)) {{ return __rtc::{name}(__a...); }}"
+    );
+    Some(Supply::new("math.h", text))
+}

@@ -1,0 +1,105 @@
+//! Warns of files that choose their code by a macro that NVRTC and nvcc define differently.
+
+use std::{collections::BTreeSet, fmt::Write};
+
+use memchr::memmem;
+use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
+
+use crate::frontend::headers::{IncludeRoots, Snapshot, mentions_word};
+
+const ONLY_NVCC: &str = "nvcc defines it and NVRTC does not";
+
+/// The macros, with how the two compilers differ.
+const MACROS: &[(&str, &str)] = &[
+    ("__GNUC__", ONLY_NVCC),
+    ("__GNUG__", ONLY_NVCC),
+    ("__NVCC__", ONLY_NVCC),
+    ("__GLIBC__", ONLY_NVCC),
+    ("__GLIBCXX__", ONLY_NVCC),
+    ("__linux__", ONLY_NVCC),
+    ("__linux", ONLY_NVCC),
+    ("__gnu_linux__", ONLY_NVCC),
+    ("__unix__", ONLY_NVCC),
+    ("__unix", ONLY_NVCC),
+    ("__ELF__", ONLY_NVCC),
+    ("__USE_FAST_MATH__", "NVRTC defines it even without fast math, and nvcc does not"),
+];
+
+/// An `#if`, or one of its relatives.
+pub(super) struct Condition<'a> {
+    line: usize,
+    text: &'a str,
+}
+
+impl<'a> Condition<'a> {
+    pub(super) fn words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+    }
+
+    /// Whether it has the form `defined(__NVCC__) || defined(__CUDACC__)`, which holds under both compilers.
+    fn accepts_any_cuda(&self) -> bool {
+        self.words().any(|word| word == "__CUDACC__") && !self.text.contains(['&', '!'])
+    }
+}
+
+/// The conditions in a text. Each line of a continued one counts by itself.
+pub(super) fn of(text: &str) -> impl Iterator<Item = Condition<'_>> {
+    let mut is_continued = false;
+    text.lines().zip(1..).filter_map(move |(text, line)| {
+        let directive = text.trim_start().strip_prefix('#').unwrap_or_default().trim_start();
+        let is_condition = is_continued || directive.starts_with("if") || directive.starts_with("elif");
+        is_continued = is_condition && text.ends_with('\\');
+        let code = text.split("//").next()?.split("/*").next()?;
+        is_condition.then_some(Condition { line, text: code })
+    })
+}
+
+/// One warning for each such macro, at its first test in a file that knows nothing of NVRTC.
+pub(super) fn warnings(
+    program: &CudaProgram,
+    options: &NvrtcOptions,
+    snapshot: &Snapshot,
+    roots: &IncludeRoots,
+) -> String {
+    let knows_nvrtc = |text: &[u8]| mentions_word(text, "__CUDACC_RTC__");
+    let headers = snapshot.user_headers_by_root();
+    // A library in an include folder is judged as a whole.
+    let aware_roots: BTreeSet<_> = headers
+        .iter()
+        .filter(|header| knows_nvrtc(&header.text))
+        .filter_map(|header| header.root.filter(|&root| root > 0))
+        .collect();
+    let mut files = vec![(program.name().to_owned(), program.source())];
+    files.extend(program.headers().map(|(name, text)| (name.to_owned(), text)));
+    for header in headers.iter().filter(|header| header.root.is_none_or(|root| !aware_roots.contains(&root)))
+    {
+        let folder = header.root.map_or("", |root| roots.list[root].spelled.trim_end_matches('/'));
+        let separator = if folder.is_empty() { "" } else { "/" };
+        files.push((format!("{folder}{separator}{}", header.path), &header.text));
+    }
+
+    let defines =
+        options.flags().iter().filter(|flag| flag.name() == "--define-macro").filter_map(Flag::value);
+    let mut settled: BTreeSet<_> = defines.filter_map(|value| value.split('=').next()).collect();
+    let mut log = String::new();
+    for (file, text) in files {
+        if !MACROS.iter().any(|(name, _)| memmem::find(text, name.as_bytes()).is_some()) || knows_nvrtc(text)
+        {
+            continue;
+        }
+        for condition in of(&String::from_utf8_lossy(text)).filter(|condition| !condition.accepts_any_cuda())
+        {
+            for (name, difference) in MACROS {
+                if condition.words().any(|word| word == *name) && settled.insert(name) {
+                    let _ = writeln!(
+                        log,
+                        "{file}({}): warning: this tests {name}; {difference}, so the code may differ from nvcc's. \
+                         Test __CUDACC_RTC__ too, or use the nvcc front end (`Job::nvcc`, or `--nvcc`)\n",
+                        condition.line
+                    );
+                }
+            }
+        }
+    }
+    log
+}
