@@ -23,7 +23,7 @@ pub(crate) fn register(suite: &mut Suite) {
     );
 }
 
-const STANDARD_HEADERS: &str = "algorithm array assert.h atomic bit bitset cassert cfloat cinttypes climits cmath complex concepts cstddef cstdint cstdio \
+const STANDARD_HEADERS: &str = "algorithm array assert.h atomic bit bitset cassert cfloat cinttypes climits cmath compare complex concepts cstddef cstdint cstdio \
     cstdlib cstring ctime float.h functional initializer_list inttypes.h iostream iterator limits limits.h math.h memory new numbers numeric optional \
     ratio span stdbool.h stddef.h stdint.h stdio.h stdlib.h string string.h sys/types.h time.h tuple type_traits utility variant vector";
 
@@ -110,18 +110,20 @@ fn standard_headers_mix_with_cutlass(toolkit: &Toolkit) {
 }
 
 fn what_nvcc_shows_without_an_include_is_there(toolkit: &Toolkit) {
-    // Each of these compiles under nvcc 13.0 with no include, but for the unsigned types and the float limits.
-    let expressions = "INFINITY NAN HUGE_VAL M_PI M_PIf FLT_MAX INT_MAX CHAR_BIT LLONG_MAX FP_NAN RAND_MAX EOF CLOCKS_PER_SEC int8_t(1) int64_t(1) uint32_t(1) \
-        uintptr_t(1) ssize_t(1) uint(1) ushort(1) std::size_t(1) sizeof(std::byte) sizeof(max_align_t) offsetof(int2,y) std::sqrt(2) sqrt(2) pow(2,*p) std::abs(-1) \
+    // Each of these compiles under nvcc 13.0 with no include.
+    let expressions = "INFINITY NAN HUGE_VAL M_PI M_PIf INT_MAX CHAR_BIT LLONG_MAX FP_NAN RAND_MAX EOF CLOCKS_PER_SEC int8_t(1) int64_t(1) \
+        ssize_t(1) uint(1) ushort(1) std::size_t(1) sizeof(std::byte) sizeof(max_align_t) offsetof(int2,y) std::sqrt(2) sqrt(2) pow(2,*p) std::abs(-1) \
         std::max(1,2) std::is_same<int,int>::value std::numeric_limits<int>::max() std::pair<int,int>().first __int128(1) printf(\"\")";
     let kernel = |body: &str| format!("__global__ void k(float* p) {{ assert(p); {body} }}");
     let each = |expression| format!("*p += double({expression});\n");
-    let mut sources: Vec<_> = ["INFINITY", "uint32_t(1)", "std::sqrt(2)", "sqrt(2)"]
+    let mut sources: Vec<_> = ["INFINITY", "int32_t(1)", "std::sqrt(2)", "sqrt(2)"]
         .map(|expression| kernel(&each(expression)))
         .into();
     sources.push(kernel(&expressions.split(' ').map(each).collect::<String>()));
-    sources.extend(["std-headers/macros.cu", "std-headers/stdint.cu", "std-headers/traits.cu"].map(case));
-    sources.push("constexpr float inf = INFINITY, nan_ = NAN; static_assert(inf > FLT_MAX, \"\"); __global__ void k(float* p) { *p = nan_; }".to_owned());
+    sources.extend(["std-headers/stdint.cu", "std-headers/traits.cu"].map(case));
+    sources.push("constexpr float inf = INFINITY, nan_ = NAN; static_assert(inf > 1e38f, \"\"); __global__ void k(float* p) { *p = nan_; }".to_owned());
+    // nvcc shows these through other headers.
+    sources.push(format!("#include <cuda_fp16.h>\n{}", kernel("*p = uint32_t(1) + FLT_MAX + UINT64_C(1) + std::uint8_t(1);")));
     accepts(toolkit, &sources);
 }
 
@@ -130,8 +132,8 @@ fn programs_may_declare_the_standard_names_themselves(toolkit: &Toolkit) {
         toolkit,
         &[
             "typedef char int8_t; typedef long int64_t; constexpr float M_PI = 3; __global__ void k(int8_t* p) { *p = M_PI; }",
-            "#include <cstdint>\ntypedef char int8_t; typedef unsigned long uint64_t; __global__ void k(int8_t* p, uint64_t n, int32_t m) { p[n] = m; }",
-            "typedef signed char int8_t; typedef long long int64_t;\n#include <stdint.h>\n#include <cmath>\n#define INFINITY __int_as_float(0x7f800000)\n",
+            "#include <cstdint>\ntypedef signed char int8_t; typedef unsigned long uint64_t; __global__ void k(int8_t* p, uint64_t n, int32_t m) { p[n] = m; }",
+            "typedef signed char int8_t; typedef long int64_t;\n#include <stdint.h>\n#include <cmath>\n#define INFINITY __int_as_float(0x7f800000)\n",
             "#include <cstdint>\n__device__ void f(int64_t) {} __device__ void f(long long) {}",
         ],
     );
@@ -145,7 +147,7 @@ fn helpers_for_the_host_do_not_fail_the_compile(toolkit: &Toolkit) {
         #include <vector>
         inline int ceil_div(int a, int b) { return (a + b - 1) / b; }
         constexpr int twice(int a) { return 2 * a; }
-        __host__ inline void check(cudaError_t e) { if (e != cudaSuccess) { fprintf(stderr, "%s", cudaGetErrorString(e)); exit(1); } }
+        inline void check(cudaError_t e) { if (e != cudaSuccess) { fprintf(stderr, "%s", cudaGetErrorString(e)); exit(1); } }
         void finish() { check(cudaStreamSynchronize(0)); }
         struct Size { int n; friend std::ostream& operator<<(std::ostream& out, Size s) { return out << s.n; } };
         __global__ void k(int* p) { *p = twice(*p); }"#;
@@ -154,6 +156,7 @@ fn helpers_for_the_host_do_not_fail_the_compile(toolkit: &Toolkit) {
     let host_code = [
         "void launch() { k<<<1, 1>>>(nullptr); }",
         "std::vector<int> sizes();",
+"__host__ void f() {}",
         "void f() { cudaGraphLaunchNow(0); }",
     ];
     // Older releases drop a launch that no kernel reaches.

@@ -5,6 +5,7 @@ mod differential;
 mod headers;
 mod isolation;
 mod jobs;
+mod meaning;
 mod model;
 mod on_demand;
 mod paused;
@@ -23,6 +24,7 @@ fn main() -> std::process::ExitCode {
         headers::register,
         isolation::register,
         jobs::register,
+        meaning::register,
         model::register,
         on_demand::register,
         paused::register,

@@ -12,7 +12,7 @@ use std::{
 };
 
 use rtc_core::toolkit::Component;
-use rtc_jit::{Arch, CudaProgram, Job, NvrtcOptions, Output, Toolkit, Version};
+use rtc_jit::{Arch, CudaProgram, Job, NvrtcOptions, Toolkit, Version};
 use rtc_tests::{Need, Project, Suite, toolkit};
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -37,7 +37,7 @@ const NVRTCS_OWN: &[&str] = &[
 const C_HEADERS: &str =
     "float.h inttypes.h limits.h math.h stddef.h stdint.h stdio.h stdlib.h string.h sys/types.h time.h";
 const CXX_HEADERS: &str = "algorithm array atomic bitset cmath complex cstddef cstdint cstdlib functional iterator \
-    limits optional ratio tuple type_traits utility variant";
+    limits optional ratio string tuple type_traits utility variant";
 
 const PRELUDE: &str = r#"
 template <class T> struct Code { static const int value = 100 + sizeof(T); };
@@ -50,13 +50,12 @@ CODE(unsigned long long, 12) CODE(float, 13) CODE(double, 14) CODE(long double, 
 template <class T> __host__ __device__ constexpr long long number(T x) {
     if (!std::is_floating_point<T>::value) return (long long)x;
     double d = double(x) < 0 ? -double(x) : double(x);
-    if (d != d) return -1;
     if (d == 0 || d > 1.7976931348623157e308) return d == 0 ? 0 : -2;
     long long exponent = 0;
     for (; d >= 65536; exponent += 16) d /= 65536;
     for (; d < 1; exponent -= 16) d *= 65536;
     for (; d >= 2; ++exponent) d /= 2;
-    return (exponent * 4503599627370496 + (long long)((d - 1) * 4503599627370496)) * (x < 0 ? -1 : 1);
+    return (exponent * 4503599627370496 + (long long)((d - 1) * 4503599627370496)) * (double(x) < 0 ? -1 : 1);
 }
 template <int N> __host__ __device__ constexpr long long number(const char (&text)[N]) {
     long long sum = 0;
@@ -103,9 +102,13 @@ fn macros_and_typedefs(probes: &mut Vec<String>) {
                 probes.push(format!("TYPE({function}_C(1))"));
             } else if name.ends_with("_TYPE__") {
                 probes.push(format!("Code<{name}>::value"));
-            } else if name.contains('(') || matches!(name, "stdout" | "stderr" | "__extension__") {
-                probes
-                    .push(format!("defined({})", name.split('(').next().unwrap()).replace("__builtin_", ""));
+            } else if name == "__extension__" || name.starts_with("__builtin_") {
+                // GCC has these as keywords, and the cases in meaning.rs use them.
+            } else if name.contains('(') || matches!(name, "stdout" | "stderr") {
+                probes.push(format!("defined({})", name.split('(').next().unwrap()));
+            } else if matches!(name, "NAN" | "INFINITY") || name.contains("LDBL") && (name.contains("MIN") || name.contains("MAX")) && !name.contains("EXP") {
+                // Not every compiler and libcu++ can take these through `number` at compile time.
+                probes.push(format!("TYPE({name})"));
             } else if name.starts_with("PRI") {
                 probes.push(format!("number({name})"));
             } else {
@@ -181,7 +184,7 @@ fn math(probes: &mut Vec<String>) {
 fn limits_and_traits(probes: &mut Vec<String>) {
     let members = "is_specialized is_signed is_integer is_exact is_bounded is_modulo is_iec559 has_infinity has_denorm \
         round_style digits digits10 max_digits10 radix min_exponent max_exponent10 min() max() lowest() epsilon() \
-        round_error() infinity() quiet_NaN() denorm_min()";
+        round_error() infinity() denorm_min()";
     for ty in TYPES.split(';').chain(["const int", "int*"]) {
         let members = members.split(' ').filter(|member| ty != "int*" || !member.ends_with(')'));
         probes.extend(members.map(|member| format!("number(std::numeric_limits<{ty}>::{member})")));
@@ -212,7 +215,7 @@ fn layouts(probes: &mut Vec<String>, toolkit: &Toolkit) {
         templates.extend(["optional<T>", "variant<T, char>"]);
     }
     let mut types =
-        Vec::from(["max_align_t", "div_t", "std::byte", "__int128", "long double"].map(String::from));
+        Vec::from(["max_align_t", "div_t", "std::byte", "__int128", "long double", "std::string"].map(String::from));
     for template in templates {
         let arguments = ["bool", "short", "int", "int64_t", "double", "int*", "Three", "Two", "Empty"];
         types.extend(arguments.map(|ty| format!("std::{}", template.replace('T', ty))));

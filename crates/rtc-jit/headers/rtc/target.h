@@ -150,5 +150,6 @@
 #define __extension__
 #define __builtin_offsetof(type, member) ((size_t)__INTADDR__(&((type*)0)->member))
 
-// What the toolkit's headers make their 64-bit integers of, until <rtc/host_integers.h> says otherwise.
+// For the rewrites in adapt.rs. <rtc/host_integers.h> changes the second.
+#define __RTC_NOTHING
 #define __RTC_INT64 long long

@@ -12,17 +12,13 @@
 #include <iterator>
 #include <limits>
 #include <memory>
+#include <string>
 
 // Thrust derives its exceptions from these. Nothing throws them.
 namespace std {
 struct exception { __device__ const char* what() const noexcept; };
 struct bad_alloc : exception {};
 struct runtime_error : exception { __device__ runtime_error(const char*); };
-struct string {
-    __device__ string(const char* = "");
-    __device__ string& operator+=(const string&);
-    __device__ const char* c_str() const;
-};
 }
 
 #include <thrust/detail/config.h>

@@ -1,4 +1,4 @@
-//! The few lines of the toolkit's headers, and of CUTLASS's, that are rewritten as they are read.
+//! The few lines of the toolkit's headers, and of CUTLASS's and Eigen's, that are rewritten as they are read.
 //!
 //! A rewrite needs both its path and its text to match, so a user's unrelated header stays as it is. The result
 //! depends only on the path, the bytes, the toolkit and this table, all of which the cache covers.
@@ -20,10 +20,12 @@ pub(super) struct Rewrite {
 
 const ALWAYS: [(u32, u32); 2] = [(0, 0), (u32::MAX, 0)];
 const AFTER_13_0: [(u32, u32); 2] = [(13, 1), (u32::MAX, 0)];
+const FROM_12_9: [(u32, u32); 2] = [(12, 9), (u32::MAX, 0)];
 const BEFORE_12_9: [(u32, u32); 2] = [(0, 0), (12, 9)];
 const BEFORE_12_4: [(u32, u32); 2] = [(0, 0), (12, 4)];
 
 const CUDA_CSTDINT: &[&str] = &["/cuda/std/cstdint", "/cuda/std/__cuda/cstdint_prelude.h"];
+const THRUST: &[&str] = &["/include/thrust/", "/cccl/thrust/"];
 const CUDA_HELPERS: &[&str] = &["/cuda_pipeline_helpers.h", "/cuda_awbarrier_helpers.h"];
 
 /// CUTLASS declares `FP_NAN` and its like as enumerators, which fails where they are macros already.
@@ -64,6 +66,20 @@ pub(super) const REWRITES: &[Rewrite] = &[
         from: "\n#  include <cstdint>\n#el",
         to: " || defined(__RTC_HOST_INTEGERS)\n#  include <cstdint>\n#el",
     },
+    // Likewise its limits, for its own LONG_MAX is a `long long`. Older releases need the rest of what they
+    // define beside those, so there ours are defined again afterwards.
+    Rewrite {
+        paths: &["/cuda/std/climits"],
+        releases: BEFORE_12_9,
+        from: "#endif //__CUDACC_RTC__",
+        to: "#endif\n#ifdef __RTC_HOST_INTEGERS\n#undef __RTC_LIMITS_H\n#include <limits.h>\n#endif",
+    },
+    Rewrite {
+        paths: &["/cuda/std/climits"],
+        releases: FROM_12_9,
+        from: "\n#  include <climits>\n#el",
+        to: " || defined(__RTC_HOST_INTEGERS)\n#  include <climits>\n#el",
+    },
     // These declare a 64-bit type themselves, and follow the same choice.
     Rewrite {
         paths: CUDA_HELPERS,
@@ -77,9 +93,15 @@ pub(super) const REWRITES: &[Rewrite] = &[
         from: "long long int",
         to: "__RTC_INT64",
     },
+    // NVRTC refuses Thrust's `__host__` functions even where nothing calls them. Each release has one of these
+    // spellings. A user's own `__host__` keeps its meaning.
+    Rewrite { paths: THRUST, releases: ALWAYS, from: "__host__", to: "__RTC_NOTHING" },
+    Rewrite { paths: THRUST, releases: ALWAYS, from: "_CCCL_HOST ", to: "__RTC_NOTHING " },
+    Rewrite { paths: THRUST, releases: ALWAYS, from: "_CCCL_HOST\n", to: "__RTC_NOTHING\n" },
+    Rewrite { paths: THRUST, releases: ALWAYS, from: "_CCCL_HOST_API", to: "_CCCL_API" },
     // After `class`, NVRTC does not look into Thrust's inline namespace.
     Rewrite {
-        paths: &["/thrust/"],
+        paths: THRUST,
         releases: ALWAYS,
         from: "friend class thrust::iterator_core_access;",
         to: "friend thrust::iterator_core_access;",
@@ -132,6 +154,26 @@ pub(super) const REWRITES: &[Rewrite] = &[
             tuple_element_t<I, integer_sequence<T, First, Ints...>>\nget(integer_sequence<T, First, Ints...>) {\n  \
             static_assert(I <= sizeof...(Ints)",
     },
+    // To NVRTC this host function is a device function, whose static variables can have no constructor.
+    Rewrite {
+        paths: &["/Eigen/src/Core/products/GeneralBlockPanelKernel.h"],
+        releases: ALWAYS,
+        from: "static CacheSizes m_cacheSizes;",
+        to: "CacheSizes m_cacheSizes;",
+    },
+    // Nor can these two constants, which serve the host only. As pointers they are of no use as an index.
+    Rewrite {
+        paths: &["/Eigen/src/Core/util/IndexedViewHelper.h"],
+        releases: ALWAYS,
+        from: " lastp1(last+fix<1>());",
+        to: "* const lastp1 = nullptr;",
+    },
+    Rewrite {
+        paths: &["/Eigen/src/Core/util/IndexedViewHelper.h"],
+        releases: ALWAYS,
+        from: "end_t  end  = Eigen::lastp1;",
+        to: "end_t* const end = nullptr;",
+    },
     free_category!("FP_NAN", 0),
     free_category!("FP_INFINITE", 1),
     free_category!("FP_ZERO", 2),
@@ -139,19 +181,34 @@ pub(super) const REWRITES: &[Rewrite] = &[
     free_category!("FP_NORMAL", 4),
 ];
 
+/// libcu++ reaches its own headers by paths such as `detail/../ctime`.
+fn without_detours(path: &[u8]) -> Vec<u8> {
+    let mut parts = Vec::new();
+    for part in path.split(|&byte| byte == b'/') {
+        if part == b".." {
+            parts.pop();
+        } else {
+            parts.push(part);
+        }
+    }
+    parts.join(&b'/')
+}
+
 fn holds_any(path: &[u8], parts: &[&str]) -> bool {
     parts.iter().any(|part| memmem::find(path, part.as_bytes()).is_some())
 }
 
 /// Whether this header makes `uint64_t` NVRTC's, unless the host's integers were chosen before it.
 pub(super) fn declares_integers(path: &[u8]) -> bool {
-    holds_any(path, CUDA_CSTDINT) || holds_any(path, CUDA_HELPERS)
+    let path = without_detours(path);
+    holds_any(&path, CUDA_CSTDINT) || holds_any(&path, CUDA_HELPERS)
 }
 
 pub(super) fn adapt(path: &[u8], mut text: Vec<u8>, toolkit: Version) -> Vec<u8> {
+    let path = without_detours(path);
     for rewrite in REWRITES {
         let [first, end] = rewrite.releases;
-        if !(first..end).contains(&(toolkit.major, toolkit.minor)) || !holds_any(path, rewrite.paths) {
+        if !(first..end).contains(&(toolkit.major, toolkit.minor)) || !holds_any(&path, rewrite.paths) {
             continue;
         }
         let starts: Vec<_> = memmem::find_iter(&text, rewrite.from).collect();

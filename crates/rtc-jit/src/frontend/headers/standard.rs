@@ -34,7 +34,7 @@ const HEADERS: &[(&str, &str)] = headers![
     "cassert" "cfloat" "cinttypes" "climits" "cmath" "cstddef" "cstdint" "cstdio" "cstdlib" "cstring" "ctime"
     "algorithm" "array" "atomic" "bit" "bitset" "complex" "concepts" "functional" "iterator" "limits" "numbers" "numeric"
     "optional" "ratio" "span" "tuple" "type_traits" "utility" "variant"
-    "compare" "iosfwd" "memory" "new" "cub/cub.cuh"
+    "compare" "iosfwd" "memory" "new" "string" "cub/cub.cuh"
     "rtc/builtins.h" "rtc/byte.h" "rtc/div_t.h" "rtc/host_integers.h" "rtc/host_runtime.h" "rtc/libcudacxx.h"
     "rtc/math_overloads.h" "rtc/max_align_t.h" "rtc/thrust.h" "rtc/tuple_protocol.h"
 ];
@@ -71,7 +71,6 @@ const EMPTY: &[&str] = &[
     "set",
     "stack",
     "stdexcept",
-    "string",
     "string_view",
     "sys/time.h",
     "thread",
@@ -115,7 +114,7 @@ const EMPTY: &[&str] = &[
     "wctype.h",
 ];
 
-/// Headers that hold what `<iosfwd>` does.
+/// Headers that hold what `<string>` and `<iosfwd>` do.
 const STREAMS: &[&str] = &["ios", "iostream", "istream", "ostream", "sstream"];
 
 pub(crate) fn text(name: &str) -> Option<&'static str> {
@@ -126,7 +125,7 @@ pub(crate) fn text(name: &str) -> Option<&'static str> {
 pub(super) fn lookup(path: &Path) -> Option<Lookup> {
     static FILES: LazyLock<HashMap<&str, Lookup>> = LazyLock::new(|| {
         let empty = EMPTY.iter().map(|name| (*name, "\n"));
-        let streams = STREAMS.iter().map(|name| (*name, "#include <iosfwd>\n"));
+        let streams = STREAMS.iter().map(|name| (*name, "#include <string>\n"));
         let file = |((name, text), inode): ((_, &str), u64)| {
             (name, Lookup::Memory { bytes: text.as_bytes().into(), identity: (u64::MAX, inode) })
         };

@@ -181,7 +181,7 @@ fn in_std(name: &str) -> Option<Supply> {
             None => Supply::new(header, in_std("", &using_global)),
         });
     }
-    let declarations = [format!("::cuda::std::{name};"), format!("struct {name}"), format!("> {name};")];
+    let declarations = [format!("::cuda::std::{name};"), format!("struct {name}"), format!("class {name} {{"), format!("> {name};")];
     let header = CXX_HEADERS.iter().chain(FURTHER_CXX_HEADERS).find(|header| {
         declarations.iter().any(|declaration| holds(header, declaration))
             && standard::text(header).is_some_and(|text| mentions_word(text.as_bytes(), name))

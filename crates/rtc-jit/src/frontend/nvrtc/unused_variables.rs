@@ -1,4 +1,4 @@
-//! Drops the variables of libcu++, CUB, Thrust and cooperative groups that nothing refers to.
+//! Drops the variables of our headers, libcu++, CUB, Thrust and cooperative groups that nothing refers to.
 //!
 //! NVRTC makes a device variable of every constant that a template instantiates, such as
 //! `numeric_limits<float>::digits`. A kernel on CUB's headers gets over a thousand, and the driver spends
@@ -58,6 +58,10 @@ fn declared_symbol(line: &str) -> Option<&str> {
 /// Users have namespaces called `cuda` too, so only the libraries' versioned inline namespaces count, as in
 /// `cuda::std::__4` and `cub::CUB_300001_SM_900`, and `nv::target`.
 fn is_toolkits(symbol: &str) -> bool {
+    // rtc's own limits of a built-in type, whose code starts with a letter.
+    if let Some(argument) = symbol.strip_prefix("_ZNSt14numeric_limitsI") {
+        return argument.starts_with(|c: char| c.is_ascii_lowercase());
+    }
     let Some(mut rest) = symbol.strip_prefix("_ZN") else { return false };
     let mut parts = std::iter::from_fn(|| {
         let digits = rest.find(|c: char| !c.is_ascii_digit())?;
@@ -73,6 +77,7 @@ fn is_toolkits(symbol: &str) -> bool {
     };
     match parts.next() {
         Some("cuda" | "cub" | "thrust" | "cooperative_groups") => parts.any(is_version),
+        Some("__rtc") => true,
         Some("nv") => parts.next() == Some("target"),
         _ => false,
     }

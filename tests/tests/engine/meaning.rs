@@ -1,0 +1,219 @@
+//! A program has one meaning under NVRTC, and what NVRTC cannot do is said truly.
+
+use std::process::Command;
+
+use rtc_core::{Artifact, LinkOptions, Nvrtc, NvvmOptions, NvvmProgram, options::Standard, toolkit::Component};
+use rtc_jit::{Arch, Compiled, CudaProgram, Engine, Inputs, Job, Log, NvrtcOptions, Toolkit, Version};
+use rtc_tests::{Need, Project, SM80, Suite, assert_error, case, stored_value};
+
+pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::ALL, programs_mean_what_they_mean_to_nvcc);
+    suite.on(Suite::ALL, an_unused_function_changes_nothing_else);
+    suite.on(Suite::ALL, a_program_that_nvrtc_accepts_keeps_its_integers);
+    suite.on(Suite::ALL, what_both_compilers_reject_is_rejected);
+    suite.on(Suite::ALL, the_containers_with_the_hosts_layout_work);
+    suite.on(Suite::ALL, device_code_for_nvcc_compiles);
+    suite.on(Suite::ALL, what_nvrtc_lacks_gets_true_help);
+    suite.on(Suite::ONE, a_test_of_the_compiler_gets_a_warning_wherever_the_project_lies);
+    suite.on_with(&["13.0"], &[Need::Program("g++")], symbols_are_those_of_nvcc);
+}
+
+const NVCC: &str = "the nvcc front end (`Job::nvcc`, or `--nvcc`)";
+
+fn options() -> NvrtcOptions {
+    NvrtcOptions::new(Arch::sm(90).to_virtual())
+}
+
+fn engine(toolkit: &Toolkit) -> Engine {
+    Engine::config().toolkit(toolkit.clone()).cache(false).build().unwrap()
+}
+
+fn compile(engine: &Engine, source: &str, options: NvrtcOptions) -> rtc_jit::Result<Compiled> {
+    engine.compile(Job::cuda(CudaProgram::new("k.cu", source), options))
+}
+
+fn ptx_of(engine: &Engine, source: &str, options: NvrtcOptions) -> String {
+    let output = compile(engine, source, options).unwrap_or_else(|error| panic!("{source}\n{error}"));
+    output.ptx().unwrap().as_text().unwrap().to_owned()
+}
+
+/// The value of `out`, or the first constant in the kernel.
+fn result_in(ptx: &str) -> i64 {
+    let after = match ptx.split_once(".u32 out = ") {
+        Some((_, after)) => after,
+        None => ptx.split_once(".entry").unwrap().1.split_once("%r1, ").expect(ptx).1,
+    };
+    after.split(';').next().unwrap().parse().expect(ptx)
+}
+
+fn programs_mean_what_they_mean_to_nvcc(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    for (name, expected, warns_of) in [
+        ("meaning/pow.cu", 8, None),
+        ("meaning/byte_order.cu", 1234, None),
+        ("meaning/int_fast.cu", 10000, None),
+        ("meaning/layouts.cu", 120801, None),
+        ("meaning/int64.cu", 64, None),
+        ("names/offsetof.cu", 8, None),
+        ("meaning/platform.cu", 8, Some("__NVCC__")),
+        // These keep NVRTC's meaning.
+        ("meaning/gnuc_packed.cu", 8, Some("__GNUC__")),
+        ("meaning/fast_math_macro.cu", 2, Some("__USE_FAST_MATH__")),
+    ] {
+        let output = compile(&engine, &case(name), options()).unwrap();
+        assert_eq!(result_in(output.ptx().unwrap().as_text().unwrap()), expected, "{name}");
+        match warns_of {
+            Some(word) => assert!(output.log().contains(word) && output.log().contains(NVCC), "{name}"),
+            None => assert_eq!(output.log(), "", "{name}"),
+        }
+    }
+}
+
+fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    let with_unused = |used: &str, unused: &str| {
+        format!("{used}\n#ifdef UNUSED\n__device__ double unused(float f) {{ return {unused}; }}\n#endif")
+    };
+    let tests = |name: &str| format!("#ifdef {name}\n__device__ int out = 1;\n#else\n__device__ int out = 2;\n#endif");
+    for (source, expected) in [
+        (case("meaning/int64.cu"), 64),
+        (case("meaning/pi.cu"), 4),
+        (with_unused(&tests("M_PI"), "M_PI"), 2),
+        (with_unused(&tests("INT_MAX"), "std::numeric_limits<int>::max() + std::sqrt(2) + LONG_MAX"), 2),
+        (with_unused("typedef char int8_t; __device__ int out = sizeof(int8_t);", "int64_t(1) + uint(1)"), 1),
+        (with_unused("__device__ int out = sizeof(fmax(1.f, 1));", "fmax(f, 1.0)"), 4),
+    ] {
+        for options in [options(), options().define("UNUSED", 1)] {
+            assert_eq!(result_in(&ptx_of(&engine, &source, options)), expected, "{source}");
+        }
+    }
+    // These names cannot come alone, and the programs would notice what comes with them.
+    for (used, unused, header) in [
+        (tests("INT_MAX"), "std::is_same<int, int>::value", "<type_traits>"),
+        ("using namespace std; __device__ int out = sizeof(fmax(1.f, 1));".to_owned(), "std::fmax(f, f)", "<cmath>"),
+    ] {
+        assert_error!(compile(&engine, &with_unused(&used, unused), options().define("UNUSED", 1)), header);
+    }
+}
+
+fn a_program_that_nvrtc_accepts_keeps_its_integers(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    let is_long = "template <class T> constexpr int is_long = 1; template <> constexpr int is_long<unsigned long> = 2;\n\
+        __device__ int value = is_long<uint64_t>;";
+    let value_after = |start: &str| {
+        stored_value(&compile(&engine, &format!("{start}\n{is_long}"), options()).unwrap_or_else(|error| panic!("{start}\n{error}")))
+    };
+    let alone = toolkit.include_dirs().iter().fold(options().standard(Standard::Cpp17), NvrtcOptions::include_dir);
+    for header in ["cuda/std/cstdint", "cuda_pipeline_primitives.h", "cuda_awbarrier_primitives.h"] {
+        let include = format!("#include <{header}>");
+        let program = CudaProgram::new("k.cu", format!("{include}\n{is_long}"));
+        let plain = Nvrtc::load(toolkit).unwrap().compile(&program, &alone.clone().default_device(true)).unwrap();
+        assert_eq!(value_after(&include), stored_value(&plain));
+        assert_eq!(value_after(&format!("{include}\n#include <cstdint>")), 2);
+        assert_eq!(value_after(&format!("#include <cstdint>\n{include}")), 2);
+    }
+    assert_eq!(value_after("#include <cuda/std/cstdint>\nconstexpr bool same = std::is_same<int, int>::value;"), 1);
+    let own = "#ifdef __CUDACC_RTC__\ntypedef long long int64_t; typedef unsigned long long uint64_t;\n#endif";
+    assert_eq!(value_after(&format!("{own}\n#include <type_traits>")), 1);
+}
+
+fn what_both_compilers_reject_is_rejected(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    for (source, words) in [
+        (case("meaning/host_call.cu"), NVCC),
+        (case("meaning/own_type.cu"), "remove any other declaration"),
+        ("#include <type_traits>\ntypedef long long int64_t;".to_owned(), "redeclaration"),
+        (case("std-headers/macros.cu"), "include <float.h>"),
+        ("__device__ uint32_t out;".to_owned(), "include <stdint.h>"),
+        ("#include <cstdint>\n__device__ void f(int64_t* a) { long long* b = a; }".to_owned(), "cannot be used"),
+    ] {
+        let error = compile(&engine, &source, options()).expect_err(&source).to_string();
+        assert!(error.contains(words), "{error}");
+    }
+}
+
+fn the_containers_with_the_hosts_layout_work(toolkit: &Toolkit) {
+    let output = compile(&engine(toolkit), &case("meaning/containers.cu"), options()).unwrap();
+    assert_eq!(output.log(), "");
+    assert_eq!(result_in(output.ptx().unwrap().as_text().unwrap()), 63);
+}
+
+fn device_code_for_nvcc_compiles(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    for name in ["min", "mixed_math", "long_double", "posix_header", "extension", "relaxed_constexpr"] {
+        ptx_of(&engine, &case(&format!("names/{name}.cu")), options());
+    }
+    let of_nvcc = options().raw(["--expt-relaxed-constexpr", "--extended-lambda"]);
+    ptx_of(&engine, &case("names/relaxed_constexpr.cu"), of_nvcc);
+    let launch = ptx_of(&engine, &case("names/dependent_launch.cu"), options());
+    assert!(launch.contains("griddepcontrol.wait") && launch.contains("griddepcontrol.launch_dependents"));
+    let builtins: String = case("names/gnu_builtins.cu").split_inclusive('\n').take(4).chain(["}"]).collect();
+    let builtins = ptx_of(&engine, &builtins, options());
+    assert!(builtins.contains("clz.b32") && builtins.contains("popc.b32"));
+    // CUDA 11 has no C++20.
+    if toolkit.version().major > 11 {
+        ptx_of(&engine, &case("names/compare.cu"), options().standard(Standard::Cpp20));
+    }
+}
+
+fn what_nvrtc_lacks_gets_true_help(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    for source in [
+        "__global__ void k(int* p) { typeof(*p) q = *p; }",
+        "#include <vector>\nint main() { std::vector<int> sizes(32); }",
+        "#include <cub/cub.cuh>\nvoid total(int* p, size_t n) { cub::DeviceReduce::Sum(p, n, p, p, 8); }",
+        "#include <dlfcn.h>",
+    ] {
+        assert_error!(compile(&engine, source, options()), NVCC);
+    }
+    // The help rests on the source line, which CUDA 11 does not quote.
+    if toolkit.version().major > 11 {
+        assert_error!(compile(&engine, &case("names/gnu_builtins.cu"), options()), NVCC);
+    }
+    let typo = compile(&engine, "__global__ void k(int* p) { *p = cube(2) }", options());
+    assert!(!typo.unwrap_err().to_string().contains("help"));
+
+    let table = case("names/const_table.cu");
+    assert_error!(compile(&engine, &table, options()), "`constexpr`");
+    ptx_of(&engine, &table.replace("const Row", "constexpr Row"), options());
+
+    let launch = case("names/device_launch.cu");
+    assert_error!(compile(&engine, &launch, NvrtcOptions::new(SM80)), "relocatable", "--cudadevrt");
+    if toolkit.version() >= Version::new(12, 9) {
+        let object = compile(&engine, &launch, NvrtcOptions::new(SM80).relocatable(true)).unwrap();
+        let link = Job::link(Inputs::new().output(&object), LinkOptions::new(SM80));
+        assert_error!(engine.compile(link), "linked with the device runtime (--cudadevrt)");
+        let module = NvvmProgram::new("tally.ll", case("names/atomic_fadd.ll"));
+        assert_error!(engine.compile(Job::nvvm(module, NvvmOptions::new(SM80))), "llvm.nvvm.atomic.load.add");
+    }
+}
+
+fn a_test_of_the_compiler_gets_a_warning_wherever_the_project_lies(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.engine();
+    for folder in ["here", "there"] {
+        let write = |name: &str, text: &str| project.write(&format!("{folder}/{name}"), text);
+        write("k.cu", "#include \"own.h\"\n#include <library.h>\n#if defined(__NVCC__) || defined(__CUDACC__)\n#endif");
+        let header = write("own.h", "// #ifdef __NVCC__\n#if 0 || \\\n  __GNUC__ > 4\n#endif");
+        write("include/library.h", "#include \"config.h\"\n#ifdef __NVCC__\n#endif");
+        write("include/config.h", "#ifdef __CUDACC_RTC__\n#endif");
+        let output = engine.compile(project.job(&format!("{folder}/k.cu"), &[&format!("{folder}/include")])).unwrap();
+        let [warning] = &output.diagnostics()[..] else { panic!("{}", output.log()) };
+        assert_eq!((warning.file.as_deref(), warning.line), (header.to_str(), Some(3)));
+        assert!(warning.message.contains("__GNUC__"));
+    }
+    assert_eq!(project.entries().len(), 1);
+}
+
+fn symbols_are_those_of_nvcc(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let nvcc = Command::new(toolkit.path(Component::Nvcc).unwrap())
+        .args(["-cubin", "-rdc=true", "-arch=sm_80", "-o"])
+        .args([project.path("lib.cubin"), project.write("lib.cu", case("meaning/link_lib.cu"))])
+        .status();
+    assert!(nvcc.unwrap().success());
+    let engine = project.engine();
+    let user = compile(&engine, &case("meaning/link_use.cu"), NvrtcOptions::new(SM80).relocatable(true)).unwrap();
+    let library = Artifact::from_file(project.path("lib.cubin")).unwrap();
+    engine.compile(Job::link(Inputs::new().output(&user).artifact(library), LinkOptions::new(SM80))).unwrap();
+}
