@@ -122,7 +122,7 @@ fn what_both_compilers_reject_is_rejected(toolkit: &Toolkit) {
     for (source, words) in [
         (case("meaning/host_call.cu"), NVCC),
         (case("meaning/own_type.cu"), "remove any other declaration"),
-        ("#include <type_traits>\ntypedef long long int64_t;".to_owned(), "redeclaration"),
+        ("#include <atomic>\ntypedef long long int64_t;".to_owned(), "redeclaration"),
         (case("std-headers/macros.cu"), "include <float.h>"),
         ("__device__ uint32_t out;".to_owned(), "include <stdint.h>"),
         ("#include <cstdint>\n__device__ void f(int64_t* a) { long long* b = a; }".to_owned(), "cannot be used"),
