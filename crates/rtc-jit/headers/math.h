@@ -42,20 +42,23 @@ typedef float float_t;
 typedef double double_t;
 
 #define __RTC_MATH(__f) using __rtc::__f; namespace std { using ::__f; using ::__f##f; }
-__RTC_MATH(acos) __RTC_MATH(acosh) __RTC_MATH(asin) __RTC_MATH(asinh) __RTC_MATH(atan) __RTC_MATH(atanh)
-__RTC_MATH(cbrt) __RTC_MATH(ceil) __RTC_MATH(cos) __RTC_MATH(cosh) __RTC_MATH(erf) __RTC_MATH(erfc)
-__RTC_MATH(exp) __RTC_MATH(exp2) __RTC_MATH(expm1) __RTC_MATH(fabs) __RTC_MATH(floor) __RTC_MATH(lgamma)
-__RTC_MATH(log) __RTC_MATH(log10) __RTC_MATH(log1p) __RTC_MATH(log2) __RTC_MATH(logb) __RTC_MATH(nearbyint)
-__RTC_MATH(rint) __RTC_MATH(round) __RTC_MATH(sin) __RTC_MATH(sinh) __RTC_MATH(sqrt) __RTC_MATH(tan)
-__RTC_MATH(tanh) __RTC_MATH(tgamma) __RTC_MATH(trunc) __RTC_MATH(atan2) __RTC_MATH(copysign) __RTC_MATH(fdim)
-__RTC_MATH(fmax) __RTC_MATH(fmin) __RTC_MATH(fmod) __RTC_MATH(hypot) __RTC_MATH(nextafter)
-__RTC_MATH(remainder) __RTC_MATH(ilogb) __RTC_MATH(lrint) __RTC_MATH(lround) __RTC_MATH(llrint)
-__RTC_MATH(llround) __RTC_MATH(ldexp) __RTC_MATH(scalbn) __RTC_MATH(scalbln) __RTC_MATH(frexp)
-__RTC_MATH(fma) __RTC_MATH(remquo)
+__RTC_MATH(ceil) __RTC_MATH(exp) __RTC_MATH(floor) __RTC_MATH(log) __RTC_MATH(log2) __RTC_MATH(sqrt)
+__RTC_MATH(atan2) __RTC_MATH(copysign) __RTC_MATH(fdim) __RTC_MATH(fmax) __RTC_MATH(fmin) __RTC_MATH(fmod)
+__RTC_MATH(hypot) __RTC_MATH(nextafter) __RTC_MATH(remainder) __RTC_MATH(fma) __RTC_MATH(remquo)
 #define __RTC_OWN_MATH(__f) using __rtc::__f; namespace std { using __rtc::__f; }
 __RTC_OWN_MATH(pow) __RTC_OWN_MATH(isfinite) __RTC_OWN_MATH(isinf) __RTC_OWN_MATH(isnan)
 __RTC_OWN_MATH(signbit) __RTC_OWN_MATH(fpclassify) __RTC_OWN_MATH(isnormal)
 namespace std {
+#define __RTC_RARE_MATH(__f) using ::__f; using ::__f##f;
+__RTC_RARE_MATH(acos) __RTC_RARE_MATH(acosh) __RTC_RARE_MATH(asin) __RTC_RARE_MATH(asinh)
+__RTC_RARE_MATH(atan) __RTC_RARE_MATH(atanh) __RTC_RARE_MATH(cbrt) __RTC_RARE_MATH(cos) __RTC_RARE_MATH(cosh)
+__RTC_RARE_MATH(erf) __RTC_RARE_MATH(erfc) __RTC_RARE_MATH(exp2) __RTC_RARE_MATH(expm1) __RTC_RARE_MATH(fabs)
+__RTC_RARE_MATH(lgamma) __RTC_RARE_MATH(log10) __RTC_RARE_MATH(log1p) __RTC_RARE_MATH(logb)
+__RTC_RARE_MATH(nearbyint) __RTC_RARE_MATH(rint) __RTC_RARE_MATH(round) __RTC_RARE_MATH(sin)
+__RTC_RARE_MATH(sinh) __RTC_RARE_MATH(tan) __RTC_RARE_MATH(tanh) __RTC_RARE_MATH(tgamma)
+__RTC_RARE_MATH(trunc) __RTC_RARE_MATH(ilogb) __RTC_RARE_MATH(lrint) __RTC_RARE_MATH(lround)
+__RTC_RARE_MATH(llrint) __RTC_RARE_MATH(llround) __RTC_RARE_MATH(ldexp) __RTC_RARE_MATH(scalbn)
+__RTC_RARE_MATH(scalbln) __RTC_RARE_MATH(frexp)
 using ::abs; using ::modf; using ::modff; using ::nan; using ::nanf; using ::powf; using ::float_t;
 using ::double_t; using ::size_t;
 }

@@ -123,7 +123,10 @@ fn what_nvcc_shows_without_an_include_is_there(toolkit: &Toolkit) {
     sources.extend(["std-headers/stdint.cu", "std-headers/traits.cu"].map(case));
     sources.push("constexpr float inf = INFINITY, nan_ = NAN; static_assert(inf > 1e38f, \"\"); __global__ void k(float* p) { *p = nan_; }".to_owned());
     // nvcc shows these through other headers.
-    sources.push(format!("#include <cuda_fp16.h>\n{}", kernel("*p = uint32_t(1) + FLT_MAX + UINT64_C(1) + std::uint8_t(1);")));
+    sources.push(format!(
+        "#include <cuda_fp16.h>\n{}",
+        kernel("*p = uint32_t(1) + FLT_MAX + UINT64_C(1) + std::uint8_t(1);")
+    ));
     accepts(toolkit, &sources);
 }
 
@@ -156,7 +159,7 @@ fn helpers_for_the_host_do_not_fail_the_compile(toolkit: &Toolkit) {
     let host_code = [
         "void launch() { k<<<1, 1>>>(nullptr); }",
         "std::vector<int> sizes();",
-"__host__ void f() {}",
+        "__host__ void f() {}",
         "void f() { cudaGraphLaunchNow(0); }",
     ];
     // Older releases drop a launch that no kernel reaches.

@@ -2,7 +2,9 @@
 
 use std::process::Command;
 
-use rtc_core::{Artifact, LinkOptions, Nvrtc, NvvmOptions, NvvmProgram, options::Standard, toolkit::Component};
+use rtc_core::{
+    Artifact, LinkOptions, Nvrtc, NvvmOptions, NvvmProgram, options::Standard, toolkit::Component,
+};
 use rtc_jit::{Arch, Compiled, CudaProgram, Engine, Inputs, Job, Log, NvrtcOptions, Toolkit, Version};
 use rtc_tests::{Need, Project, SM80, Suite, assert_error, case, stored_value};
 
@@ -10,6 +12,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, programs_mean_what_they_mean_to_nvcc);
     suite.on(Suite::ALL, an_unused_function_changes_nothing_else);
     suite.on(Suite::ALL, a_program_that_nvrtc_accepts_keeps_its_integers);
+    suite.on(Suite::ONE, the_hosts_integers_after_libcudacxx_take_one_pass);
     suite.on(Suite::ALL, what_both_compilers_reject_is_rejected);
     suite.on(Suite::ALL, the_containers_with_the_hosts_layout_work);
     suite.on(Suite::ALL, device_code_for_nvcc_compiles);
@@ -74,7 +77,9 @@ fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
     let with_unused = |used: &str, unused: &str| {
         format!("{used}\n#ifdef UNUSED\n__device__ double unused(float f) {{ return {unused}; }}\n#endif")
     };
-    let tests = |name: &str| format!("#ifdef {name}\n__device__ int out = 1;\n#else\n__device__ int out = 2;\n#endif");
+    let tests = |name: &str| {
+        format!("#ifdef {name}\n__device__ int out = 1;\n#else\n__device__ int out = 2;\n#endif")
+    };
     for (source, expected) in [
         (case("meaning/int64.cu"), 64),
         (case("meaning/pi.cu"), 4),
@@ -90,7 +95,11 @@ fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
     // These names cannot come alone, and the programs would notice what comes with them.
     for (used, unused, header) in [
         (tests("INT_MAX"), "std::is_same<int, int>::value", "<type_traits>"),
-        ("using namespace std; __device__ int out = sizeof(fmax(1.f, 1));".to_owned(), "std::fmax(f, f)", "<cmath>"),
+        (
+            "using namespace std; __device__ int out = sizeof(fmax(1.f, 1));".to_owned(),
+            "std::fmax(f, f)",
+            "<cmath>",
+        ),
     ] {
         assert_error!(compile(&engine, &with_unused(&used, unused), options().define("UNUSED", 1)), header);
     }
@@ -101,20 +110,40 @@ fn a_program_that_nvrtc_accepts_keeps_its_integers(toolkit: &Toolkit) {
     let is_long = "template <class T> constexpr int is_long = 1; template <> constexpr int is_long<unsigned long> = 2;\n\
         __device__ int value = is_long<uint64_t>;";
     let value_after = |start: &str| {
-        stored_value(&compile(&engine, &format!("{start}\n{is_long}"), options()).unwrap_or_else(|error| panic!("{start}\n{error}")))
+        stored_value(
+            &compile(&engine, &format!("{start}\n{is_long}"), options())
+                .unwrap_or_else(|error| panic!("{start}\n{error}")),
+        )
     };
-    let alone = toolkit.include_dirs().iter().fold(options().standard(Standard::Cpp17), NvrtcOptions::include_dir);
+    let alone =
+        toolkit.include_dirs().iter().fold(options().standard(Standard::Cpp17), NvrtcOptions::include_dir);
     for header in ["cuda/std/cstdint", "cuda_pipeline_primitives.h", "cuda_awbarrier_primitives.h"] {
         let include = format!("#include <{header}>");
         let program = CudaProgram::new("k.cu", format!("{include}\n{is_long}"));
-        let plain = Nvrtc::load(toolkit).unwrap().compile(&program, &alone.clone().default_device(true)).unwrap();
+        let plain =
+            Nvrtc::load(toolkit).unwrap().compile(&program, &alone.clone().default_device(true)).unwrap();
         assert_eq!(value_after(&include), stored_value(&plain));
         assert_eq!(value_after(&format!("{include}\n#include <cstdint>")), 2);
+        assert_eq!(value_after(&format!("{include}\n#if 1\n#include <cstdint>\n#endif")), 2);
         assert_eq!(value_after(&format!("#include <cstdint>\n{include}")), 2);
     }
-    assert_eq!(value_after("#include <cuda/std/cstdint>\nconstexpr bool same = std::is_same<int, int>::value;"), 1);
-    let own = "#ifdef __CUDACC_RTC__\ntypedef long long int64_t; typedef unsigned long long uint64_t;\n#endif";
+    assert_eq!(
+        value_after("#include <cuda/std/cstdint>\nconstexpr bool same = std::is_same<int, int>::value;"),
+        1
+    );
+    let own =
+        "#ifdef __CUDACC_RTC__\ntypedef long long int64_t; typedef unsigned long long uint64_t;\n#endif";
     assert_eq!(value_after(&format!("{own}\n#include <type_traits>")), 1);
+}
+
+fn the_hosts_integers_after_libcudacxx_take_one_pass(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    let source =
+        "#include <cuda/std/cstdint>\n#include <cstdint>\n__device__ int value = sizeof(int_fast16_t) + N;";
+    for n in 1..=2 {
+        assert_eq!(stored_value(&compile(&engine, source, options().define("N", n)).unwrap()), 8 + n);
+    }
+    assert_eq!(engine.stats().precompiled_header_uses, 1);
 }
 
 fn what_both_compilers_reject_is_rejected(toolkit: &Toolkit) {
@@ -125,7 +154,10 @@ fn what_both_compilers_reject_is_rejected(toolkit: &Toolkit) {
         ("#include <atomic>\ntypedef long long int64_t;".to_owned(), "redeclaration"),
         (case("std-headers/macros.cu"), "include <float.h>"),
         ("__device__ uint32_t out;".to_owned(), "include <stdint.h>"),
-        ("#include <cstdint>\n__device__ void f(int64_t* a) { long long* b = a; }".to_owned(), "cannot be used"),
+        (
+            "#include <cstdint>\n__device__ void f(int64_t* a) { long long* b = a; }".to_owned(),
+            "cannot be used",
+        ),
     ] {
         let error = compile(&engine, &source, options()).expect_err(&source).to_string();
         assert!(error.contains(words), "{error}");
@@ -161,7 +193,6 @@ fn what_nvrtc_lacks_gets_true_help(toolkit: &Toolkit) {
     for source in [
         "__global__ void k(int* p) { typeof(*p) q = *p; }",
         "#include <vector>\nint main() { std::vector<int> sizes(32); }",
-        "#include <cub/cub.cuh>\nvoid total(int* p, size_t n) { cub::DeviceReduce::Sum(p, n, p, p, 8); }",
         "#include <dlfcn.h>",
     ] {
         assert_error!(compile(&engine, source, options()), NVCC);
@@ -169,6 +200,9 @@ fn what_nvrtc_lacks_gets_true_help(toolkit: &Toolkit) {
     // The help rests on the source line, which CUDA 11 does not quote.
     if toolkit.version().major > 11 {
         assert_error!(compile(&engine, &case("names/gnu_builtins.cu"), options()), NVCC);
+        let sum =
+            "#include <cub/cub.cuh>\nvoid total(int* p, size_t n) { cub::DeviceReduce::Sum(p, n, p, p, 8); }";
+        assert_error!(compile(&engine, sum, options()), NVCC);
     }
     let typo = compile(&engine, "__global__ void k(int* p) { *p = cube(2) }", options());
     assert!(!typo.unwrap_err().to_string().contains("help"));
@@ -193,11 +227,15 @@ fn a_test_of_the_compiler_gets_a_warning_wherever_the_project_lies(toolkit: &Too
     let engine = project.engine();
     for folder in ["here", "there"] {
         let write = |name: &str, text: &str| project.write(&format!("{folder}/{name}"), text);
-        write("k.cu", "#include \"own.h\"\n#include <library.h>\n#if defined(__NVCC__) || defined(__CUDACC__)\n#endif");
+        write(
+            "k.cu",
+            "#include \"own.h\"\n#include <library.h>\n#if defined(__NVCC__) || defined(__CUDACC__)\n#endif",
+        );
         let header = write("own.h", "// #ifdef __NVCC__\n#if 0 || \\\n  __GNUC__ > 4\n#endif");
         write("include/library.h", "#include \"config.h\"\n#ifdef __NVCC__\n#endif");
         write("include/config.h", "#ifdef __CUDACC_RTC__\n#endif");
-        let output = engine.compile(project.job(&format!("{folder}/k.cu"), &[&format!("{folder}/include")])).unwrap();
+        let output =
+            engine.compile(project.job(&format!("{folder}/k.cu"), &[&format!("{folder}/include")])).unwrap();
         let [warning] = &output.diagnostics()[..] else { panic!("{}", output.log()) };
         assert_eq!((warning.file.as_deref(), warning.line), (header.to_str(), Some(3)));
         assert!(warning.message.contains("__GNUC__"));
@@ -213,7 +251,8 @@ fn symbols_are_those_of_nvcc(toolkit: &Toolkit) {
         .status();
     assert!(nvcc.unwrap().success());
     let engine = project.engine();
-    let user = compile(&engine, &case("meaning/link_use.cu"), NvrtcOptions::new(SM80).relocatable(true)).unwrap();
+    let user =
+        compile(&engine, &case("meaning/link_use.cu"), NvrtcOptions::new(SM80).relocatable(true)).unwrap();
     let library = Artifact::from_file(project.path("lib.cubin")).unwrap();
     engine.compile(Job::link(Inputs::new().output(&user).artifact(library), LinkOptions::new(SM80))).unwrap();
 }

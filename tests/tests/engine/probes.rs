@@ -106,7 +106,11 @@ fn macros_and_typedefs(probes: &mut Vec<String>) {
                 // GCC has these as keywords, and the cases in meaning.rs use them.
             } else if name.contains('(') || matches!(name, "stdout" | "stderr") {
                 probes.push(format!("defined({})", name.split('(').next().unwrap()));
-            } else if matches!(name, "NAN" | "INFINITY") || name.contains("LDBL") && (name.contains("MIN") || name.contains("MAX")) && !name.contains("EXP") {
+            } else if matches!(name, "NAN" | "INFINITY")
+                || name.contains("LDBL")
+                    && (name.contains("MIN") || name.contains("MAX"))
+                    && !name.contains("EXP")
+            {
                 // Not every compiler and libcu++ can take these through `number` at compile time.
                 probes.push(format!("TYPE({name})"));
             } else if name.starts_with("PRI") {
@@ -135,7 +139,7 @@ fn macros_and_typedefs(probes: &mut Vec<String>) {
 }
 
 fn math(probes: &mut Vec<String>) {
-    let text = header_text("rtc/math_overloads.h");
+    let text = header_text("rtc/math_overloads.h") + &header_text("rtc/rare_math_overloads.h");
     let numbers = ["1.f", "1.", "1", "1L", "'a'"];
     let mut calls = Vec::new();
     for kind in ["__RTC_UNARY(", "__RTC_TO_INTEGER(", "__RTC_TEST("] {
@@ -214,8 +218,9 @@ fn layouts(probes: &mut Vec<String>, toolkit: &Toolkit) {
     if toolkit.version().major > 11 {
         templates.extend(["optional<T>", "variant<T, char>"]);
     }
-    let mut types =
-        Vec::from(["max_align_t", "div_t", "std::byte", "__int128", "long double", "std::string"].map(String::from));
+    let mut types = Vec::from(
+        ["max_align_t", "div_t", "std::byte", "__int128", "long double", "std::string"].map(String::from),
+    );
     for template in templates {
         let arguments = ["bool", "short", "int", "int64_t", "double", "int*", "Three", "Two", "Empty"];
         types.extend(arguments.map(|ty| format!("std::{}", template.replace('T', ty))));

@@ -19,21 +19,9 @@ template <class __T, class __U> using common = decltype(real<__T>() + real<__U>(
     template <class __T> __device__ real<__T> __f(__T __x) { return ::__f(double(__x)); }
 #define __RTC_BINARY(__f) template <class __T, class __U> \
     __device__ common<__T, __U> __f(__T __x, __U __y) { return ::__f(double(__x), double(__y)); }
-#define __RTC_TO_INTEGER(__f, __R) \
-    template <class __T, class = real<__T>> __device__ __R __f(__T __x) { return ::__f(double(__x)); }
-#define __RTC_SCALE(__f, __N) \
-    template <class __T> __device__ real<__T> __f(__T __x, __N __n) { return ::__f(double(__x), __n); }
-__RTC_UNARY(acos) __RTC_UNARY(acosh) __RTC_UNARY(asin) __RTC_UNARY(asinh) __RTC_UNARY(atan)
-__RTC_UNARY(atanh) __RTC_UNARY(cbrt) __RTC_UNARY(ceil) __RTC_UNARY(cos) __RTC_UNARY(cosh) __RTC_UNARY(erf)
-__RTC_UNARY(erfc) __RTC_UNARY(exp) __RTC_UNARY(exp2) __RTC_UNARY(expm1) __RTC_UNARY(fabs) __RTC_UNARY(floor)
-__RTC_UNARY(lgamma) __RTC_UNARY(log) __RTC_UNARY(log10) __RTC_UNARY(log1p) __RTC_UNARY(log2)
-__RTC_UNARY(logb) __RTC_UNARY(nearbyint) __RTC_UNARY(rint) __RTC_UNARY(round) __RTC_UNARY(sin)
-__RTC_UNARY(sinh) __RTC_UNARY(sqrt) __RTC_UNARY(tan) __RTC_UNARY(tanh) __RTC_UNARY(tgamma) __RTC_UNARY(trunc)
+__RTC_UNARY(ceil) __RTC_UNARY(exp) __RTC_UNARY(floor) __RTC_UNARY(log) __RTC_UNARY(log2) __RTC_UNARY(sqrt)
 __RTC_BINARY(atan2) __RTC_BINARY(copysign) __RTC_BINARY(fdim) __RTC_BINARY(fmax) __RTC_BINARY(fmin)
 __RTC_BINARY(fmod) __RTC_BINARY(hypot) __RTC_BINARY(nextafter) __RTC_BINARY(remainder)
-__RTC_TO_INTEGER(ilogb, int) __RTC_TO_INTEGER(lrint, long) __RTC_TO_INTEGER(lround, long)
-__RTC_TO_INTEGER(llrint, long long) __RTC_TO_INTEGER(llround, long long)
-__RTC_SCALE(ldexp, int) __RTC_SCALE(scalbn, int) __RTC_SCALE(scalbln, long) __RTC_SCALE(frexp, int*)
 template <class __T, class __U, class __V> __device__ common<common<__T, __U>, __V> fma(__T __x, __U __y, __V __z) {
     return ::fma(double(__x), double(__y), double(__z));
 }
@@ -46,9 +34,8 @@ template <class __T, class __U> __device__ common<__T, __U> remquo(__T __x, __U 
 template <class = void> __device__ float pow(float __x, float __y) { return ::powf(__x, __y); }
 template <class = void> __device__ double pow(double __x, double __y) { return ::pow(__x, __y); }
 __RTC_BINARY(pow)
-#define __RTC_TEST(__f) \
-    template <class = void> __device__ bool __f(float __x) { return ::__f(__x); } \
-    template <class __T, class = real<__T>> __device__ bool __f(__T __x) { return ::__f(double(__x)); }
+#define __RTC_TEST(__f) template <class __T, class __R = real<__T>> \
+    __device__ bool __f(__T __x) { return sizeof(__R) == 4 ? ::__f(float(__x)) : ::__f(double(__x)); }
 __RTC_TEST(isfinite) __RTC_TEST(isinf) __RTC_TEST(isnan) __RTC_TEST(signbit)
 
 // The numbers are those of FP_NAN, FP_INFINITE, FP_ZERO, FP_SUBNORMAL and FP_NORMAL.

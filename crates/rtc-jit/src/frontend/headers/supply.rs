@@ -133,17 +133,25 @@ fn global(name: &str) -> Option<Supply> {
     }
     match line.strip_prefix(&format!("#define {name} ")) {
         // A pointer made of a number is no constant expression.
-        Some(value) if !value.contains('*') => text += &format!("constexpr auto {name} = {value};"),
+        Some(value) if !value.contains('*') => {
+            // In this namespace it is dropped from the module unless its address is taken.
+            text += &format!("namespace __rtc {{ constexpr auto {name} = {value}; }}\nusing __rtc::{name};");
+        }
         _ => text += line,
     }
     Some(Supply::new(header, text))
 }
 
-const MATH: &str = "#include <rtc/math_overloads.h>";
+const MATH: &str = "#include <rtc/rare_math_overloads.h>";
 
 /// Whether <math.h> has `word(name)`, which is how it puts a function into `std`.
 fn is_listed(word: &str, name: &str) -> bool {
     standard::text("math.h").is_some_and(|text| text.contains(&format!("{word}({name})")))
+}
+
+/// Whether `std` has NVRTC's overloads of this function, beside ours.
+fn is_nvrtcs_math(name: &str) -> bool {
+    is_listed("__RTC_MATH", name) || is_listed("__RTC_RARE_MATH", name)
 }
 
 fn in_std(name: &str) -> Option<Supply> {
@@ -160,9 +168,9 @@ fn in_std(name: &str) -> Option<Supply> {
         }
         "numeric_limits" => return Some(Supply::new("limits", "#include <limits>".to_owned())),
         "nothrow_t" => return Some(Supply::new("new", "#include <new>".to_owned())),
-        _ if is_listed("__RTC_MATH", name) => return math(&format!("{using_global} {using_overloads}")),
+        _ if is_nvrtcs_math(name) => return math(&format!("{using_global} {using_overloads}")),
         _ if is_listed("__RTC_OWN_MATH", name) => return math(&using_overloads),
-        _ if name.strip_suffix('f').is_some_and(|name| is_listed("__RTC_MATH", name)) => {
+        _ if name.strip_suffix('f').is_some_and(|name| is_nvrtcs_math(name)) => {
             return Some(Supply::new("cmath", in_std("", &using_global)));
         }
         _ => {}
@@ -181,7 +189,12 @@ fn in_std(name: &str) -> Option<Supply> {
             None => Supply::new(header, in_std("", &using_global)),
         });
     }
-    let declarations = [format!("::cuda::std::{name};"), format!("struct {name}"), format!("class {name} {{"), format!("> {name};")];
+    let declarations = [
+        format!("::cuda::std::{name};"),
+        format!("struct {name}"),
+        format!("class {name} {{"),
+        format!("> {name};"),
+    ];
     let header = CXX_HEADERS.iter().chain(FURTHER_CXX_HEADERS).find(|header| {
         declarations.iter().any(|declaration| holds(header, declaration))
             && standard::text(header).is_some_and(|text| mentions_word(text.as_bytes(), name))
@@ -195,7 +208,7 @@ fn in_std(name: &str) -> Option<Supply> {
 
 /// The standard's overload, for just those arguments with which NVRTC's own give no valid call.
 fn mixed_math(name: &str) -> Option<Supply> {
-    if !is_listed("__RTC_MATH", name) && !is_listed("__RTC_OWN_MATH", name) {
+    if !is_nvrtcs_math(name) && !is_listed("__RTC_OWN_MATH", name) {
         return None;
     }
     let text = format!(

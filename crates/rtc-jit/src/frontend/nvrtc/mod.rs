@@ -39,7 +39,12 @@ impl Frontend {
         cancel: Option<&Cancel>,
     ) -> rtc_core::Result<Output> {
         let session = self.session(program, options, request, cancel)?;
-        session.finish(program, options, session.compile(program, options))
+        let needs_host_integers = repair::needs_host_integers(program, &request.roots);
+        session.finish(
+            program,
+            options,
+            session.compile(program, &repair::foresee(options, needs_host_integers)),
+        )
     }
 
     fn session<'a>(
@@ -102,7 +107,7 @@ impl Session<'_> {
         options: &NvrtcOptions,
         mut result: rtc_core::Result<Contents>,
     ) -> rtc_core::Result<Output> {
-        let mut repairs = Repairs::default();
+        let mut repairs = Repairs::new(repair::needs_host_integers(program, self.roots));
         while let Some(failure) = result.as_ref().err().and_then(rtc_core::Error::failure)
             && repairs.learn(failure, &self.snapshot, options)
         {

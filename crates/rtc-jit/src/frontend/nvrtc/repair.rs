@@ -6,16 +6,15 @@
 use std::collections::BTreeSet;
 
 use memchr::memmem;
-use rtc_core::{Failure, Log, NvrtcOptions, diagnostics::Severity};
+use rtc_core::{CudaProgram, Failure, Log, NvrtcOptions, diagnostics::Severity};
 
-use super::conditions;
+use super::{conditions, pause};
 use crate::frontend::headers::{
-    Integers, Snapshot, mentions_word, standard,
+    IncludeRoots, Integers, Snapshot, mentions_word, standard,
     supply::{self, Supply, Use},
 };
 
 /// What a program gets before its first line.
-#[derive(Default)]
 pub(super) struct Repairs {
     /// The headers that supply names.
     headers: BTreeSet<String>,
@@ -31,7 +30,32 @@ struct FirstCompile {
     integers: Option<Integers>,
 }
 
+/// Whether a program is sure to read our <stdint.h>, and could read libcu++'s integers before it. It would
+/// get the host's integers in a second compile, which cannot pause. Starting with them gives the same result.
+pub(super) fn needs_host_integers(program: &CudaProgram, roots: &IncludeRoots) -> bool {
+    const NAMES: &[&str] = &["cstdint", "stdint.h"];
+    let is_users = |name: &&str| {
+        let mut folders = roots.list.iter().filter(|root| !root.is_toolkit);
+        program.headers().any(|(own, _)| own == *name)
+            || folders.any(|root| crate::sys::path_from_bytes(&root.absolute).join(name).exists())
+    };
+    pause::includes_later(program.source(), NAMES) && !NAMES.iter().any(is_users)
+}
+
+/// The options of a program's first compile.
+pub(super) fn foresee(options: &NvrtcOptions, needs_host_integers: bool) -> NvrtcOptions {
+    if needs_host_integers { Repairs::new(true).apply(options) } else { options.clone() }
+}
+
 impl Repairs {
+    pub(super) fn new(needs_host_integers: bool) -> Self {
+        Self {
+            headers: BTreeSet::new(),
+            integers: needs_host_integers.then_some(Integers::Host),
+            first: None,
+        }
+    }
+
     /// Adds the repairs that the errors call for, and says whether any is new.
     pub(super) fn learn(&mut self, failure: &Failure, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
         let first = *self.first.get_or_insert_with(|| FirstCompile {
@@ -146,7 +170,8 @@ pub(super) fn missing_name(message: &str) -> Option<(Use, &str, Supply)> {
     } else if let Some(name) = quoted_after(message, "namespace \"std\" has no ") {
         (&[Use::InStd], name)
     } else {
-        (&[Use::MixedMath], quoted_after(message, "more than one instance of overloaded function ")?)
+        let name = quoted_after(message, "more than one instance of overloaded function ")?;
+        (&[Use::MixedMath], name.trim_start_matches("std::"))
     };
     usages.iter().find_map(|&usage| Some((usage, name, usage.supply(name)?)))
 }

@@ -33,7 +33,8 @@ impl LateMacro {
 
 /// Whether a source or a log holds a name of ours.
 pub(super) fn is_mentioned(text: &[u8]) -> bool {
-    memmem::find(text, RESERVED.as_bytes()).is_some()
+    // The folder of the standard headers starts in the same way, and a log may name it.
+    memmem::find_iter(text, RESERVED).any(|at| !text[at + RESERVED.len()..].starts_with(b"_/include/"))
 }
 
 /// Whether text means the same after `#define` as in an option, and stays on its line.

@@ -18,10 +18,11 @@ mod text;
 
 pub(crate) use plan::{Parsed, PausePlan};
 use rtc_core::{compilation_output::Contents, hooks::Hooks};
+pub(super) use scan::includes_later;
 use serde::{Deserialize, Serialize};
 
 use self::pauser::Pauser;
-use super::unused_variables;
+use super::{repair, unused_variables};
 use crate::frontend::{Frontend, Output, Request, Task};
 
 /// The process that a pausing compile runs in.
@@ -68,7 +69,8 @@ impl Frontend {
     ) -> rtc_core::Result<Output> {
         let Task::Cuda { program, options } = &*request.task else { holder.decline(Declined::Inexact) };
         let session = self.session(program, options, request, None)?;
-        let start_options = late::start_options(options, &plan.late_macros);
+        let start_options =
+            repair::foresee(&late::start_options(options, &plan.late_macros), plan.needs_host_integers);
         let (pauser, start_program) = Pauser::new(program, options, plan, &session, holder);
         let shorten = |ptx: &[u8]| unused_variables::remove(ptx, &pauser.job().options, &session.snapshot);
         let hooks = Hooks::default().files(&pauser).shorten_ptx(&shorten).pausable();

@@ -11,6 +11,7 @@ use super::{
 use crate::frontend::{
     Request, Task,
     headers::{Digest, digest_of, own_texts, uses_clock},
+    nvrtc::repair,
     threads::LentThreads,
 };
 
@@ -26,6 +27,8 @@ pub(crate) struct PausePlan {
     pub(super) late_macros: Vec<LateMacro>,
     /// Whether the name expressions are given after the pause.
     pub(super) has_late_names: bool,
+    /// Whether the compile starts with the host's integers.
+    pub(super) needs_host_integers: bool,
     name: String,
     /// Whether a compiler that was started under another file name may serve it.
     takes_other_name: bool,
@@ -73,6 +76,7 @@ impl PausePlan {
         let late_macros = if has_late_macros { late::macros(options) } else { Vec::new() };
         let has_late_names = late::can_name_later(program);
         let is_lent = LentThreads::for_cuda(program, options, version, 1).is_some();
+        let needs_host_integers = repair::needs_host_integers(program, &request.roots);
         let mut hasher = blake3::Hasher::new();
         hasher.update(&digest_of(&(
             late::start_options(options, &late_macros),
@@ -81,11 +85,13 @@ impl PausePlan {
             &request.roots,
             &request.versions,
             is_lent,
+            needs_host_integers,
         )));
         Some(Self {
             points: points(program, &late_macros, hasher),
             late_macros,
             has_late_names,
+            needs_host_integers,
             name: program.name().to_owned(),
             takes_other_name: rename::looks_nameless(program, options),
             expects_edits: false,

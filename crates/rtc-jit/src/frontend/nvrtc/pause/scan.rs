@@ -44,6 +44,17 @@ pub(super) fn include_ends(source: &[u8]) -> Vec<IncludeEnd> {
     ends
 }
 
+/// Whether a source includes one of these headers in angle brackets, outside any `#if` and after another include.
+pub(in crate::frontend::nvrtc) fn includes_later(source: &[u8], names: &[&str]) -> bool {
+    let directives: Vec<_> = names.iter().map(|name| format!("\n#include <{name}>")).collect();
+    let is_wanted = |end: &IncludeEnd| {
+        let before = source[..end.offset].trim_ascii_end();
+        directives.iter().any(|directive| before.ends_with(directive.as_bytes()))
+    };
+    directives.iter().any(|directive| memmem::find(source, directive.as_bytes()).is_some())
+        && include_ends(source).iter().skip(1).any(is_wanted)
+}
+
 /// Finds the texts that would expand some macros.
 pub(super) struct MacroUses {
     /// Each macro's name and number. A macro whose definition uses it is added, with the same number.
