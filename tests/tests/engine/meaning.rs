@@ -194,6 +194,7 @@ fn what_nvrtc_lacks_gets_true_help(toolkit: &Toolkit) {
         "__global__ void k(int* p) { typeof(*p) q = *p; }",
         "#include <vector>\nint main() { std::vector<int> sizes(32); }",
         "#include <dlfcn.h>",
+        "#include <algorithm>\nvoid f(int* p) { std::random_shuffle(p, p + 4); }",
     ] {
         assert_error!(compile(&engine, source, options()), NVCC);
     }

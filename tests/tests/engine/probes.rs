@@ -106,12 +106,12 @@ fn macros_and_typedefs(probes: &mut Vec<String>) {
                 // GCC has these as keywords, and the cases in meaning.rs use them.
             } else if name.contains('(') || matches!(name, "stdout" | "stderr") {
                 probes.push(format!("defined({})", name.split('(').next().unwrap()));
-            } else if matches!(name, "NAN" | "INFINITY")
+            } else if name == "NAN"
                 || name.contains("LDBL")
                     && (name.contains("MIN") || name.contains("MAX"))
                     && !name.contains("EXP")
             {
-                // Not every compiler and libcu++ can take these through `number` at compile time.
+                // Not both compilers can take these through `number` at compile time.
                 probes.push(format!("TYPE({name})"));
             } else if name.starts_with("PRI") {
                 probes.push(format!("number({name})"));

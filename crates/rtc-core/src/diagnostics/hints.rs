@@ -23,8 +23,10 @@ const LAUNCH: &str = or_nvcc!(
     "a launch from a kernel needs relocatable code (-dc), linked with the device runtime (--cudadevrt). Anywhere \
      else this is host code, which needs"
 );
-const DEVICE_RUNTIME: &str = "kernels that launch kernels, or call the CUDA runtime, are compiled as relocatable code \
-    (-dc) and linked with the device runtime (--cudadevrt)";
+const DEVICE_RUNTIME: &str = or_nvcc!(
+    "kernels that launch kernels, or call the CUDA runtime, are compiled as relocatable code (-dc) and linked with \
+     the device runtime (--cudadevrt). If the host makes the call, this is host code, which needs"
+);
 const GNU_EXTENSION: &str =
     or_nvcc!("this looks like an extension of GCC, which NVRTC lacks: write standard C++, or use");
 
@@ -82,15 +84,8 @@ fn advice_by_kind(error: &Diagnostic) -> Option<&'static str> {
     let is_syntax_error = error.message.starts_with("expected a");
 
     if says_any(&["Unresolved extern function", "Undefined reference to"]) {
-        let is_runtime = says_any(&["'__cudaCDP", "'cudaLaunchDevice", "'cudaGetParameterBuffer"]);
-        let is_host_call = says_any(&["'cuda", "'__cuda"]);
-        return Some(if is_runtime {
-            DEVICE_RUNTIME
-        } else if is_host_call {
-            HOST_CODE
-        } else {
-            UNRESOLVED
-        });
+        let calls_runtime = ('A'..='Z').any(|letter| says(&format!("'cuda{letter}"))) || says("'__cudaCDP");
+        return Some(if calls_runtime { DEVICE_RUNTIME } else { UNRESOLVED });
     }
     if says_any(&["device-side kernel launch", "kernel launch from __device__ or __global__ functions"]) {
         return Some(LAUNCH);
@@ -101,7 +96,7 @@ fn advice_by_kind(error: &Diagnostic) -> Option<&'static str> {
     if says_any(&["not allowed in JIT mode", "calling a __host__ function", "exception handling"])
         || says("namespace \"std\" has no member") && HOST_ONLY.split(' ').any(|known| known == name)
         || is_undefined && ["cuda", "cu", "cublas", "cufft", "cusparse", "nccl"].into_iter().any(is_api)
-        || ["cub::Device", "std::chrono", "thrust::device_vector", "thrust::host_vector"]
+        || ["cub::Device", "std::chrono", "thrust::cuda::", "thrust::device_vector", "thrust::host_vector"]
             .into_iter()
             .any(shows)
             && says_any(&["has no member", "must be a class or namespace name"])

@@ -80,6 +80,13 @@ pub(super) const REWRITES: &[Rewrite] = &[
         from: "\n#  include <climits>\n#el",
         to: " || defined(__RTC_HOST_INTEGERS)\n#  include <climits>\n#el",
     },
+    // The libcu++ of CUDA 11 would replace our INFINITY and NAN with doubles.
+    Rewrite {
+        paths: &["/cuda/std/detail/libcxx/include/cmath"],
+        releases: BEFORE_12_9,
+        from: "#define INFINITY __builtin_huge_val()\n#define NAN      __builtin_nan()",
+        to: "#ifndef __RTC_MATH_H\n#define INFINITY __builtin_huge_val()\n#define NAN __builtin_nan()\n#endif",
+    },
     // These declare a 64-bit type themselves, and follow the same choice.
     Rewrite {
         paths: CUDA_HELPERS,

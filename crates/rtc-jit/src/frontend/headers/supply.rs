@@ -170,7 +170,7 @@ fn in_std(name: &str) -> Option<Supply> {
         "nothrow_t" => return Some(Supply::new("new", "#include <new>".to_owned())),
         _ if is_nvrtcs_math(name) => return math(&format!("{using_global} {using_overloads}")),
         _ if is_listed("__RTC_OWN_MATH", name) => return math(&using_overloads),
-        _ if name.strip_suffix('f').is_some_and(|name| is_nvrtcs_math(name)) => {
+        _ if name.strip_suffix('f').is_some_and(is_nvrtcs_math) => {
             return Some(Supply::new("cmath", in_std("", &using_global)));
         }
         _ => {}

@@ -23,7 +23,8 @@ pub(super) fn add_hints(error: Error, toolkit: &Toolkit, roots: &IncludeRoots) -
 fn missing_header(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
     let name = failure.log.split_once(" open source file \"")?.1.split('"').next()?;
     let Some(package) = toolkit.header_package(name) else {
-        return failure.log.contains(&format!("<{name}>")).then(|| {
+        let is_projects = failure.log.contains(&format!("include \"{name}\""));
+        return (!is_projects).then(|| {
             format!(
                 "add the folder of {name} to the include folders. If it is a header of the host's system, it needs \
                  the nvcc front end (`Job::nvcc`, or `--nvcc`)"
@@ -66,7 +67,14 @@ fn standard_name(failure: &Failure) -> Option<String> {
                  and include the header"
             ));
         }
-        let (usage, name, supply) = repair::missing_name(&error.message)?;
+        let Some((usage, name, supply)) = repair::missing_name(&error.message) else {
+            let is_unexplained = error.message.starts_with("namespace \"std\" has no member")
+                && diagnostics.iter().all(|diagnostic| diagnostic.help.is_empty());
+            return is_unexplained.then(|| {
+                "include its header. rtc's headers hold part of the standard library, and the rest needs the nvcc \
+                 front end (`Job::nvcc`, or `--nvcc`)".to_owned()
+            });
+        };
         let is_standard = usage != Use::MixedMath && !supply.header.starts_with("rtc/");
         is_standard.then(|| format!("if `{name}` is the standard library's, include <{}>", supply.header))
     })
