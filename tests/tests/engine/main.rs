@@ -6,11 +6,13 @@ mod headers;
 mod hosts;
 mod isolation;
 mod jobs;
+mod meaning;
 mod model;
 mod nvcc;
 mod on_demand;
 mod paused;
 mod priorities;
+mod probes;
 #[cfg(feature = "shared-cache")]
 mod shared;
 mod staleness;
@@ -25,11 +27,13 @@ fn main() -> std::process::ExitCode {
         hosts::register,
         isolation::register,
         jobs::register,
+        meaning::register,
         model::register,
         nvcc::register,
         on_demand::register,
         paused::register,
         priorities::register,
+        probes::register,
         staleness::register,
         storage::register,
     ] {
