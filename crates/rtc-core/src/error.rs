@@ -2,7 +2,7 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ArtifactKind, Code, Library, Log, Version, diagnostics::Renderer};
+use crate::{ArtifactKind, Code, Library, Log, Version, diagnostics::{self, Diagnostic, Renderer}};
 
 /// The result of a call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -144,6 +144,10 @@ impl Log for Failure {
 
     fn hints(&self) -> &[String] {
         &self.hints
+    }
+
+    fn diagnostics(&self) -> Vec<Diagnostic> {
+        diagnostics::with_advice(self, Some(self.library))
     }
 }
 

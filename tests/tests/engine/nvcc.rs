@@ -13,6 +13,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::WITH_NVCC, files_with_host_code_give_nvccs_kernels);
     suite.on(Suite::WITH_NVCC, templates_are_instantiated_by_name_and_linked);
     suite.on(Suite::WITH_NVCC, a_large_module_is_split);
+    suite.on(Suite::ONE, only_nvrtcs_errors_point_to_nvcc);
     suite.on(Suite::WITH_NVCC, diagnostics_have_their_places);
     suite.on(Suite::WITH_NVCC, every_change_to_a_header_is_seen);
     suite.on(Suite::ONE, a_moved_project_hits_unless_its_path_is_in_the_code);
@@ -309,4 +310,14 @@ fn nothing_outlives_a_stopped_job_or_its_host(toolkit: &Toolkit) {
         eventually("they end", || !programs.iter().any(|program| is_alive(*program)));
         assert_eq!(fs::read_dir(project.path("tmp")).unwrap().count(), 0);
     });
+}
+
+fn only_nvrtcs_errors_point_to_nvcc(toolkit: &Toolkit) {
+    let engine = Project::new(toolkit).config().cache(false).build().unwrap();
+    let launches = case("host-code/launched_templates.cu");
+    assert_error!(engine.compile(rtc_tests::cuda(launches)), "the nvcc front end");
+    for wrong in ["meaning/host_call.cu", "names/device_launch.cu"] {
+        let error = engine.compile(Job::nvcc(CudaProgram::new("k.cu", case(wrong)), options())).unwrap_err();
+        assert!(!error.to_string().contains("nvcc front end"), "{error}");
+    }
 }

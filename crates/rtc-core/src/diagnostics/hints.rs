@@ -112,9 +112,13 @@ fn advice_by_kind(error: &Diagnostic) -> Option<&'static str> {
     is_gnu.then_some(GNU_EXTENSION)
 }
 
-/// Gives each piece of advice once, on the first error that it concerns.
-pub(super) fn attach(diagnostics: &mut Vec<Diagnostic>, extra: &[String]) {
+/// Gives each piece of advice once, on the first error that it concerns. `author` wrote the log, if that is known.
+pub(super) fn attach(diagnostics: &mut Vec<Diagnostic>, extra: &[String], author: Option<Library>) {
     let mut given = HashSet::new();
+    if author == Some(Library::Nvcc) {
+        // These would send the user to the front end that is already in use.
+        given.extend([HOST_CODE, LAUNCH, DEVICE_RUNTIME, GNU_EXTENSION]);
+    }
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.severity == Severity::Error) {
         if diagnostic.file.as_deref().is_some_and(|file| file.ends_with(NAME_MAP)) {
             blame_name_expression(diagnostic);

@@ -21,10 +21,15 @@ pub trait Log {
 
     /// The log as messages, with advice attached. Every line of it that is not blank is in one of them.
     fn diagnostics(&self) -> Vec<Diagnostic> {
-        let mut diagnostics = parse::parse(self.log());
-        hints::attach(&mut diagnostics, self.hints());
-        diagnostics
+        with_advice(self, None)
     }
+}
+
+/// The messages of a log that `author` wrote, if that is known.
+pub(crate) fn with_advice(log: &(impl Log + ?Sized), author: Option<crate::Library>) -> Vec<Diagnostic> {
+    let mut diagnostics = parse::parse(log.log());
+    hints::attach(&mut diagnostics, log.hints(), author);
+    diagnostics
 }
 
 /// A log from elsewhere.
