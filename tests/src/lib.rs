@@ -1,5 +1,6 @@
 //! What the tests, the corpus, the stress test and the benchmark share.
 
+pub mod habits;
 mod harness;
 mod inputs;
 mod process;

@@ -1,8 +1,9 @@
-//! Generates the `*-sys` crates' bindings from NVIDIA's headers: names, signatures and values only.
+//! Generates the bindings of the `*-sys` crates and of the driver from NVIDIA's headers: names, signatures and values only.
 
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
+use bindgen::callbacks::{DeriveTrait, ImplementsTrait, ParseCallbacks};
 use quote::{ToTokens, quote};
 use rtc_toolkit::Version;
 use syn::{ForeignItem, ImplItem, Item, Signature};
@@ -43,11 +44,24 @@ const LIBRARIES: [Library; 5] = [
     shared("nvfatbin-sys", "nvFatbin.h", "nvFatbin[A-Z].*", "nvFatbinResult"),
 ];
 
+/// What `rtc-driver` takes from `cuda.h`.
+const DRIVER_NAMES: &str = "cuInit|cuDriverGetVersion|cuGetError(Name|String)|cuDeviceGet(Count|Name|Attribute)?\
+    |cuModule(LoadDataEx|Unload)|cuLink(Create_v2|AddData_v2|Complete|Destroy)|cuFunc(GetAttribute|SetAttribute|GetParamInfo)\
+    |cuOccupancyMax(PotentialBlockSize|ActiveBlocksPerMultiprocessor|ActiveClusters)|cuCtxGetDevResource\
+    |cuStream(IsCapturing|WaitEvent|GetCaptureInfo_v2|UpdateCaptureDependencies)|cuEventRecord(WithFlags)?\
+    |cuUserObjectCreate|cuGraphRetainUserObject|cuPointerGetAttribute|cuLaunchKernel(Ex)?|cuTensorMapEncodeTiled\
+    |CUevent_(wait|record)_flags|CUstreamUpdateCaptureDependencies_flags|CUuserObject(Retain)?_flags";
+/// The handles that it shares with cudarc.
+const CUDARCS_TYPES: [&str; 5] = ["CUcontext", "CUevent", "CUfunction", "CUmodule", "CUstream"];
+/// The last release whose header declares the versions of these functions that older drivers have too.
+const DRIVER_HEADER: Version = Version::new(12, 9);
+
 /// Writes the bindings or, with `check`, fails if the committed ones differ.
 pub(crate) fn run(check: bool) -> Result<()> {
-    for library in &LIBRARIES {
-        let path = setup::workspace().join("crates").join(library.krate).join("src/bindings.rs");
-        let text = generate(library)?;
+    let libraries = LIBRARIES.iter().map(|library| (format!("{}/src", library.krate), generate(library)));
+    for (folder, text) in libraries.chain([("rtc-driver/src/driver".to_owned(), generate_driver())]) {
+        let path = setup::workspace().join("crates").join(folder).join("bindings.rs");
+        let text = text?;
         if check {
             ensure!(
                 fs::read_to_string(&path)? == text,
@@ -61,13 +75,11 @@ pub(crate) fn run(check: bool) -> Result<()> {
     Ok(())
 }
 
-fn bindgen(library: &Library, version: Version, names: &str) -> Result<Vec<Item>> {
+fn builder(header: &str, version: Version, names: &str) -> Result<bindgen::Builder> {
     let toolkit = setup::toolkit(version)?;
     // The wheels before 13 keep NVRTC's header in a folder that device code has no use for.
-    let header = toolkit
-        .header(library.header)
-        .unwrap_or(toolkit.root().join("cuda_nvrtc/include").join(library.header));
-    let bindings = bindgen::builder()
+    let header = toolkit.header(header).unwrap_or(toolkit.root().join("cuda_nvrtc/include").join(header));
+    Ok(bindgen::builder()
         .header(header.to_str().context("the toolkit's path is not UTF-8")?)
         .clang_arg("-DNVJITLINK_NO_INLINE")
         .allowlist_item(names)
@@ -76,25 +88,58 @@ fn bindgen(library: &Library, version: Version, names: &str) -> Result<Vec<Item>
         .layout_tests(false)
         .derive_default(true)
         .use_core()
-        .formatter(bindgen::Formatter::None)
-        .generate()?;
-    Ok(syn::parse_file(&bindings.to_string())?.items)
+        .formatter(bindgen::Formatter::None))
+}
+
+/// The blocks of functions, and all other items.
+fn items(builder: bindgen::Builder) -> Result<(Vec<Item>, Vec<Item>)> {
+    let items = syn::parse_file(&builder.generate()?.to_string())?.items;
+    Ok(items.into_iter().partition(|item| matches!(item, Item::ForeignMod(_))))
 }
 
 /// Keeps bindgen's types and constants, and turns its functions into one table of optional pointers.
 fn generate(library: &Library) -> Result<String> {
-    let is_functions = |item: &Item| matches!(item, Item::ForeignMod(_));
-    let (mut functions, types): (Vec<_>, Vec<_>) =
-        bindgen(library, crate::NEWEST, library.names)?.into_iter().partition(is_functions);
+    let (mut functions, types) = items(builder(library.header, crate::NEWEST, library.names)?)?;
     if let Some(retired) = library.retired {
-        functions.extend(bindgen(library, Version::new(11, 8), retired)?.into_iter().filter(is_functions));
+        functions.extend(items(builder(library.header, Version::new(11, 8), retired)?)?.0);
     }
-    let signatures: Vec<_> = functions.iter().flat_map(signatures_in).collect();
-    let (names, table) = (status_names(library, &types)?, function_table(library, &signatures));
+    let names = status_names(library, &types)?;
+    let table = function_table(library.is_archive, &functions);
+    source_file(quote!(#(#types)* #names #table))
+}
+
+/// The same for the driver, with plain integers for enums, which a newer driver extends.
+fn generate_driver() -> Result<String> {
+    let builder = builder("cuda.h", DRIVER_HEADER, DRIVER_NAMES)?
+        .blocklist_type(CUDARCS_TYPES.join("|"))
+        .parse_callbacks(Box::new(Handles))
+        .default_enum_style(bindgen::EnumVariation::Consts)
+        .prepend_enum_name(false);
+    let (functions, types) = items(builder)?;
+    let table = function_table(false, &functions);
+    let handles = CUDARCS_TYPES.map(|name| quote::format_ident!("{name}"));
+    source_file(quote! {
+        #![allow(dead_code, unreachable_pub, unused_imports, clippy::upper_case_acronyms)]
+        use cudarc::driver::sys::{#(#handles),*};
+        #(#types)* #table
+    })
+}
+
+/// Tells bindgen that cudarc's handles are plain pointers.
+#[derive(Debug)]
+struct Handles;
+
+impl ParseCallbacks for Handles {
+    fn blocklisted_type_implements_trait(&self, _: &str, derived: DeriveTrait) -> Option<ImplementsTrait> {
+        Some(if derived == DeriveTrait::Default { ImplementsTrait::Manually } else { ImplementsTrait::Yes })
+    }
+}
+
+fn source_file(items: impl ToTokens) -> Result<String> {
     let file = quote! {
         #![allow(non_camel_case_types, non_snake_case, missing_docs, clippy::type_complexity)]
         #![allow(clippy::undocumented_unsafe_blocks, clippy::missing_transmute_annotations)]
-        #(#types)* #names #table
+        #items
     };
     let text = prettyplease::unparse(&syn::parse2(file)?);
     Ok(format!("// Generated by `cargo xtask bindings`. Do not edit.\n\n{text}"))
@@ -130,13 +175,14 @@ fn status_names(library: &Library, types: &[Item]) -> Result<impl ToTokens + use
     })
 }
 
-fn function_table(library: &Library, signatures: &[&Signature]) -> impl ToTokens + use<> {
+fn function_table(is_archive: bool, functions: &[Item]) -> impl ToTokens + use<> {
+    let signatures: Vec<_> = functions.iter().flat_map(signatures_in).collect();
     let fields: Vec<_> = signatures.iter().map(|signature| &signature.ident).collect();
     let names: Vec<_> = fields.iter().map(ToString::to_string).collect();
     let pointers = signatures
         .iter()
         .map(|Signature { inputs, output, .. }| quote!(unsafe extern "C" fn(#inputs) #output));
-    let constructors = if library.is_archive {
+    let constructors = if is_archive {
         quote! {
             /// The functions of the linked archive. The first call initialises it.
             #[cfg(feature = "static")]

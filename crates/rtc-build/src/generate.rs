@@ -13,6 +13,8 @@ const MOST_PARAMS: usize = 32;
 pub(crate) struct Generator<'a> {
     /// Pairs of a C++ type and the Rust type that the user gave for it.
     pub(crate) types: &'a [(String, String)],
+    /// The release that compiled the images.
+    pub(crate) toolkit: rtc_jit::Version,
 }
 
 impl Generator<'_> {
@@ -21,7 +23,10 @@ impl Generator<'_> {
         let mut text = format!(
             "#[doc = {:?}]\n#[allow(dead_code, non_snake_case, unreachable_pub, unused_imports, clippy::all, clippy::pedantic)]\npub mod {module} {{\n    use super::*;\n\n    \
              /// The compiled code.\n    pub static IMAGES: [::rtc_driver::Embedded; {}] = [\n",
-            format!("The kernels of `` {source} ``."),
+            format!(
+                "The kernels of `` {source} ``.\n\nThey need a driver for CUDA {}, and for {} where they run from PTX.",
+                self.toolkit.major, self.toolkit
+            ),
             images.len(),
         );
         for image in images {

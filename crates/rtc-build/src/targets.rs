@@ -21,8 +21,10 @@ pub(crate) fn choose(asked: &[Arch], with_ptx: bool, toolkit: Version) -> Result
     }
     if with_ptx && !archs.iter().any(|arch| arch.is_virtual()) {
         // PTX with a suffix runs on no later GPU, so it is no fallback.
-        let portable = archs.iter().filter(|arch| arch.features() == Features::Portable).max();
-        archs.extend(portable.map(|arch| arch.to_virtual()));
+        let portable = archs.iter().filter(|arch| arch.features() == Features::Portable);
+        // The newest serves future GPUs best, and only the oldest can be read by every GPU between the targets.
+        let ends = [portable.clone().min(), portable.max()].map(|arch| arch.map(|arch| arch.to_virtual()));
+        archs.extend(ends.into_iter().flatten());
     }
     archs.sort();
     archs.dedup();
@@ -31,5 +33,8 @@ pub(crate) fn choose(asked: &[Arch], with_ptx: bool, toolkit: Version) -> Result
 
 fn common(toolkit: Version) -> Vec<Arch> {
     let newer = if toolkit >= Version::new(12, 8) { &[100, 120][..] } else { &[] };
-    [75, 80, 86, 90].iter().chain(newer).copied().map(Arch::sm).collect()
+    // Jetson Orin and Thor run no other GPU's machine code, and have ARM processors.
+    let is_for_arm = env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|target| target == "aarch64");
+    let tegra = [87].into_iter().chain((toolkit.major >= 13).then_some(110)).filter(|_| is_for_arm);
+    [75, 80, 86, 90].iter().chain(newer).copied().chain(tegra).map(Arch::sm).collect()
 }

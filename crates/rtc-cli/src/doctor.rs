@@ -79,8 +79,10 @@ fn check_toolkits(findings: &mut Findings) -> (Option<Toolkit>, Value) {
         }
     }
     for header in selected.missing_headers() {
-        let package = selected.header_package(header).unwrap_or_default();
-        findings.warn(format!("it has no {header}: add the package {package}, or run `rtc toolkit install`"));
+        findings.warn(format!("it has no {header}: {}", selected.header_remedy(header).unwrap_or_default()));
+    }
+    if let Some(mixture) = selected.mixed_releases() {
+        findings.warn(mixture);
     }
     for dir in selected.include_dirs() {
         if let Some(other) = header_version(dir).filter(|other| *other != selected.version()) {

@@ -13,6 +13,7 @@ mod progress;
 mod report;
 mod status;
 mod toolkit;
+mod warnings;
 
 use std::process::ExitCode;
 
@@ -24,7 +25,12 @@ use crate::{
 };
 
 fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let command = Cli::parse().command;
+    // The doctor's report has the same warnings.
+    if !matches!(command, Command::Doctor { .. }) {
+        warnings::show_each_once();
+    }
+    let result = match command {
         Command::Compile(args) => compile::run(&args),
         Command::Link(args) => link::run(&args),
         Command::Inspect { file, json } => inspect::run(&file, json),

@@ -1,3 +1,5 @@
+//! The GPU architectures that code is compiled for.
+
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
@@ -69,8 +71,17 @@ impl Arch {
         match self.features {
             Features::Specific => gpu == self.number,
             Features::Portable if self.is_virtual => gpu >= self.number,
-            _ => gpu >= self.number && gpu / 10 == self.number / 10,
+            _ if gpu == self.number => true,
+            // NVIDIA promises machine code for later GPUs of a generation on the desktop only.
+            _ => {
+                gpu > self.number && gpu / 10 == self.number / 10 && !is_tegra(gpu) && !is_tegra(self.number)
+            }
         }
+    }
+
+    /// Whether it is the architecture of an embedded GPU, such as Jetson Orin's or Thor's.
+    pub const fn is_tegra(self) -> bool {
+        is_tegra(self.number)
     }
 
     /// Whether code for this target can become part of a program for `target`.
@@ -95,6 +106,10 @@ impl Arch {
             Features::Specific => self.number >= 90,
         }
     }
+}
+
+const fn is_tegra(number: u32) -> bool {
+    matches!(number, 53 | 62 | 72 | 87 | 88 | 101 | 110)
 }
 
 impl fmt::Display for Arch {

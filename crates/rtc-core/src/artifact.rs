@@ -43,15 +43,34 @@ impl fmt::Display for ArtifactKind {
 }
 
 /// Compiled code in one format. It is never empty, its structure has been checked, and clones share its bytes.
-///
-/// Deserialising trusts that the bytes are those that were serialised.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Unchecked")]
 pub struct Artifact {
     pub(crate) kind: ArtifactKind,
     pub(crate) name: String,
     pub(crate) arch: Option<Arch>,
     pub(crate) producer: Option<Version>,
     pub(crate) bytes: Bytes,
+}
+
+/// An artifact as it is stored, which anyone may have written.
+#[derive(Deserialize)]
+#[serde(rename = "Artifact")]
+struct Unchecked {
+    kind: ArtifactKind,
+    name: String,
+    arch: Option<Arch>,
+    producer: Option<Version>,
+    bytes: Bytes,
+}
+
+impl TryFrom<Unchecked> for Artifact {
+    type Error = Error;
+
+    fn try_from(Unchecked { kind, name, arch, producer, bytes }: Unchecked) -> Result<Self> {
+        inspect::check_structure(kind, &bytes).map_err(|reason| Error::invalid(&name, reason))?;
+        Ok(Self { kind, name, arch, producer, bytes })
+    }
 }
 
 impl Artifact {

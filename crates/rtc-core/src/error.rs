@@ -2,7 +2,10 @@ use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ArtifactKind, Code, Library, Log, Version, diagnostics::{self, Diagnostic, Renderer}};
+use crate::{
+    ArtifactKind, Code, Library, Log, Version,
+    diagnostics::{self, Diagnostic, Renderer},
+};
 
 /// The result of a call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -70,6 +70,13 @@ pub fn replace_source_end(old: &[u8], new: &[u8]) -> bool {
     crate::os::replace_source_end(old, new)
 }
 
+/// Runs `work`, during which the compilers that this thread loads or calls see no environment variable. It also
+/// says whether one of them may remember a variable from another call.
+#[doc(hidden)]
+pub fn hide_environment<T>(work: impl FnOnce() -> T) -> (T, bool) {
+    (crate::os::environment::with_hidden(true, work), crate::os::environment::was_seen())
+}
+
 /// A flag that stops the compiles that were given it. Clones share the flag.
 #[derive(Clone, Debug, Default)]
 pub struct Cancel(Arc<AtomicBool>);

@@ -2,7 +2,7 @@
 
 use std::{ffi::c_void, marker::PhantomData};
 
-use cudarc::driver::{CudaStream, DevicePtr, DevicePtrMut, DeviceRepr};
+use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceRepr};
 
 use crate::{
     Result,
@@ -26,7 +26,7 @@ pub struct Null;
 #[derive(Clone, Copy, Debug)]
 pub struct Address(pub u64);
 
-/// One type in a signature: [`In`], [`InOut`], or any `DeviceRepr` type, which is passed by value.
+/// One type in a signature: [`In`], [`InOut`], [`TensorMap`](crate::TensorMap), or any `DeviceRepr` type, which is passed by value.
 pub trait Param: 'static {
     #[doc(hidden)]
     fn host_type() -> HostType;
@@ -62,21 +62,21 @@ pub unsafe trait Arg<P>: Sized {
     #[doc(hidden)]
     type Raw;
 
-    /// The bytes for the driver, after making `stream` wait for what must come first.
+    /// The bytes for the driver, after ordering the launch behind what must come first.
     #[doc(hidden)]
-    fn bind<'s>(self, stream: &'s CudaStream) -> Bound<'s, Self::Raw>
+    fn bind<'s>(self, tracking: &'s Tracking<'_>) -> Result<Bound<'s, Self::Raw>>
     where
         Self: 's;
 }
 
 macro_rules! args {
-    ($([$($generics:tt)*] $arg:ty => $param:ty, $raw:ty, |$value:ident, $stream:pat_param| $bound:expr;)*) => {$(
+    ($([$($generics:tt)*] $arg:ty => $param:ty, $raw:ty, |$value:ident, $tracking:pat_param| $bound:expr;)*) => {$(
         // SAFETY: a value is passed as itself, and a pointer as a 64-bit device address.
         unsafe impl<$($generics)*> Arg<$param> for $arg {
             type Raw = $raw;
 
             #[inline]
-            fn bind<'s>(self, $stream: &'s CudaStream) -> Bound<'s, $raw> where Self: 's {
+            fn bind<'s>(self, $tracking: &'s Tracking<'_>) -> Result<Bound<'s, $raw>> where Self: 's {
                 let $value = self;
                 $bound
             }
@@ -85,15 +85,15 @@ macro_rules! args {
 }
 
 args! {
-    [T: DeviceRepr] T => T, T, |value, _| Bound::untracked(value);
-    [T, B: DevicePtr<T>] &B => In<T>, u64, |buffer, stream| Bound::reading(buffer, stream);
-    [T, B: DevicePtrMut<T>] &mut B => InOut<T>, u64, |buffer, stream| Bound::writing(buffer, stream);
-    [T, B: DevicePtr<T>] Option<&B> => In<T>, u64, |buffer, stream| buffer.map_or(Bound::untracked(0), |buffer| Bound::reading(buffer, stream));
-    [T, B: DevicePtrMut<T>] Option<&mut B> => InOut<T>, u64, |buffer, stream| buffer.map_or(Bound::untracked(0), |buffer| Bound::writing(buffer, stream));
-    [T] Null => In<T>, u64, |_null, _| Bound::untracked(0);
-    [T] Null => InOut<T>, u64, |_null, _| Bound::untracked(0);
-    [T] Address => In<T>, u64, |address, _| Bound::untracked(address.0);
-    [T] Address => InOut<T>, u64, |address, _| Bound::untracked(address.0);
+    [T: DeviceRepr] T => T, T, |value, _| Ok(Bound::untracked(value));
+    [T, B: DevicePtr<T>] &B => In<T>, u64, |buffer, tracking| tracking.reading(buffer);
+    [T, B: DevicePtrMut<T>] &mut B => InOut<T>, u64, |buffer, tracking| tracking.writing(buffer);
+    [T, B: DevicePtr<T>] Option<&B> => In<T>, u64, |buffer, tracking| buffer.map_or(Ok(Bound::untracked(0)), |buffer| tracking.reading(buffer));
+    [T, B: DevicePtrMut<T>] Option<&mut B> => InOut<T>, u64, |buffer, tracking| buffer.map_or(Ok(Bound::untracked(0)), |buffer| tracking.writing(buffer));
+    [T] Null => In<T>, u64, |_null, _| Ok(Bound::untracked(0));
+    [T] Null => InOut<T>, u64, |_null, _| Ok(Bound::untracked(0));
+    [T] Address => In<T>, u64, |address, _| Ok(Bound::untracked(address.0));
+    [T] Address => InOut<T>, u64, |address, _| Ok(Bound::untracked(address.0));
 }
 
 /// A kernel's parameters as a tuple of up to 32 [`Param`]s, such as `(f32, In<f32>, InOut<f32>, u32)`.
@@ -130,9 +130,8 @@ macro_rules! tuples {
             #[allow(unused_variables)]
             fn with_pointers(self, tracking: &Tracking<'_>, launch: impl FnOnce(&mut [*mut c_void]) -> Result<()>) -> Result<()> {
                 let ($($value,)*) = self;
-                $(let mut $value = $value.bind(tracking.waiter());)*
-                tracking.check()?;
-                launch(&mut [$((&raw mut $value.raw).cast()),*])?;
+                $(let mut $value = $value.bind(tracking)?;)*
+                tracking.launch(|| launch(&mut [$((&raw mut $value.raw).cast()),*]))?;
                 $(tracking.record(&mut $value)?;)*
                 Ok(())
             }

@@ -46,6 +46,10 @@ impl HostType {
         Self { name: type_name::<T>(), size: size_of::<T>(), class, is_pointer: false }
     }
 
+    pub(crate) fn bytes(size: usize) -> Self {
+        Self { size, ..Self::value::<&[u8]>() }
+    }
+
     pub(crate) fn pointer_to<T: 'static>() -> Self {
         Self { is_pointer: true, ..Self::value::<T>() }
     }

@@ -6,7 +6,7 @@ use rtc_core::inspect;
 
 use crate::{
     Error, Result,
-    driver::{Driver, call, terminated_text},
+    driver::{Driver, bindings::*, call, terminated_text},
     image::Image,
     system::driver_version,
 };
@@ -43,18 +43,27 @@ impl JitOptions {
 
     /// Has the driver compile PTX to a cubin.
     pub(crate) fn compile(self, image: &Image) -> Result<Vec<u8>> {
-        const INPUT_PTX: u32 = 1;
         let compiled = Settings::run(self, |driver, options| {
-            let (mut ptx, mut link, mut cubin, mut size) =
-                (image.bytes(), ptr::null_mut(), ptr::null_mut(), 0);
-            let (text, length, name, none) =
-                (ptx.as_mut_ptr().cast(), ptx.len(), c"program.ptx".as_ptr(), ptr::null_mut::<c_void>());
+            let mut ptx = image.bytes();
+            let mut link = ptr::null_mut();
+            let mut cubin = ptr::null_mut();
+            let mut size = 0;
+            let name = c"program.ptx".as_ptr();
             // SAFETY: the options outlive the link, and the cubin is copied before the link is destroyed.
             unsafe {
                 call!(driver, cuLinkCreate_v2(options.count(), options.keys(), options.values(), &mut link))?;
                 let linked = call!(
                     driver,
-                    cuLinkAddData_v2(link, INPUT_PTX, text, length, name, 0, none.cast(), none.cast())
+                    cuLinkAddData_v2(
+                        link,
+                        CU_JIT_INPUT_PTX,
+                        ptx.as_mut_ptr().cast(),
+                        ptx.len(),
+                        name,
+                        0,
+                        ptr::null_mut(),
+                        ptr::null_mut()
+                    )
                 )
                 .and_then(|()| call!(driver, cuLinkComplete(link, &mut cubin, &mut size)))
                 .map(|()| std::slice::from_raw_parts(cubin.cast::<u8>(), size).to_vec());
@@ -90,7 +99,7 @@ pub(crate) fn explain(image: &Image, refusal: &Error) -> Error {
 fn refused(image: &Image, refusal: &Error, log: &str) -> Error {
     let mut reason =
         if let Error::Driver { message, .. } = refusal { message.clone() } else { refusal.to_string() };
-    if reason.contains("UNSUPPORTED_PTX_VERSION") {
+    if matches!(refusal, Error::Driver { code: CUDA_ERROR_UNSUPPORTED_PTX_VERSION, .. }) {
         let isa = inspect::ptx_version(image.artifact).map_or(String::new(), |isa| format!(" (ISA {isa})"));
         let driver = driver_version().map_or(String::new(), |driver| format!(" for CUDA {driver}"));
         reason += &format!(
@@ -114,7 +123,6 @@ impl Settings {
         options: JitOptions,
         act: impl FnOnce(&Driver, &mut Self) -> Result<T>,
     ) -> Result<T, (Error, String)> {
-        use cudarc::driver::sys::CUjit_option::*;
         let mut log = vec![0u8; 16 << 10];
         let settings = [
             (CU_JIT_ERROR_LOG_BUFFER, Some(log.as_mut_ptr().expose_provenance())),
@@ -126,7 +134,7 @@ impl Settings {
         ];
         let set = settings
             .into_iter()
-            .filter_map(|(key, value)| Some((key as u32, ptr::with_exposed_provenance_mut(value?))));
+            .filter_map(|(key, value)| Some((key, ptr::with_exposed_provenance_mut(value?))));
         let (keys, values) = set.unzip();
         let result = Driver::get().and_then(|driver| act(driver, &mut Self { keys, values }));
         result.map_err(|error| (error, terminated_text(&log)))

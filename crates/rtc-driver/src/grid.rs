@@ -1,4 +1,10 @@
+//! The shape of a launch, and its attributes.
+
+use std::fmt;
+
 use cudarc::driver::LaunchConfig;
+
+use crate::driver::bindings::{CUlaunchAttribute, CUlaunchAttributeValue};
 
 /// An extent in up to three dimensions. It converts from a number, a pair or a triple.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,6 +42,9 @@ pub struct Grid {
     pub(crate) shared_bytes: u32,
     pub(crate) cluster: Option<Dim>,
     pub(crate) is_cooperative: bool,
+    pub(crate) is_dependent: bool,
+    pub(crate) priority: Option<i32>,
+    pub(crate) carveout_percent: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +68,9 @@ impl Grid {
             shared_bytes: 0,
             cluster: None,
             is_cooperative: false,
+            is_dependent: false,
+            priority: None,
+            carveout_percent: None,
         }
     }
 
@@ -80,6 +92,50 @@ impl Grid {
     /// Makes all blocks resident at once, so that they can synchronise.
     pub fn cooperative(self) -> Self {
         Self { is_cooperative: true, ..self }
+    }
+
+    /// Lets the kernel start before the previous one on its stream has ended, from `sm_90`: a programmatic
+    /// dependent launch. It must call `cudaGridDependencySynchronize()` before it touches that one's buffers.
+    pub fn dependent(self) -> Self {
+        Self { is_dependent: true, ..self }
+    }
+
+    /// Replaces the stream's priority. Lower numbers go first, and the driver clamps them to the GPU's range.
+    pub fn priority(self, priority: i32) -> Self {
+        Self { priority: Some(priority), ..self }
+    }
+
+    /// Asks for this percentage of the most shared memory, and leaves the rest to the L1 cache.
+    pub fn shared_memory_carveout(self, percent: u32) -> Self {
+        Self { carveout_percent: Some(percent), ..self }
+    }
+}
+
+/// Any `CUlaunchAttribute` of `cuda.h`, for [`Kernel::launch_with`](crate::Kernel::launch_with).
+#[derive(Clone, Copy, Default)]
+#[repr(transparent)]
+pub struct LaunchAttribute(pub(crate) CUlaunchAttribute);
+
+impl LaunchAttribute {
+    /// `id` is a `CUlaunchAttributeID`, and `value` the member of `CUlaunchAttributeValue` that goes with it.
+    ///
+    /// ```
+    /// const MEM_SYNC_DOMAIN: u32 = 10;
+    /// const REMOTE: u32 = 1;
+    /// let attribute = rtc_driver::LaunchAttribute::new(MEM_SYNC_DOMAIN, REMOTE);
+    /// ```
+    pub fn new<T: Copy>(id: u32, value: T) -> Self {
+        const { assert!(size_of::<T>() <= size_of::<CUlaunchAttributeValue>(), "no attribute is this large") };
+        let mut attribute = CUlaunchAttribute { id, ..Default::default() };
+        // SAFETY: the union has room for it, and only the driver reads it.
+        unsafe { (&raw mut attribute.value).cast::<T>().write_unaligned(value) };
+        Self(attribute)
+    }
+}
+
+impl fmt::Debug for LaunchAttribute {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LaunchAttribute({})", self.0.id)
     }
 }
 

@@ -51,7 +51,7 @@ impl<'a> Image<'a> {
                 rtc_core::demangle(symbol)
             ));
         }
-        let producer = self.artifact.producer()?;
+        let producer = self.artifact.producer().or_else(|| self.contents.as_ref()?.producer)?;
         let is_ptx = self.artifact.kind() == ArtifactKind::Ptx;
         // The driver may come with a compatibility package, so its own verdict is awaited where it has one to give.
         (!is_ptx && producer.major > driver.major).then(|| {
@@ -67,15 +67,10 @@ impl<'a> Image<'a> {
 
 fn contents(output: &(impl Output + ?Sized), artifact: &Artifact, gpu: u32) -> Result<Option<Module>> {
     let module = match artifact.kind() {
-        ArtifactKind::Fatbin => {
-            let cubins = inspect::fatbin_cubins(artifact)
-                .into_iter()
-                .filter(|cubin| cubin.arch().is_some_and(|arch| arch.runs_on(gpu)));
-            cubins
-                .max_by_key(Artifact::arch)
-                .map(|cubin| cubin.inspect())
-                .or_else(|| output.inspect().ok().map(Ok))
-        }
+        ArtifactKind::Fatbin => match inspect::fatbin_image_for(artifact, gpu) {
+            Some(image) => Some(image.inspect()),
+            None => output.inspect().ok().map(Ok),
+        },
         _ => Some(artifact.inspect()),
     };
     let mut module = module.transpose()?;

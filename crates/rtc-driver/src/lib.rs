@@ -35,8 +35,10 @@ mod image;
 mod jit;
 mod kernel;
 mod module;
+mod sys;
 mod system;
 mod target;
+mod tensor_map;
 mod tracking;
 mod variable;
 
@@ -46,7 +48,7 @@ pub use driver_jit::JitOptions;
 pub use dynamic::{DynArg, DynKernel};
 pub use embedded::Embedded;
 pub use error::{Error, Result};
-pub use grid::{Dim, Grid};
+pub use grid::{Dim, Grid, LaunchAttribute};
 #[cfg(feature = "half")]
 pub use half;
 #[cfg(feature = "jit")]
@@ -59,4 +61,5 @@ pub use rtc_core::{self as core, Arch, CudaProgram, Features, Log, NvrtcOptions,
 pub use rtc_jit::{self as engine, Family};
 pub use system::{Gpu, System, context};
 pub use target::Target;
+pub use tensor_map::{Swizzle, Tensor, TensorElement, TensorLayout, TensorMap};
 pub use variable::Variable;

@@ -1,26 +1,38 @@
+//! Code that is loaded into a context.
+
 use std::{
     collections::HashMap,
     fmt,
+    hash::BuildHasher,
     path::Path,
     sync::{Arc, LazyLock, Mutex, Weak},
 };
 
 use cudarc::{
-    driver::{CudaContext, CudaModule, DeviceRepr},
+    driver::{CudaContext, CudaModule, CudaStream, DeviceRepr},
     nvrtc::Ptx,
 };
 use once_cell::sync::OnceCell;
 use rtc_core::{Artifact, ArtifactKind, Output, compilation_output::LoweredName, inspect};
 
 use crate::{
-    DynKernel, Error, JitOptions, Kernel, Result, Signature, Variable, driver::status, driver_jit,
-    function::Function, image::Image, lock, system::Device,
+    DynKernel, Error, JitOptions, Kernel, Result, Signature, Variable,
+    driver::bindings::CUDA_ERROR_NOT_FOUND, driver_jit, function::Function, image::Image, lock,
+    system::Device,
 };
 
 /// Compiled code in a context. It is cheap to clone, and can be used from any thread.
 ///
 /// The same code is loaded into a context once, so all who load it share its variables. It is unloaded
 /// when the last module, kernel and variable from it is dropped.
+///
+/// ```no_run
+/// use rtc_driver::{InOut, Module};
+///
+/// let module = Module::load_file(&rtc_driver::context(0)?, "kernels.fatbin")?;
+/// let scale = module.kernel::<(InOut<f32>, f32, u32)>("scale")?;
+/// # Ok::<(), rtc_driver::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Module {
     /// As the caller gave it. cudarc tracks streams for each handle, and `loaded` has the first caller's.
@@ -32,33 +44,48 @@ pub struct Module {
 
 pub(crate) struct Loaded {
     pub(crate) context: Arc<CudaContext>,
+    image: Artifact,
     module: OnceCell<Arc<CudaModule>>,
+    merging_stream: OnceCell<Arc<CudaStream>>,
     /// One for each symbol, because a function's attributes are shared by all its users.
     functions: Mutex<HashMap<String, Weak<Function>>>,
 }
 
-/// A context's address, an image's digest and the options that it was loaded with.
-type Identity = (usize, [u8; 32], JitOptions);
+/// A context's address, the options that an image was loaded with, and a hash of its size and its start.
+type Bucket = (usize, JitOptions, u64);
 
-static LOADED: LazyLock<Mutex<HashMap<Identity, Weak<Loaded>>>> = LazyLock::new(Mutex::default);
+static LOADED: LazyLock<Mutex<HashMap<Bucket, Vec<Weak<Loaded>>>>> = LazyLock::new(Mutex::default);
 
 impl Loaded {
-    fn find_or_add(context: &Arc<CudaContext>, image: &[u8], options: JitOptions) -> Arc<Self> {
-        let identity = (context.cu_ctx().addr(), blake3::hash(image).into(), options);
+    fn find_or_add(context: &Arc<CudaContext>, image: &Artifact, options: JitOptions) -> Arc<Self> {
+        const HASHED_BYTES: usize = 64 << 10;
+        let bytes = image.as_bytes();
         let mut all = lock(&LOADED);
         if all.len() == all.capacity() {
-            all.retain(|_, loaded| loaded.strong_count() > 0);
+            all.retain(|_, bucket| bucket.iter().any(|loaded| loaded.strong_count() > 0));
         }
-        let known = all.entry(identity).or_default();
-        known.upgrade().unwrap_or_else(|| {
-            let added = Arc::new(Self {
-                context: context.clone(),
-                module: OnceCell::new(),
-                functions: Mutex::default(),
-            });
-            *known = Arc::downgrade(&added);
-            added
-        })
+        let hash = all.hasher().hash_one((bytes.len(), &bytes[..bytes.len().min(HASHED_BYTES)]));
+        let bucket = all.entry((context.cu_ctx().addr(), options, hash)).or_default();
+        bucket.retain(|loaded| loaded.strong_count() > 0);
+        if let Some(known) =
+            bucket.iter().filter_map(Weak::upgrade).find(|known| known.image.as_bytes() == bytes)
+        {
+            return known;
+        }
+        let added = Arc::new(Self {
+            context: context.clone(),
+            image: image.clone(),
+            module: OnceCell::new(),
+            functions: Mutex::default(),
+            merging_stream: OnceCell::new(),
+        });
+        bucket.push(Arc::downgrade(&added));
+        added
+    }
+
+    /// A stream that runs nothing, and only waits for events on behalf of this module's launches.
+    pub(crate) fn merging_stream(&self) -> Result<&CudaStream> {
+        Ok(self.merging_stream.get_or_try_init(|| self.context.new_stream())?)
     }
 
     pub(crate) fn module(&self) -> &Arc<CudaModule> {
@@ -68,6 +95,9 @@ impl Loaded {
 
 impl Module {
     /// Loads an output's fatbin, else its cubin, else its PTX: the first that can run on the context's GPU.
+    ///
+    /// # Errors
+    /// [`Error::Load`] says why none of them can run on this GPU or under this driver.
     pub fn load(context: &Arc<CudaContext>, output: &(impl Output + ?Sized)) -> Result<Self> {
         Self::load_with(context, output, JitOptions::default())
     }
@@ -91,7 +121,7 @@ impl Module {
         let image = Image::choose(output, Device::of(context)?.capability)?;
         let options =
             if image.artifact.kind() == ArtifactKind::Ptx { options } else { JitOptions::default() };
-        let loaded = Loaded::find_or_add(context, image.artifact.as_bytes(), options);
+        let loaded = Loaded::find_or_add(context, image.artifact, options);
         loaded.module.get_or_try_init(|| {
             context.bind_to_thread()?;
             let bytes =
@@ -123,7 +153,7 @@ impl Module {
         self.loaded.module()
     }
 
-    /// Its kernels and variables. `None` for a fatbin whose code is compressed.
+    /// Its kernels and variables. `None` for a fatbin whose entries are compressed together.
     pub fn contents(&self) -> Option<&inspect::Module> {
         self.contents.as_deref()
     }
@@ -169,7 +199,7 @@ impl Module {
 
 fn not_found(error: Error, what: &str, name: &str) -> Error {
     match error {
-        Error::Driver { code: status::NOT_FOUND, .. } => {
+        Error::Driver { code: CUDA_ERROR_NOT_FOUND, .. } => {
             rtc_core::Error::NotFound(format!("no {what} `{name}` for this GPU")).into()
         }
         other => other,

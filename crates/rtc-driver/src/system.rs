@@ -11,7 +11,7 @@ use rtc_core::Version;
 
 use crate::{
     Result,
-    driver::{Driver, call, terminated_text},
+    driver::{Driver, bindings::*, call, terminated_text},
     lock,
 };
 
@@ -96,7 +96,6 @@ impl Device {
             return Ok(*known);
         }
         let driver = Driver::get()?;
-        use cudarc::driver::sys::CUdevice_attribute::*;
         let get = |attribute| {
             // SAFETY: the pointer is valid for writes.
             Driver::number(|value| unsafe { call!(driver, cuDeviceGetAttribute(value, attribute, device)) })
@@ -104,12 +103,12 @@ impl Device {
         let triple = |x: u32| -> Result<_> { Ok([get(x)?, get(x + 1)?, get(x + 2)?]) };
         let found = Self {
             handle: device,
-            capability: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as u32)? * 10
-                + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as u32)?,
-            multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as u32)?,
-            max_block: triple(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X as u32)?,
-            max_grid: triple(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X as u32)?,
-            max_shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as u32)?,
+            capability: get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+                + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+            multiprocessors: get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            max_block: triple(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+            max_grid: triple(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+            max_shared_bytes: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         };
         Ok(*lock(&KNOWN).entry(device).or_insert(found))
     }

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rtc_core::{Toolkit, hooks::Cancel};
+use rtc_core::{Toolkit, hooks::Cancel, toolkit::Component};
 
 use crate::{
     Compiled, Config, Error, Job, Result, Stats,
@@ -51,9 +51,14 @@ impl Context {
         let toolkit = config.toolkit.take().map_or_else(Toolkit::find, Ok)?;
         let launcher = Launcher::new(config.isolation.clone())?;
         let disk = DiskCache::locate(config.cache_dir.clone(), config.cache_size)?;
-        let runs_own_executable = !matches!(launcher, Launcher::Program(_));
+        let may_use_linked_assembler = match launcher {
+            Launcher::OwnCode(_) => true,
+            Launcher::Program(_) => false,
+            // In this process it cannot be kept from reading environment variables, so it is the last resort.
+            Launcher::InProcess => !toolkit.has(Component::NvJitLink) && !toolkit.has(Component::Ptxas),
+        };
         Ok(Self {
-            toolchain: Toolchain::new(toolkit, runs_own_executable, disk.as_ref().map(DiskCache::dir))?,
+            toolchain: Toolchain::new(toolkit, may_use_linked_assembler, disk.as_ref().map(DiskCache::dir))?,
             cache: config.cache.then(|| Cache::new(disk, config.shared_cache.clone())).transpose()?,
             permits: Permits::new(config.jobserver.clone()),
             shutdown: Cancel::new(),

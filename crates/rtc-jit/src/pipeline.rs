@@ -116,7 +116,8 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
     };
 
     // Compile.
-    let mut output = compile(engine, &job, plan, &core, claim.as_ref())?;
+    let compiled = compile(engine, &job, plan, &core, claim.as_ref());
+    let mut output = compiled.map_err(|error| engine.toolchain.blame_mixed_releases(error))?;
 
     // Store.
     output.contents.log = roots.abstract_log(&output.contents.log);

@@ -2,8 +2,6 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Version;
-
 /// A file of a toolkit that run-time compilation uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -59,28 +57,6 @@ impl Component {
             Self::Cudadevrt => "libcudadevrt.a",
             Self::Nvcc => "nvcc",
         }
-    }
-
-    /// The wheel that holds this file in CUDA `version`, if one does.
-    pub(crate) fn wheel(self, version: Version) -> Option<String> {
-        let (project, since) = match self {
-            Self::Nvrtc | Self::NvrtcBuiltins => ("cuda-nvrtc", Version::new(11, 0)),
-            Self::Nvvm | Self::Libdevice if version.major >= 13 => ("nvvm", Version::new(13, 0)),
-            Self::Nvvm | Self::Libdevice | Self::Ptxas => ("cuda-nvcc", Version::new(11, 0)),
-            Self::NvJitLink => ("nvjitlink", Version::new(12, 0)),
-            Self::NvFatbin => ("nvfatbin", Version::new(12, 4)),
-            Self::PtxCompiler => ("nvptxcompiler", Version::new(13, 0)),
-            Self::Nvcc => ("cuda-nvcc", Version::new(13, 0)),
-            Self::Cudadevrt => ("cuda-runtime", Version::new(12, 9)),
-        };
-        (version >= since).then(|| wheel_name(project, version))
-    }
-}
-
-pub(crate) fn wheel_name(project: &str, version: Version) -> String {
-    match version.major {
-        13.. => format!("nvidia-{project}"),
-        major => format!("nvidia-{project}-cu{major}"),
     }
 }
 

@@ -5,7 +5,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Component, Installer, Version};
+use crate::{
+    Component, Version,
+    package::{INSTALLABLE, Package},
+};
 
 /// Why a toolkit, or a part of one, is not available.
 #[derive(Clone, thiserror::Error, Serialize, Deserialize)]
@@ -18,7 +21,7 @@ pub enum Error {
     )]
     NotFound(Vec<Tried>),
     /// The toolkit lacks one of its files.
-    #[error("CUDA {version} at {} has no {component}: {}", root.display(), remedy(*component, *version))]
+    #[error("CUDA {version} at {} has no {component}: {}", root.display(), Package::of(*component, *version).remedy(*version, root))]
     Missing {
         /// The file.
         component: Component,
@@ -60,19 +63,7 @@ impl fmt::Debug for Error {
 }
 
 fn installable() -> String {
-    Installer::versions().map(|version| version.to_string()).collect::<Vec<_>>().join(", ")
-}
-
-fn remedy(component: Component, version: Version) -> String {
-    match component.wheel(version) {
-        Some(wheel) => format!("add the package {wheel}, or run `rtc toolkit install`"),
-        None if component == Component::Nvcc => {
-            "no wheel of this release has it; use NVIDIA's installer or conda's \
-            cuda-nvcc, or run `rtc toolkit install 13.0`"
-                .to_owned()
-        }
-        None => "it needs a newer toolkit; run `rtc toolkit install`".to_owned(),
-    }
+    INSTALLABLE.map(|version| version.to_string()).join(", ")
 }
 
 /// A place where the search looked in vain.

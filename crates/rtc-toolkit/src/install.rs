@@ -7,7 +7,10 @@ use std::{
 
 use etcetera::BaseStrategy;
 
-use crate::{Component, Error, Toolkit, Version, layout};
+use crate::{
+    Component, Error, Toolkit, Version, layout,
+    package::{INSTALLABLE, Package},
+};
 
 /// What to tell the user before installing.
 pub const LICENCE_NOTICE: &str = "These are NVIDIA's own packages. NVIDIA's CUDA licence (EULA) applies to them; \
@@ -15,10 +18,10 @@ pub const LICENCE_NOTICE: &str = "These are NVIDIA's own packages. NVIDIA's CUDA
 
 /// pip requirement files, oldest release first. Each ends with cuRAND, which is optional.
 const PINS: [(Version, &str); 4] = [
-    (Version::new(11, 8), include_str!("../pins/11.8.txt")),
-    (Version::new(12, 9), include_str!("../pins/12.9.txt")),
-    (Version::new(13, 0), include_str!("../pins/13.0.txt")),
-    (Version::new(13, 5), include_str!("../pins/13.5.txt")),
+    (INSTALLABLE[0], include_str!("../pins/11.8.txt")),
+    (INSTALLABLE[1], include_str!("../pins/12.9.txt")),
+    (INSTALLABLE[2], include_str!("../pins/13.0.txt")),
+    (INSTALLABLE[3], include_str!("../pins/13.5.txt")),
 ];
 
 const STAGING_PREFIX: &str = ".staging-";
@@ -69,7 +72,8 @@ impl Installer {
     /// The install of `version`, if it is there with all that this installer would add.
     pub fn installed(&self, version: Version) -> Option<Toolkit> {
         let toolkit = Toolkit::at(self.folder.join(version.to_string())).ok()?;
-        let lacks_nvcc = Component::Nvcc.wheel(version).is_some() && !toolkit.has(Component::Nvcc);
+        let lacks_nvcc =
+            Package::of(Component::Nvcc, version).exists_in(version) && !toolkit.has(Component::Nvcc);
         let whole = toolkit.is_complete()
             && !lacks_nvcc
             && (!self.curand || toolkit.header("curand_kernel.h").is_some());

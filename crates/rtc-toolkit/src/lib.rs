@@ -13,6 +13,7 @@ mod error;
 mod identity;
 mod install;
 mod layout;
+mod package;
 mod search;
 mod toolkit;
 mod version;

@@ -106,16 +106,31 @@ impl Search {
     }
 
     fn best(self, suits: impl Fn(&Place, &Toolkit) -> bool) -> Result<Toolkit, Error> {
-        let (mut fallback, mut tried) = (None, Vec::new());
+        let mut chosen = None;
+        let mut tried = Vec::new();
+        let mut named_in_vain = Vec::new();
         for place in self.places {
-            for toolkit in place.toolkits().map_err(|failure| tried.push(failure)).unwrap_or_default() {
-                if suits(&place, &toolkit) {
-                    return Ok(toolkit);
+            match place.toolkits() {
+                Ok(toolkits) => {
+                    if let Some(suitable) = toolkits.iter().find(|toolkit| suits(&place, toolkit)) {
+                        chosen = Some(suitable.clone());
+                        break;
+                    }
+                    chosen = chosen.or(toolkits.into_iter().next());
                 }
-                fallback.get_or_insert(toolkit);
+                Err(failure) => {
+                    if place.is_chosen() && place.root.is_some() {
+                        named_in_vain.push(failure.to_string());
+                    }
+                    tried.push(failure);
+                }
             }
         }
-        fallback.ok_or(Error::NotFound(tried))
+        let toolkit = chosen.ok_or(Error::NotFound(tried))?;
+        for failure in named_in_vain {
+            tracing::warn!("{failure}, so the toolkit in {} is used", toolkit.root.display());
+        }
+        Ok(toolkit)
     }
 
     /// Describes each folder that a variable names as a toolkit and that has none.

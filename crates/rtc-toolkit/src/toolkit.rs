@@ -5,7 +5,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Component, Error, Search, Tried, Version, component::wheel_name, layout};
+use crate::{
+    Component, Error, Search, Tried, Version, layout,
+    package::{self, Package},
+};
 
 /// One CUDA install. Its libraries, headers and libdevice belong together.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,31 +72,29 @@ impl Toolkit {
         self.include_dirs.iter().map(|dir| dir.join(name)).find(|path| path.is_file())
     }
 
-    /// The wheel that provides the header `name`, if `name` looks like one of the toolkit's.
+    /// How to get the header `name`, if `name` looks like one of the toolkit's.
     #[doc(hidden)]
-    pub fn header_package(&self, name: &str) -> Option<String> {
-        const PROJECTS: &[(&str, &[&str])] = &[
-            ("curand", &["curand"]),
-            ("cuda-cccl", &["cub/", "thrust/", "cuda/", "nv/", "cccl/"]),
-            ("cuda-crt", &["crt/"]),
-            (
-                "cuda-runtime",
-                &["cuda.h", "cuda_", "cudaTypedefs", "cuComplex", "cooperative_groups", "mma.h"],
-            ),
-            (
-                "cuda-runtime",
-                &["builtin_types", "channel_descriptor", "common_functions", "device_", "driver_"],
-            ),
-            (
-                "cuda-runtime",
-                &["host_config", "host_defines", "library_types", "math_constants", "math_functions"],
-            ),
-            ("cuda-runtime", &["nvfunctional", "sm_", "surface_", "texture_", "vector_"]),
-        ];
-        let (project, _) =
-            PROJECTS.iter().find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))?;
-        let project = if *project == "cuda-crt" && self.version.major < 13 { "cuda-nvcc" } else { project };
-        Some(wheel_name(project, self.version))
+    pub fn header_remedy(&self, name: &str) -> Option<String> {
+        Some(Package::of_header(name, self.version)?.remedy(self.version, &self.root))
+    }
+
+    /// Names its wheels that are of another release than its NVRTC, with the cure, if it has any.
+    #[doc(hidden)]
+    pub fn mixed_releases(&self) -> Option<String> {
+        let wheels = package::foreign_wheels(&self.root, self.version);
+        let found: Vec<_> =
+            wheels.iter().map(|(name, release, _)| format!("{name} is of CUDA {release}")).collect();
+        let extras: Vec<_> = wheels.iter().map(|(.., extra)| *extra).collect();
+        let version = self.version;
+        (!wheels.is_empty()).then(|| {
+            format!(
+                "the wheels in {} are of several releases: NVRTC is of CUDA {version}, and {}. Run \
+                 `pip install \"cuda-toolkit[{}]=={version}.*\"` in that environment",
+                self.root.display(),
+                found.join(", "),
+                extras.join(","),
+            )
+        })
     }
 
     /// The common headers that it lacks.
@@ -102,9 +103,12 @@ impl Toolkit {
         ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"].into_iter().filter(|name| self.header(name).is_none())
     }
 
-    /// Whether it has both front ends and the common headers. PyTorch's wheels, for one, bring only part.
+    /// Whether it has both front ends and the common headers, of one release. PyTorch's wheels bring only part.
     pub fn is_complete(&self) -> bool {
-        self.has(Component::Nvvm) && self.has(Component::Libdevice) && self.missing_headers().next().is_none()
+        self.has(Component::Nvvm)
+            && self.has(Component::Libdevice)
+            && self.missing_headers().next().is_none()
+            && self.mixed_releases().is_none()
     }
 }
 

@@ -35,6 +35,7 @@ pub(crate) fn register(suite: &mut Suite) {
         no_driver_and_nothing_from_the_working_directory_is_loaded,
     );
     suite.on(Suite::ALL, the_process_can_exit_while_threads_compile);
+    suite.on(Suite::ALL, any_thread_can_exit_while_a_library_loads);
     suite.on(Suite::ALL, threads_get_the_same_bytes);
     suite.on(Suite::ALL, two_thousand_compiles_do_not_leak);
 }
@@ -207,13 +208,41 @@ fn no_driver_and_nothing_from_the_working_directory_is_loaded(toolkit: &Toolkit)
 fn the_process_can_exit_while_threads_compile(toolkit: &Toolkit) {
     let body = || {
         let all: &'static [Compile] = compilers(Box::leak(Box::new(toolkit.clone()))).leak();
-        all.iter().for_each(|compile| drop(thread::spawn(move || while compile("1.5").is_ok() {})));
+        for compile in all {
+            thread::spawn(move || {
+                let error = std::iter::repeat_with(|| compile("1.5")).find_map(Result::err);
+                if !matches!(error, Some(rtc_core::Error::Cancelled)) {
+                    eprintln!("a compile failed for another reason than the exit: {error:?}");
+                }
+            });
+        }
         thread::sleep(Duration::from_millis(std::env::var("DELAY").unwrap().parse().unwrap()));
     };
     in_child(body, |command| {
         for delay in [0, 3, 10, 25, 60, 150] {
             let output = command.env("DELAY", delay.to_string()).output().unwrap();
             assert!(output.status.success() && output.stderr.is_empty(), "after {delay} ms: {output:?}");
+        }
+    });
+}
+
+fn any_thread_can_exit_while_a_library_loads(toolkit: &Toolkit) {
+    let body = || {
+        let delay = Duration::from_micros(std::env::var("DELAY").unwrap().parse().unwrap());
+        thread::spawn(move || {
+            thread::sleep(delay);
+            std::process::exit(EXIT_STATUS);
+        });
+        let _ = (rtc_core::Nvrtc::load(toolkit), Nvvm::load(toolkit), Linker::load(toolkit));
+        loop {
+            thread::park();
+        }
+    };
+    const EXIT_STATUS: i32 = 7;
+    in_child(body, |command| {
+        for delay in (0..40_000).step_by(500) {
+            let output = command.env("DELAY", delay.to_string()).output().unwrap();
+            assert!(output.status.code() == Some(EXIT_STATUS), "after {delay} µs: {output:?}");
         }
     });
 }

@@ -9,6 +9,7 @@ mod nvvm;
 mod options;
 mod properties;
 mod ptx;
+mod stored;
 mod toolkit;
 
 use rtc_core::{CudaProgram, Nvrtc, NvrtcOptions, Toolkit, compilation_output::CudaOutput};
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         options::register,
         properties::register,
         ptx::register,
+        stored::register,
         toolkit::register,
     ] {
         register(&mut suite);

@@ -46,7 +46,8 @@ fn libdevice_is_added(toolkit: &Toolkit) {
 
 fn a_library_opened_by_path_knows_its_install(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        let nvvm = Nvvm::open(toolkit.path(Component::Nvvm).unwrap()).unwrap();
+        // SAFETY: it is the toolkit's own library.
+        let nvvm = unsafe { Nvvm::open(toolkit.path(Component::Nvvm).unwrap()) }.unwrap();
         assert_eq!(nvvm.cuda_version(), toolkit.version());
         assert!(nvvm.libdevice().unwrap().is_some());
     });

@@ -12,6 +12,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[], every_layout_is_recognised);
     suite.test(&[], installs_are_found_where_clusters_and_containers_keep_them);
     suite.test(&[Need::Program("python3")], an_install_ignores_the_users_python_environment);
+    suite.test(&[], wheels_of_two_releases_are_named_with_the_cure);
     suite.test(&[], parts_of_two_releases_are_not_mixed);
     suite.test(&[], a_failed_search_says_where_it_looked_and_what_to_do);
     suite.on(Suite::ONE, a_partial_environment_yields_to_a_complete_install);
@@ -152,7 +153,7 @@ fn parts_of_two_releases_are_not_mixed() {
     ]);
     let toolkit = Toolkit::at(root.path()).unwrap();
     assert!(toolkit.path(Component::Nvrtc).unwrap().ends_with("libnvrtc.so.13"));
-    assert_error!(toolkit.path(Component::NvJitLink), "libnvJitLink.so", "nvidia-nvjitlink");
+    assert_error!(toolkit.path(Component::NvJitLink), "libnvJitLink.so", "your package manager");
 }
 
 fn a_failed_search_says_where_it_looked_and_what_to_do() {
@@ -192,12 +193,12 @@ fn nvrtc_finds_its_builtins_through_a_link(toolkit: &Toolkit) {
         let project = Project::new(toolkit);
         project.link("libnvrtc.so", toolkit.path(Component::Nvrtc).unwrap());
         let program = rtc_core::CudaProgram::new("k.cu", "__global__ void k() {}");
-        Nvrtc::open(project.path("libnvrtc.so"))
+        open_nvrtc(project.path("libnvrtc.so"))
             .unwrap()
             .compile(&program, &rtc_core::NvrtcOptions::new(rtc_tests::SM80))
             .unwrap();
-        assert_error!(Nvrtc::open(toolkit.path(Component::Nvvm).unwrap()), "no function nvrtcVersion");
-        assert_error!(Nvrtc::open(project.write("text.so", "not a library")), "cannot load", "text.so");
+        assert_error!(open_nvrtc(toolkit.path(Component::Nvvm).unwrap()), "no function nvrtcVersion");
+        assert_error!(open_nvrtc(project.write("text.so", "not a library")), "cannot load", "text.so");
     });
 }
 
@@ -245,4 +246,35 @@ fn the_default_install_suits_the_driver() {
     ] {
         assert_eq!(Installer::version_for(driver.map(|text| text.parse().unwrap())).to_string(), version);
     }
+}
+
+fn open_nvrtc(path: impl AsRef<std::path::Path>) -> rtc_core::Result<Nvrtc> {
+    // SAFETY: these tests pass only NVIDIA's libraries, and files that are no library at all.
+    unsafe { Nvrtc::open(path) }
+}
+
+fn wheels_of_two_releases_are_named_with_the_cure() {
+    let wheels = |runtime: &str| {
+        tree(&[
+            "nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+            "nvidia/cuda_nvrtc/lib/libnvrtc-builtins.so.12.4",
+            "nvidia_nvjitlink_cu12-12.9.86.dist-info/RECORD",
+            "nvidia_cuda_runtime-13.0.96.dist-info/RECORD",
+            &format!("nvidia_cuda_runtime_cu12-{runtime}.dist-info/RECORD"),
+        ])
+    };
+    let matched = wheels("12.4.127");
+    let toolkit = Toolkit::at(matched.path()).unwrap();
+    assert_eq!(toolkit.mixed_releases(), None);
+    assert_error!(
+        toolkit.path(Component::NvFatbin),
+        "cuda-toolkit[nvfatbin]==12.4.*",
+        "rtc toolkit install 12.9`"
+    );
+    assert_error!(toolkit.path(Component::Nvcc), "no wheel of this release", "rtc toolkit install 13.0`");
+    let mixed = wheels("12.8.90");
+    let mixture = Toolkit::at(mixed.path()).unwrap().mixed_releases().unwrap();
+    assert!(
+        mixture.contains("nvidia-cuda-runtime-cu12 is of CUDA 12.8") && mixture.contains("[cudart]==12.4.*")
+    );
 }

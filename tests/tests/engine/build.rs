@@ -9,6 +9,7 @@ use rtc_tests::{Project, SM80, Suite, assert_error, ir};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::MODERN, kernels_get_the_types_of_their_declarations);
+    suite.on(Suite::ONE, the_defaults_serve_every_later_gpu);
     suite.on(Suite::ONE, errors_name_every_file);
     suite.on(Suite::ONE, a_type_that_no_kernel_takes_is_warned_of);
     suite.on(Suite::ONE, a_large_module_can_be_split);
@@ -86,7 +87,9 @@ fn check_types(toolkit: &Toolkit, build: Build, in_namespace: &str) {
     );
     assert_eq!(directives.iter().filter(|line| line.starts_with("cargo::warning=warning[177-D]")).count(), 2);
     let entries = rtc_core::inspect::fatbin_entries(&images(&project)[0]).unwrap();
-    assert_eq!(entries.iter().filter(|entry| entry.arch == Arch::compute(90)).count() + entries.len(), 4);
+    let mut targets: Vec<_> = entries.iter().map(|entry| entry.arch.to_string()).collect();
+    targets.sort();
+    assert_eq!(targets, ["compute_80", "compute_90", "sm_80", "sm_90"]);
 }
 
 fn errors_name_every_file(toolkit: &Toolkit) {
@@ -125,4 +128,18 @@ fn check_split(toolkit: &Toolkit, build: Build) {
     assert_eq!(text.matches("InOut<f32>").count(), 20);
     let cubins = images(&project).into_iter().flat_map(|image| rtc_core::inspect::fatbin_cubins(&image));
     assert_eq!(cubins.map(|cubin| cubin.inspect().unwrap().kernels.len()).collect::<Vec<_>>(), [10, 10]);
+}
+
+fn the_defaults_serve_every_later_gpu(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let (text, _) =
+        run(&project, Build::new().nvrtc().file(project.write("k.cu", "__global__ void k() {}"))).unwrap();
+    assert!(text.contains("a driver for CUDA 13"), "{text}");
+    let image_for = |gpu| {
+        rtc_core::inspect::fatbin_image_for(&images(&project)[0], gpu).unwrap().arch().unwrap().to_string()
+    };
+    assert_eq!(
+        [87, 89, 110, 121, 130].map(image_for),
+        ["compute_75", "sm_86", "compute_75", "sm_120", "compute_120"]
+    );
 }

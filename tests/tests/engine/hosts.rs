@@ -7,10 +7,10 @@ use std::{
     time::Duration,
 };
 
-use rtc_jit::{Error, Job, Log, PtxOptions, PtxProgram, Toolkit};
+use rtc_jit::{Error, Isolation, Job, Log, PtxOptions, PtxProgram, Toolkit};
 use rtc_tests::{
-    Need, Project, SM80, Suite, assert_error, busy_worker, children_of, cuda, endless, eventually, in_child,
-    is_alive, ptx, signal, stored_value,
+    Need, Project, SM80, Suite, assert_error, busy_worker, children_of, cuda, endless, eventually, habits,
+    in_child, is_alive, ptx, signal, stored_value,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -25,6 +25,12 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on_with(Suite::ONE, &[Need::Other("root", is_root)], a_deadline_holds_after_privileges_are_dropped);
     suite.on(Suite::ONE, a_log_is_bounded_and_keeps_its_errors);
     suite.on(Suite::ONE, the_cache_works_without_file_locks);
+    suite.on(Suite::ONE, a_header_written_through_a_mapping_is_noticed);
+    suite.on(Suite::ONE, only_a_real_absence_counts_as_one);
+    suite.on(Suite::ONE, a_kernel_without_statx_serves);
+    suite.on(Suite::ALL, the_environment_does_not_reach_a_compiler_in_process);
+    let plugin_exists = Need::Other("programs", plugin().exists());
+    suite.on_with(Suite::ONE, &[Need::Program("python3"), plugin_exists], python_extensions_get_workers);
 }
 
 fn storing(value: i64) -> Job {
@@ -73,18 +79,7 @@ fn workers_inherit_no_descriptor(toolkit: &Toolkit) {
 
 fn a_profilers_signals_fail_no_job(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        extern "C" fn sample(_: libc::c_int) {}
-        let every = libc::timeval { tv_sec: 0, tv_usec: 1000 };
-        // SAFETY: the handler does nothing. Without `SA_RESTART`, it interrupts every wait.
-        unsafe {
-            let action = libc::sigaction { sa_sigaction: sample as *const () as usize, ..std::mem::zeroed() };
-            libc::sigaction(libc::SIGALRM, &action, std::ptr::null_mut());
-            libc::setitimer(
-                libc::ITIMER_REAL,
-                &libc::itimerval { it_interval: every, it_value: every },
-                std::ptr::null_mut(),
-            );
-        }
+        habits::take_signals_like_a_profiler();
         let project = Project::new(toolkit);
         for value in 0..20 {
             let engine = project.engine();
@@ -96,8 +91,7 @@ fn a_profilers_signals_fail_no_job(toolkit: &Toolkit) {
 
 fn an_ignored_sigchld_fails_no_job(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        // SAFETY: this only changes a signal's disposition, in a process that runs one test.
-        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
+        habits::ignore_children();
         let through_ptxas = Job::ptx(PtxProgram::new("k.ptx", ptx("1.0")), PtxOptions::new(SM80));
         let project = Project::new(toolkit);
         for result in project.engine().compile_all([through_ptxas, storing(1), storing(2)]) {
@@ -190,39 +184,105 @@ fn a_log_is_bounded_and_keeps_its_errors(toolkit: &Toolkit) {
     assert_error!(engine.compile(cuda(one_line + "\nint last = undeclared;")), "undeclared");
 }
 
-/// Makes every lock that this thread or a later one asks for fail, as on Lustre.
-fn refuse_file_locks() {
-    let statement = |code: u32, skip_if_true, skip_if_false, k| libc::sock_filter {
-        code: code as u16,
-        jt: skip_if_true,
-        jf: skip_if_false,
-        k,
-    };
-    let load = |offset| statement(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, offset);
-    let skip_unless = |value, count| statement(libc::BPF_JMP | libc::BPF_JEQ, 0, count, value);
-    const SYSTEM_CALL: u32 = 0;
-    const SECOND_ARGUMENT: u32 = 24;
-    let mut filter = [
-        load(SYSTEM_CALL),
-        skip_unless(libc::SYS_fcntl as u32, 3),
-        load(SECOND_ARGUMENT),
-        skip_unless(libc::F_OFD_SETLK as u32, 1),
-        statement(libc::BPF_RET, 0, 0, libc::SECCOMP_RET_ERRNO | libc::ENOLCK as u32),
-        statement(libc::BPF_RET, 0, 0, libc::SECCOMP_RET_ALLOW),
-    ];
-    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
-    // SAFETY: the filter is valid, and only restricts this process, which runs one test.
-    unsafe {
-        assert_eq!(libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-        assert_eq!(libc::prctl(libc::PR_SET_SECCOMP, libc::SECCOMP_MODE_FILTER, &program), 0);
-    }
-}
-
 fn the_cache_works_without_file_locks(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        refuse_file_locks();
+        habits::refuse_file_locks();
         let project = Project::new(toolkit);
         let is_cached = || project.engine().compile(storing(1)).unwrap().is_cached();
         assert_eq!([is_cached(), is_cached()], [false, true]);
     });
+}
+
+fn a_header_written_through_a_mapping_is_noticed(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let header = project.write("v.h", "1");
+    project.write("k.cu", "#include <stdint.h>\n__device__ int value =\n#include \"v.h\"\n;");
+    let file = std::fs::File::options().read(true).write(true).open(header).unwrap();
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    // SAFETY: this is a new mapping of the file's one byte.
+    let digit = unsafe { libc::mmap(std::ptr::null_mut(), 1, access, libc::MAP_SHARED, file.as_raw_fd(), 0) };
+    let engine = project.engine();
+    for value in 2..5 {
+        // SAFETY: the mapping is never unmapped.
+        unsafe { digit.cast::<u8>().write_volatile(b'0' + value) };
+        // Only the first write changes the file's times, which are trusted once they are this old.
+        std::thread::sleep(Duration::from_millis(80));
+        for engine in [&engine, &project.engine()] {
+            assert_eq!(stored_value(&engine.compile(project.job("k.cu", &[])).unwrap()), i64::from(value));
+        }
+    }
+}
+
+fn project_with_two_headers(toolkit: &Toolkit) -> Project {
+    let project = Project::new(toolkit);
+    project.write("first/v.h", "#define V 1");
+    project.write("second/v.h", "#define V 2");
+    project.write("k.cu", "#include <v.h>\n__device__ int value = V;");
+    project
+}
+
+fn only_a_real_absence_counts_as_one(toolkit: &Toolkit) {
+    let project = project_with_two_headers(toolkit);
+    let compile = || project.engine().compile(project.job("k.cu", &["first", "second"]));
+    std::fs::remove_file(project.path("first/v.h")).unwrap();
+    assert_eq!(stored_value(&compile().unwrap()), 2);
+    // A link to itself gives an error, as a failing disk or a lost server does.
+    project.link("first/v.h", "v.h");
+    assert_error!(compile(), "first/v.h", "cannot read this header");
+}
+
+fn a_kernel_without_statx_serves(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        habits::fail_system_call(libc::SYS_statx, None, libc::ENOSYS);
+        let project = project_with_two_headers(toolkit);
+        let compile = || project.engine().compile(project.job("k.cu", &["first", "second"])).unwrap();
+        assert_eq!(
+            [compile(), compile()].map(|output| (stored_value(&output), output.is_cached())),
+            [(1, false), (1, true)]
+        );
+    });
+}
+
+fn the_environment_does_not_reach_a_compiler_in_process(toolkit: &Toolkit) {
+    let compile_both_ways = || {
+        let compile = |isolation| {
+            let engine = Project::new(toolkit).config().cache(false).isolation(isolation).build().unwrap();
+            engine
+                .compile(cuda("extern \"C\" __global__ void k(float* p) { *p = sinf(*p); }"))
+                .unwrap()
+                .ptx()
+                .unwrap()
+                .clone()
+        };
+        assert_eq!(compile(Isolation::InProcess).as_text(), compile(Isolation::Workers).as_text());
+    };
+    in_child(compile_both_ways, |command| {
+        for version in ["nvvm-latest", "nvvm70"] {
+            let output = command.env("NV_NVVM_VERSION", version).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
+        }
+    });
+}
+
+/// The example `plugin` of this crate, which `cargo test` builds.
+fn plugin() -> std::path::PathBuf {
+    std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples/libplugin.so")
+}
+
+fn python_extensions_get_workers(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let copies = ["one/libplugin.so", "other folder/libplugin.so"].map(|name| {
+        let path = project.write(name, "");
+        std::fs::copy(plugin(), &path).unwrap();
+        path
+    });
+    let mut python = std::process::Command::new("python3");
+    python.arg(project.write("host.py", include_str!("../../examples/plugin.py"))).args(copies);
+    let output = python.env("RTC_TOOLKIT", toolkit.root()).env_remove("RTC_WORKER").output().unwrap();
+    assert_eq!(
+        String::from_utf8_lossy(&output.stdout),
+        "started\ndone\n",
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }

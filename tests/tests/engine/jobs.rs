@@ -54,7 +54,13 @@ fn every_source_becomes_a_cubin_and_is_cached(toolkit: &Toolkit) {
         assert_eq!(fresh.cubin().unwrap().inspect().unwrap().kernels[0].symbol, "k");
         let contents = fresh.into_contents();
         assert_eq!(contents, cached.into_contents());
-        assert_eq!(contents, in_process.unwrap().into_contents());
+        // The assemblers can differ, and each leaves its own note in a cubin.
+        let in_process = in_process.unwrap().into_contents();
+        assert_eq!((&contents.log, &contents.artifacts[1..]), (&in_process.log, &in_process.artifacts[1..]));
+        assert_eq!(
+            rtc_tests::machine_code(&contents.artifacts[0]),
+            rtc_tests::machine_code(&in_process.artifacts[0])
+        );
     }
     let commented = ptx("1.5").replace(".visible", "/* .entry k(.param .f64 old) { ret; } */\n.visible");
     let output =

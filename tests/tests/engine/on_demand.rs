@@ -84,6 +84,12 @@ fn a_module_with_state_stays_whole(toolkit: &Toolkit) {
         pair("namespace cuda { static __device__ char flag; }", "*p = cuda::flag", "cuda::flag = 1"),
         pair("__constant__ int __constants[4];", "*p = __constants[0]", "*p = __constants[1]"),
         pair("__device__ int hidden; __device__ int* way = &hidden;", "*p = *way", "*way = 1"),
+        pair(
+            "namespace cuda { namespace std { __device__ int n; } }",
+            "*p = cuda::std::n",
+            "cuda::std::n = 1",
+        ),
+        pair("extern \"C\" { __device__ int __T1; }", "*p = __T1", "__T1 = 1"),
         pair("static __device__ int flag;", "*p = flag", "flag = 1"),
         pair("__device__ int& count() { static int n; return n; }", "*p = count()", "++count()"),
         pair(

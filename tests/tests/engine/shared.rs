@@ -20,6 +20,9 @@ pub(crate) fn register(suite: &mut Suite) {
         a_lying_store_is_a_miss,
     );
     suite.on(Suite::ONE, a_silent_store_is_waited_for_once);
+    suite.on_with(Suite::ONE, &[Need::Program("redis-server")], a_slow_redis_gets_the_whole_timeout);
+    suite.on_with(Suite::ONE, &[Need::Program("redis-server"), Need::Program("openssl")], redis_over_tls);
+    suite.on(Suite::ONE, a_bucket_that_cannot_be_listed_serves_in_its_region);
 }
 
 const SECRET: &str = "hunter2-secret";
@@ -274,5 +277,101 @@ fn a_silent_store_is_waited_for_once(toolkit: &Toolkit) {
             assert_error!(&refused, "the shared cache's URL");
             assert!(!refused.unwrap_err().to_string().contains(SECRET));
         }
+    });
+}
+
+/// Whether a result that one machine compiled reaches another, after `meanwhile`.
+fn is_shared_through(toolkit: &Toolkit, url: &str, meanwhile: impl FnOnce()) -> bool {
+    let machine = || client(toolkit, SharedConfig::new(url).timeout(Duration::from_secs(20)));
+    machine().0.compile(job(1)).unwrap();
+    meanwhile();
+    machine().0.compile(job(1)).unwrap().is_cached()
+}
+
+fn a_slow_redis_gets_the_whole_timeout(toolkit: &Toolkit) {
+    let server = Server::redis();
+    let port = server.url.rsplit(':').next().unwrap().split('/').next().unwrap().parse().unwrap();
+    let pause = || drop(ask(port, &format!("AUTH {SECRET}\r\nCLIENT PAUSE 1500\r\n")));
+    assert!(is_shared_through(toolkit, &server.url, pause));
+}
+
+fn redis_over_tls(toolkit: &Toolkit) {
+    let share = || assert!(is_shared_through(toolkit, &std::env::var("URL").unwrap(), || ()));
+    in_child(share, |command| {
+        let data = tempfile::tempdir().unwrap();
+        let certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=localhost \
+                           -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+        assert!(
+            Command::new("openssl")
+                .args(certificate.split(' '))
+                .current_dir(&data)
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        let port = free_port();
+        let settings = format!(
+            "--bind 127.0.0.1 --port 0 --tls-port {port} --tls-cert-file cert.pem --tls-key-file key.pem --tls-auth-clients no"
+        );
+        let mut redis = Command::new("redis-server");
+        redis.args(settings.split(' ')).current_dir(&data);
+        command.env("SSL_CERT_FILE", data.path().join("cert.pem"));
+        let is_ready = Box::new(move || TcpStream::connect(("127.0.0.1", port)).is_ok());
+        let url = format!("rediss://127.0.0.1:{port}");
+        let server = Server { command: redis, child: None, url, is_ready, _data: data }.started();
+        let output = command.env("URL", &server.url).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    });
+}
+
+/// Answers as S3 does to a client in `region` who may not list the bucket. It holds one object.
+fn serve_without_listing(listener: &TcpListener, region: &str) {
+    let mut object = None;
+    for mut stream in listener.incoming().flatten() {
+        let mut reader = std::io::BufReader::new(&stream);
+        let lines = std::io::BufRead::lines(&mut reader).map_while(Result::ok);
+        let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
+        let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+        let mut body = vec![0; length.unwrap_or(0)];
+        reader.read_exact(&mut body).unwrap();
+        let denial = |code| ("403 Forbidden", format!("<Error><Code>{code}</Code></Error>").into_bytes());
+        let (status, body) = if !head.iter().any(|line| line.contains(&format!("/{region}/s3/"))) {
+            denial("AuthorizationHeaderMalformed")
+        } else if head[0].starts_with("PUT") {
+            object = Some(body);
+            ("200 OK", Vec::new())
+        } else {
+            object.clone().map_or(denial("AccessDenied"), |object| ("200 OK", object))
+        };
+        let head =
+            format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n", body.len());
+        let _ = stream.write_all(&[head.into_bytes(), body].concat());
+    }
+}
+
+fn a_bucket_that_cannot_be_listed_serves_in_its_region(toolkit: &Toolkit) {
+    let share = || {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("s3://kernels?endpoint=http://{}", listener.local_addr().unwrap());
+        std::thread::spawn(move || serve_without_listing(&listener, "eu-north-1"));
+        assert!(is_shared_through(toolkit, &url, || ()));
+    };
+    in_child(share, |command| {
+        let project = Project::new(toolkit);
+        let config =
+            project.write("config", "[default]\nregion = us-west-2\n[profile team]\nregion = eu-north-1\n");
+        command.envs([
+            ("AWS_ACCESS_KEY_ID", "rtc"),
+            ("AWS_SECRET_ACCESS_KEY", SECRET),
+            ("AWS_PROFILE", "team"),
+        ]);
+        let output = command
+            .env("AWS_CONFIG_FILE", config)
+            .env_remove("AWS_REGION")
+            .env_remove("AWS_DEFAULT_REGION")
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{output:?}");
     });
 }

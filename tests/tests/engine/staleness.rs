@@ -13,6 +13,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(&["13.0", "13.5"], relative_paths_follow_the_working_directory);
     suite.on(Suite::ONE, a_compile_in_another_working_directory_is_not_kept);
     suite.on(Suite::ONE, the_clock_is_never_cached);
+    suite.on(Suite::ONE, a_file_that_an_option_names_is_a_dependency);
     suite.on_with(
         Suite::ONE,
         &[Need::Toolkit(Version::new(13, 5))],
@@ -296,4 +297,24 @@ fn input_past_the_limits_is_refused(toolkit: &Toolkit) {
     project.write("k.cu", "#if __has_include(\"huge.h\")\n#endif");
     assert_error!(engine.compile(project.job("k.cu", &[])), "huge.h", "limit of 256 MiB");
     assert_error!(engine.compile(cuda("#include \"/dev/zero\"")), "open source file");
+}
+
+fn a_file_that_an_option_names_is_a_dependency(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let project = Project::new(toolkit);
+        std::env::set_current_dir(project.path("")).unwrap();
+        // A valid file for `--apply-controls` comes only from NVIDIA's tuner. Any option's value is treated alike.
+        let options = rtc_jit::PtxOptions::new(SM80).raw(["--entry=k"]);
+        let job = Job::ptx(rtc_jit::PtxProgram::new("k.ptx", rtc_tests::ptx("1.0")), options);
+        let is_cached = || project.engine().compile(job.clone()).unwrap().is_cached();
+        for content in [b"\0\x01", b"\0\x02"] {
+            project.write("k", content);
+            assert_eq!([is_cached(), is_cached()], [false, true]);
+        }
+        // The file reaches the assembler as it is, and is not read as a header.
+        let options = NvrtcOptions::new(SM80).ptxas_option("--apply-controls=k");
+        let error =
+            project.engine().compile(Job::cuda(CudaProgram::new("k.cu", "__global__ void k() {}"), options));
+        assert!(error.unwrap_err().failure().is_some());
+    });
 }

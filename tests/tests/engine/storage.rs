@@ -121,7 +121,7 @@ fn misses_and_faults_are_logged_and_harmless(toolkit: &Toolkit) {
         // Not even root can write here.
         let read_only = project.config().cache_dir("/proc/rtc").build().unwrap();
         assert_eq!(stored_value(&read_only.compile(job(1)).unwrap()), 1);
-        logged("could not be cached");
+        logged("the cache cannot be written");
 
         // Writes beyond 1 KiB now fail, as on a full disk.
         // SAFETY: these only change this process's limit and how it takes the signal.
@@ -130,7 +130,7 @@ fn misses_and_faults_are_logged_and_harmless(toolkit: &Toolkit) {
             libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 1024, rlim_max: 1024 });
         }
         assert_eq!(stored_value(&project.engine().compile(job(2)).unwrap()), 2);
-        logged("could not be cached");
+        logged("the cache cannot be written");
         assert_eq!(fs::read_dir(project.path("cache/v1/tmp")).unwrap().count(), 0);
         assert!(disk(&project).verify().unwrap().damaged.is_empty());
     });

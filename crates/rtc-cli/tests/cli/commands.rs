@@ -1,10 +1,7 @@
-use std::{
-    ffi::{CStr, c_char},
-    path::{Path, PathBuf},
-};
+//! The commands other than `compile`.
 
-use rtc_jit::Toolkit;
-use rtc_tests::{Need, Suite, case, in_child};
+use rtc_jit::{Isolation, Toolkit};
+use rtc_tests::{Need, Project, Suite, case, cuda, stored_value};
 use serde_json::json;
 
 use crate::{RTC, Shell};
@@ -13,11 +10,9 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::MODERN, link_and_inspect);
     suite.on(Suite::ONE, the_cache_is_counted_checked_moved_and_cleared);
     suite.on(Suite::ONE, doctor_toolkits_and_completions);
-    suite.on_with(
-        Suite::ONE,
-        &[Need::Other("programs", plugin().exists())],
-        a_shared_library_needs_a_worker_program,
-    );
+    suite.on(Suite::ONE, the_program_serves_as_anothers_worker);
+    suite.on(Suite::ONE, settings_without_effect_are_told_once);
+    suite.on_with(Suite::ONE, &[Need::Program("valgrind")], workers_start_under_valgrind);
 }
 
 fn link_and_inspect(toolkit: &Toolkit) {
@@ -99,32 +94,29 @@ fn doctor_toolkits_and_completions(toolkit: &Toolkit) {
     assert!(shell.text("rtc completions bash").contains("--out-dir"));
 }
 
-/// The example `plugin` of the tests' crate, which `cargo test --workspace` builds.
-fn plugin() -> PathBuf {
-    Path::new(RTC).with_file_name("examples/libplugin.so")
+fn the_program_serves_as_anothers_worker(toolkit: &Toolkit) {
+    let engine = Project::new(toolkit)
+        .config()
+        .cache(false)
+        .isolation(Isolation::Program(RTC.into()))
+        .build()
+        .unwrap();
+    assert_eq!(stored_value(&engine.compile(cuda("__device__ int value = 7;")).unwrap()), 7);
 }
 
-fn a_shared_library_needs_a_worker_program(toolkit: &Toolkit) {
-    let body = || {
-        // SAFETY: the plugin has this function, which returns a terminated string.
-        let compile = |in_process| unsafe {
-            let plugin = Box::leak(Box::new(libloading::Library::new(plugin()).unwrap()));
-            CStr::from_ptr(plugin.get::<extern "C" fn(bool) -> *mut c_char>("compile").unwrap()(in_process))
-                .to_string_lossy()
-        };
-        println!("workers: {}\nin process: {}", compile(false), compile(true));
-    };
-    in_child(body, |command| {
-        let said = |command: &mut std::process::Command| {
-            String::from_utf8(command.output().unwrap().stdout).unwrap()
-        };
-        let alone = said(command.env("RTC_TOOLKIT", toolkit.root()));
-        assert!(
-            ["shared library", "Name the `rtc` program", "InProcess", "in process: ok"]
-                .iter()
-                .all(|part| alone.contains(part)),
-            "{alone}"
-        );
-        assert!(said(command.env("RTC_WORKER", RTC)).contains("workers: ok"));
-    });
+fn settings_without_effect_are_told_once(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    for name in ["a.cu", "b.cu", "blocked"] {
+        shell.0.write(name, "__global__ void k() {}");
+    }
+    let settings = "VIRTUAL_ENV=$RTC_TOOLKIT RTC_TOOLKIT= CUDA_HOME=/nowhere RTC_CACHE_DIR=blocked/cache";
+    let said = shell.expect(&format!("{settings} rtc compile a.cu b.cu --arch sm_80"), 0, &[]).stderr;
+    let count = |part| String::from_utf8_lossy(&said).matches(part).count();
+    assert_eq!(["/nowhere (CUDA_HOME)", "the cache cannot be written"].map(count), [1, 1]);
+}
+
+fn workers_start_under_valgrind(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("k.cu", "__global__ void k() {}");
+    shell.text("valgrind -q --tool=none \"$RTC\" compile k.cu --arch sm_80 && test -s k.cubin");
 }

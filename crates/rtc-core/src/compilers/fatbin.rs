@@ -22,18 +22,23 @@ impl_compiler!(FatbinPacker, NvFatbin, Api, nvFatbinHandle, nvFatbinDestroy);
 impl FatbinPacker {
     /// Loads a toolkit's nvFatbin.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
-        Self::open(toolkit.path(Component::NvFatbin)?)
+        // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
+        unsafe { Self::open(toolkit.path(Component::NvFatbin)?) }
     }
 
     /// Loads the `libnvfatbin.so` at `path`.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+    ///
+    /// # Safety
+    /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
         static LOADED: Registry<Loaded<Api>> = Registry::new();
-        let loaded = LOADED.open(path.as_ref(), |library, path| {
+        let describe = |library: &os::SharedLibrary, path: &Path| {
             // SAFETY: the addresses are those of a library that is never unloaded.
             let api = unsafe { Api::resolve(|name| library.address(name)) };
             Ok(Loaded { api, version: read_version!(api, nvFatbinVersion, path) })
-        });
-        loaded.map(Self)
+        };
+        // SAFETY: by the contract above.
+        unsafe { LOADED.open(path.as_ref(), describe) }.map(Self)
     }
 
     /// Whether it packs tile IR.

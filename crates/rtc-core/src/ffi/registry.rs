@@ -15,7 +15,10 @@ impl<T: Sync> Registry<T> {
     }
 
     /// The library at `path`. `describe` runs only the first time.
-    pub(crate) fn open(
+    ///
+    /// # Safety
+    /// The file's constructors must be sound.
+    pub(crate) unsafe fn open(
         &self,
         path: &Path,
         describe: impl FnOnce(&os::SharedLibrary, &Path) -> Result<T>,
@@ -29,8 +32,8 @@ impl<T: Sync> Registry<T> {
         }
         // An exit in the middle of the library's initialisers would crash too.
         let _running = os::Running::start()?;
-        let library = os::SharedLibrary::open(&path)?;
-        // A wrong file is refused before anything in it is changed.
+        // SAFETY: by the contract above.
+        let library = unsafe { os::SharedLibrary::open(&path) }?;
         let described = describe(&library, &path)?;
         library.shield()?;
         os::wait_first_at_exit();

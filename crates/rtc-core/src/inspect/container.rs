@@ -9,8 +9,8 @@ use object::{
     },
 };
 
-use super::read;
-use crate::{Arch, Artifact, ArtifactKind, Error, Features, Result};
+use super::{fatbin, read};
+use crate::{Arch, ArtifactKind, Features, Result};
 
 const LTO_MAGIC: &[u8] = b"\xED\x43\x4E\x7F";
 const FATBIN_MAGIC: &[u8] = b"\x50\xED\x55\xBA";
@@ -29,9 +29,7 @@ pub(super) fn check(bytes: &[u8]) -> Option<Result<(ArtifactKind, Option<Arch>),
     let (kind, checked) = if is_lto_ir(bytes) {
         (ArtifactKind::LtoIr, lto_arch(bytes).map(Some))
     } else if bytes.starts_with(FATBIN_MAGIC) {
-        let is_sound =
-            |(_, payload): &(_, &[u8])| !payload.starts_with(&ELFMAG) || super::cubin::read(payload).is_ok();
-        (ArtifactKind::Fatbin, entries(bytes).filter(|entries| entries.iter().all(is_sound)).map(|_| None))
+        (ArtifactKind::Fatbin, fatbin::is_sound(bytes).then_some(None))
     } else if bytes.starts_with(b"!<arch>\n") {
         (ArtifactKind::Archive, check_archive(bytes).ok().map(|()| None))
     } else if bytes.starts_with(&ELFMAG) {
@@ -78,65 +76,4 @@ fn lto_arch(bytes: &[u8]) -> Option<Arch> {
         at += 4;
     }
     Some(Arch::compute(number?).with_features(features))
-}
-
-/// One image in a fatbin.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct FatbinEntry {
-    /// Its format, if this crate knows it.
-    pub kind: Option<ArtifactKind>,
-    /// Its target.
-    pub arch: Arch,
-    /// Its size in the fatbin, where it may be compressed.
-    pub size: u64,
-}
-
-/// Lists the images in a fatbin.
-pub fn fatbin_entries(fatbin: &Artifact) -> Result<Vec<FatbinEntry>> {
-    let found = (fatbin.kind == ArtifactKind::Fatbin).then(|| entries(&fatbin.bytes)).flatten();
-    let found = found.ok_or_else(|| Error::invalid(&fatbin.name, "it is not a fatbin"))?;
-    Ok(found.into_iter().map(|(entry, _)| entry).collect())
-}
-
-/// The cubins in a fatbin that are not compressed.
-pub fn fatbin_cubins(fatbin: &Artifact) -> Vec<Artifact> {
-    let plain =
-        entries(&fatbin.bytes).into_iter().flatten().filter(|(_, payload)| payload.starts_with(&ELFMAG));
-    let cubin = |(entry, payload): (FatbinEntry, &[u8])| {
-        Some(Artifact { arch: Some(entry.arch), ..Artifact::from_bytes(&fatbin.name, payload).ok()? })
-    };
-    plain.filter_map(cubin).collect()
-}
-
-fn entries(bytes: &[u8]) -> Option<Vec<(FatbinEntry, &[u8])>> {
-    const SMALLEST_HEADER: usize = 48;
-    const SPECIFIC: u64 = 1 << 20;
-    const FAMILY: u64 = 1 << 21;
-    let long = |bytes, at| read(bytes, at).map(u64::from_le_bytes);
-    let word = |bytes, at| read(bytes, at).map(u32::from_le_bytes);
-    let header_size = usize::from(u16::from_le_bytes(read(bytes, 6)?));
-    let mut rest = bytes.get(header_size..)?.get(..long(bytes, 8)?.try_into().ok()?)?;
-    let mut entries = Vec::new();
-    while !rest.is_empty() {
-        let (header_size, size, flags) = (word(rest, 4)? as usize, long(rest, 8)?, long(rest, 40)?);
-        let kind = match u16::from_le_bytes(read(rest, 0)?) {
-            1 => Some(ArtifactKind::Ptx),
-            2 => Some(ArtifactKind::Cubin),
-            8 => Some(ArtifactKind::LtoIr),
-            _ => None,
-        };
-        let features = match (flags & SPECIFIC, flags & FAMILY) {
-            (0, 0) => Features::Portable,
-            (0, _) => Features::Family,
-            _ => Features::Specific,
-        };
-        let arch = Arch::sm(word(rest, 28)?).with_features(features);
-        let arch = if kind == Some(ArtifactKind::Cubin) { arch } else { arch.to_virtual() };
-        let payload;
-        (payload, rest) =
-            rest.get(header_size.max(SMALLEST_HEADER)..)?.split_at_checked(size.try_into().ok()?)?;
-        entries.push((FatbinEntry { kind, arch, size }, payload));
-    }
-    (!entries.is_empty()).then_some(entries)
 }

@@ -3,6 +3,7 @@
 mod call_graph;
 mod container;
 mod cubin;
+mod fatbin;
 mod lookup;
 mod model;
 mod ptx;
@@ -11,9 +12,9 @@ mod signature;
 
 #[doc(hidden)]
 pub use call_graph::reachable_sizes;
-pub use container::{FatbinEntry, fatbin_cubins, fatbin_entries};
 pub(crate) use container::{is_binary_ir, is_lto_ir};
 pub(crate) use cubin::{is_relocatable, tool_note};
+pub use fatbin::{FatbinEntry, fatbin_cubins, fatbin_entries, fatbin_image_for};
 pub use model::{Kernel, Module, Param, ParamKind, Resources, Space, Variable};
 pub(crate) use ptx_lexer::ptx_text;
 #[doc(hidden)]
@@ -40,6 +41,23 @@ pub(crate) fn recognise(name: String, bytes: Vec<u8>) -> Result<Artifact> {
         (artifact.arch, artifact.producer, artifact.bytes) = (Some(header.arch), header.producer, ptx.into());
     }
     Ok(artifact)
+}
+
+/// Checks that bytes are of `kind`, as far as NVIDIA's readers would trust them.
+pub(crate) fn check_structure(kind: ArtifactKind, bytes: &[u8]) -> Result<(), String> {
+    let found = if cubin::is_cubin(bytes) {
+        cubin::read(bytes).map(|_| ArtifactKind::Cubin)?
+    } else {
+        match container::check(bytes) {
+            // OptiX IR has the envelope of LTO IR.
+            Some(Ok((ArtifactKind::LtoIr, _))) if kind == ArtifactKind::OptixIr => kind,
+            Some(checked) => checked?.0,
+            None if matches!(kind, ArtifactKind::OptixIr | ArtifactKind::TileIr) => kind,
+            None => ArtifactKind::Ptx,
+        }
+    };
+    let is_cut_text = found == ArtifactKind::Ptx && memchr::memchr(0, bytes).is_some();
+    if found != kind || bytes.is_empty() || is_cut_text { Err(format!("it is not {kind}")) } else { Ok(()) }
 }
 
 pub(crate) fn module(artifact: &Artifact) -> Result<Module> {

@@ -14,7 +14,10 @@ use std::{
     slice,
 };
 
-use super::thread::with_call;
+use super::{
+    imports::{Replacement, replacement},
+    thread::with_call,
+};
 use crate::hooks::PTX_BANNER;
 
 /// Shorter texts are ignored, which keeps millions of small calls cheap.
@@ -36,12 +39,12 @@ pub(super) enum SourceCopy {
     },
 }
 
-pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
-    match name {
-        b"memcpy" => Some(memcpy as _),
-        b"strlen" => Some(strlen as _),
-        _ => None,
-    }
+pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
+    Some(match name {
+        b"memcpy" => replacement!(memcpy(to: *mut c_void, from: *const c_void, size: usize) -> *mut c_void),
+        b"strlen" => replacement!(strlen(text: *const c_char) -> usize),
+        _ => return None,
+    })
 }
 
 /// Runs `create`, which must make an NVRTC program from `source`, and notes where NVRTC keeps its copy.

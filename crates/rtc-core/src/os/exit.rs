@@ -1,11 +1,17 @@
 //! Makes `exit` wait for the calls that are running.
 
-use std::sync::{
-    Condvar, Mutex,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    ffi::{c_int, c_void},
+    sync::{
+        Condvar, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
-use super::thread::is_shielded;
+use super::{
+    imports::{Replacement, replacement},
+    thread::is_shielded,
+};
 use crate::{Error, Result, lock};
 
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -56,12 +62,40 @@ pub(crate) fn wait_first_at_exit() {
     unsafe { libc::atexit(wait_for_calls) };
 }
 
+type Destructor = unsafe extern "C" fn(*mut c_void);
+
+/// What replaces the import `name`, if that registers a destructor.
+pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
+    (name == b"__cxa_atexit").then(
+        || replacement!(register(destructor: Destructor, object: *mut c_void, owner: *mut c_void) -> c_int),
+    )
+}
+
+/// Registers a destructor that first waits for the running calls.
+unsafe fn register(destructor: Destructor, object: *mut c_void, owner: *mut c_void) -> c_int {
+    unsafe extern "C" {
+        fn __cxa_atexit(destructor: Destructor, object: *mut c_void, owner: *mut c_void) -> c_int;
+    }
+    unsafe extern "C" fn wait_and_destroy(registered: *mut c_void) {
+        wait_for_calls();
+        // SAFETY: this is the box that was made below, and libc runs each destructor once.
+        unsafe {
+            let (destructor, object) = *Box::from_raw(registered.cast::<(Destructor, *mut c_void)>());
+            destructor(object);
+        }
+    }
+    // SAFETY: the wrapper gets the box that it expects, and `owner` is the library's own argument.
+    unsafe { __cxa_atexit(wait_and_destroy, Box::into_raw(Box::new((destructor, object))).cast(), owner) }
+}
+
+#[cfg(feature = "nvptx")]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static AT_START: extern "C" fn() = watch_exit;
 
-/// A library registers destructors while it loads, and no handler can be put ahead of those. But `exit` first
-/// drops the thread-locals of its caller, which is nearly always the main thread.
+/// The linked nvPTXCompiler has no imports to redirect, so no handler can be put ahead of the destructors that
+/// it is still registering. But `exit` first drops the thread-locals of its caller, nearly always the main thread.
+#[cfg(feature = "nvptx")]
 extern "C" fn watch_exit() {
     struct WaitOnDrop;
     impl Drop for WaitOnDrop {

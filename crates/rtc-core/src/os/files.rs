@@ -11,7 +11,10 @@ use std::{
     ptr,
 };
 
-use super::thread::with_call;
+use super::{
+    imports::{Replacement, replacement},
+    thread::with_call,
+};
 use crate::hooks::{Access, Files, Lookup};
 
 const LOCKED_BY_CALLER: c_int = 2;
@@ -35,13 +38,17 @@ impl Files for Disk {
     }
 }
 
-pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
-    match name {
-        b"stat" | b"stat64" => Some(stat as _),
-        b"__xstat" | b"__xstat64" => Some(versioned_stat as _),
-        b"fopen" | b"fopen64" => Some(fopen as _),
-        _ => None,
-    }
+pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
+    Some(match name {
+        b"stat" | b"stat64" => replacement!(stat(path: *const c_char, status: *mut libc::stat) -> c_int),
+        b"__xstat" | b"__xstat64" => {
+            replacement!(versioned_stat(version: c_int, path: *const c_char, status: *mut libc::stat) -> c_int)
+        }
+        b"fopen" | b"fopen64" => {
+            replacement!(fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE)
+        }
+        _ => return None,
+    })
 }
 
 /// The answer of this call's [`Files`], if it has any.
@@ -49,8 +56,11 @@ pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
 /// # Safety
 /// `path` must be null or terminated.
 unsafe fn lookup(path: *const c_char, access: Access) -> Option<Lookup> {
+    if path.is_null() {
+        return None;
+    }
     // SAFETY: by the contract above.
-    let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(path.as_ref()?) }.to_bytes()));
+    let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes()));
     let ask = |files: &dyn Files| catch_unwind(AssertUnwindSafe(|| files.lookup(path, access)));
     with_call(|call| call.files.map(ask))?.map(|answer| answer.unwrap_or(Lookup::Missing))
 }

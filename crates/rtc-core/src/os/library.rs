@@ -1,6 +1,10 @@
+//! Opening one of NVIDIA's libraries.
+
 use std::{
+    cell::RefCell,
     error::Error as _,
     ffi::{CStr, OsStr, c_int, c_void},
+    io,
     mem::ManuallyDrop,
     os::unix::ffi::OsStrExt,
     path::Path,
@@ -10,7 +14,7 @@ use std::{
 
 use libloading::os::unix::Library;
 
-use super::{copies, imports, shims};
+use super::{copies, early, exit, imports::Mapped, shims};
 use crate::{Error, Result};
 
 /// An open library. It is never closed, because NVIDIA's keep threads and exit handlers.
@@ -18,9 +22,16 @@ pub(crate) struct SharedLibrary(*mut c_void);
 
 impl SharedLibrary {
     /// Opens the library at a full path.
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    ///
+    /// # Safety
+    /// Its constructors must be sound.
+    pub(crate) unsafe fn open(path: &Path) -> Result<Self> {
         static PREPARED: Once = Once::new();
         PREPARED.call_once(prepare);
+        BEING_LOADED.set(path.as_os_str().as_bytes().to_vec());
+        // If this fails, the plain way below works without it, or says what is wrong with the file.
+        // SAFETY: by the contract above.
+        let _loaded = unsafe { early::load(path, redirect_early) };
         open(path.as_os_str(), 0).map(Self).map_err(|error| Error::Load {
             path: path.to_owned(),
             reason: error.source().unwrap_or(&error).to_string(),
@@ -31,9 +42,14 @@ impl SharedLibrary {
     pub(crate) fn shield(&self) -> Result<()> {
         let is_nvrtc = !self.address("nvrtcCompileProgram").is_null();
         let for_nvrtc = |name: &[u8]| copies::replacement(name).or_else(|| shims::replacement(name));
-        // SAFETY: the handle is open, and each shim has the signature of the function that it replaces.
-        unsafe { imports::redirect(self.0, if is_nvrtc { for_nvrtc } else { shims::replacement }) }
-            .map_err(|error| Error::System(format!("cannot redirect the compiler's imports: {error}")))
+        // SAFETY: the handle stays open, and each shim has the signature of the function that it replaces.
+        let redirected = unsafe {
+            match Mapped::of(self.0) {
+                Some(library) => library.redirect(if is_nvrtc { for_nvrtc } else { shims::replacement }),
+                None => Err(io::Error::other("the loader does not list it")),
+            }
+        };
+        redirected.map_err(|error| Error::System(format!("cannot redirect the compiler's imports: {error}")))
     }
 
     /// The address of a function, or null.
@@ -45,7 +61,19 @@ impl SharedLibrary {
     }
 }
 
+thread_local! {
+    static BEING_LOADED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
+
+extern "C" fn redirect_early() {
+    if let Some(library) = Mapped::at(&BEING_LOADED.take()) {
+        // SAFETY: each shim has the signature of the function that it replaces.
+        let _ = unsafe { library.redirect(shims::replacement_while_loading) };
+    }
+}
+
 fn prepare() {
+    exit::wait_first_at_exit();
     // NVRTC 11 and 12 have the working directory on their run path. What is loaded already is not searched for.
     for needed in ["libpthread.so.0", "librt.so.1", "libdl.so.2", "libm.so.6"] {
         let _ = open(needed.as_ref(), 0);

@@ -7,6 +7,8 @@
 //! users of the same library in this process are not affected.
 
 mod copies;
+mod early;
+pub(crate) mod environment;
 mod exit;
 mod files;
 mod imports;

@@ -13,26 +13,31 @@ use std::{
 };
 
 use super::{
-    exit::wait_first_at_exit,
-    files,
+    environment, exit, files,
+    imports::{Replacement, replacement},
     thread::{is_shielded, take_printed, with_call},
 };
 
+/// The replacements that must be in place before a library's constructors run.
+pub(super) fn replacement_while_loading(name: &[u8]) -> Option<Replacement> {
+    exit::replacement(name).or_else(|| environment::replacement(name))
+}
+
 /// What replaces the import `name`, if anything does.
-pub(super) fn replacement(name: &[u8]) -> Option<*const ()> {
+pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
+    use libc::{rlimit, sigaction as Action, sighandler_t as Handler};
     Some(match name {
-        b"signal" => signal as _,
-        b"sigaction" => sigaction as _,
-        b"setrlimit" | b"setrlimit64" => setrlimit as _,
-        b"setlocale" => setlocale as _,
-        b"getpid" => getpid as _,
-        b"write" => write as _,
-        b"stderr" => captured_stderr()?,
-        b"abort" => abort as _,
-        b"exit" => exit as _,
-        b"_exit" => exit_at_once as _,
-        b"__cxa_atexit" => register_destructor as _,
-        _ => return files::replacement(name),
+        b"signal" => replacement!(signal(number: c_int, handler: Handler) -> Handler),
+        b"sigaction" => replacement!(sigaction(number: c_int, new: *const Action, old: *mut Action) -> c_int),
+        b"setrlimit" | b"setrlimit64" => replacement!(setrlimit(kind: u32, limit: *const rlimit) -> c_int),
+        b"setlocale" => replacement!(setlocale(category: c_int, locale: *const c_char) -> *const c_char),
+        b"getpid" => replacement!(getpid() -> libc::pid_t),
+        b"write" => replacement!(write(descriptor: c_int, data: *const c_void, size: usize) -> isize),
+        b"stderr" => Replacement { address: captured_stderr()?, other_copy: None },
+        b"abort" => replacement!(abort() -> ()),
+        b"exit" => replacement!(exit(status: c_int) -> ()),
+        b"_exit" => replacement!(exit_at_once(status: c_int) -> ()),
+        _ => return replacement_while_loading(name).or_else(|| files::replacement(name)),
     })
 }
 
@@ -100,8 +105,11 @@ fn captured_stderr() -> Option<*const ()> {
         ) -> *mut libc::FILE;
     }
     unsafe extern "C" fn write_stream(_: *mut c_void, data: *const c_void, size: usize) -> isize {
-        // SAFETY: libc passes `size` readable bytes.
-        unsafe { write(libc::STDERR_FILENO, data, size) }.max(0)
+        type Write = unsafe extern "C" fn(c_int, *const c_void, usize) -> isize;
+        let Some(Replacement { address, .. }) = replacement(b"write") else { return 0 };
+        // Going through the replacement lets another copy of this crate take what its own call prints.
+        // SAFETY: it has this signature, and libc passes `size` readable bytes.
+        unsafe { std::mem::transmute::<*const (), Write>(address)(libc::STDERR_FILENO, data, size) }.max(0)
     }
 
     static STREAM: AtomicPtr<libc::FILE> = AtomicPtr::new(ptr::null_mut());
@@ -141,19 +149,4 @@ unsafe extern "C" fn exit_at_once(status: c_int) -> ! {
     print_last_words();
     // SAFETY: this is the library's own call.
     unsafe { libc::_exit(status) }
-}
-
-/// The libraries register destructors during their first compiles, and the last one registered runs first.
-unsafe extern "C" fn register_destructor(
-    destructor: *const c_void,
-    object: *mut c_void,
-    owner: *mut c_void,
-) -> c_int {
-    unsafe extern "C" {
-        fn __cxa_atexit(destructor: *const c_void, object: *mut c_void, owner: *mut c_void) -> c_int;
-    }
-    // SAFETY: these are the library's own arguments.
-    let status = unsafe { __cxa_atexit(destructor, object, owner) };
-    wait_first_at_exit();
-    status
 }

@@ -10,7 +10,7 @@ use std::{
     thread,
 };
 
-use super::{copies::SourceCopy, exit::Running};
+use super::{copies::SourceCopy, environment, exit::Running};
 use crate::{
     Error, Result,
     hooks::{Files, Hooks, STACK_SIZE, ShortenPtx},
@@ -60,11 +60,13 @@ pub(crate) fn run_with_hooks<T: Send>(
     work: impl FnOnce() -> Result<T> + Send,
 ) -> Result<T> {
     let _running = Running::start()?;
+    let hides_environment = environment::is_hidden();
+    let work = move || shielded(hooks, hides_environment, work);
     if hooks.is_pausable {
-        return shielded(hooks, work);
+        return work();
     }
     thread::scope(|scope| {
-        let thread = builder().spawn_scoped(scope, move || shielded(hooks, work)).map_err(cannot_start)?;
+        let thread = builder().spawn_scoped(scope, work).map_err(cannot_start)?;
         thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload))
     })
 }
@@ -76,8 +78,9 @@ pub(crate) fn run_on_resident_thread<T: Send + 'static>(
 ) -> Result<T> {
     let _running = Running::start()?;
     let (reply, replied) = mpsc::channel();
-    let turn =
-        move || drop(reply.send(panic::catch_unwind(AssertUnwindSafe(|| shielded(Hooks::default(), work)))));
+    let hides_environment = environment::is_hidden();
+    let work = AssertUnwindSafe(move || shielded(Hooks::default(), hides_environment, work));
+    let turn = move || drop(reply.send(panic::catch_unwind(work)));
     // If the send fails, it drops `reply`, and so the wait fails too.
     drop(resident_thread()?.send(Box::new(turn)));
     let outcome = replied.recv().map_err(|_| Error::System("the compiler's thread has ended".to_owned()))?;
@@ -107,7 +110,7 @@ fn cannot_start(error: io::Error) -> Error {
     Error::System(format!("cannot start a thread for the compiler: {error}"))
 }
 
-fn shielded<T>(hooks: Hooks<'_>, work: impl FnOnce() -> T) -> T {
+fn shielded<T>(hooks: Hooks<'_>, hides_environment: bool, work: impl FnOnce() -> T) -> T {
     let call = Call {
         files: hooks.files,
         printed: RefCell::default(),
@@ -117,7 +120,7 @@ fn shielded<T>(hooks: Hooks<'_>, work: impl FnOnce() -> T) -> T {
         shorten_ptx: Cell::new(hooks.shorten_ptx),
     };
     let _entered = Entered::new(&call);
-    work()
+    environment::with_hidden(hides_environment, work)
 }
 
 /// Marks this thread as running a call, under the C locale: with a decimal comma, PTX's `1.5` is read as 1.

@@ -1,39 +1,35 @@
 //! A kernel as the driver knows it.
 
 mod launch;
+mod occupancy;
 mod shape;
 
 use std::{
     ffi::c_int,
-    ptr,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU32, Ordering},
-    },
+    sync::{Arc, Mutex},
 };
 
-use cudarc::driver::{CudaFunction, sys::CUfunction_attribute as Attribute};
+use cudarc::driver::{CudaFunction, CudaStream};
 use once_cell::sync::OnceCell;
 use rtc_core::inspect;
 
 use crate::{
     Error, Result,
-    driver::{Driver, call, status},
+    driver::{Driver, bindings::*, call},
     lock,
     module::Loaded,
     system::Device,
+    tracking::Tracking,
 };
 
 pub(crate) struct Function {
     pub(crate) function: CudaFunction,
-    pub(crate) driver: &'static Driver,
+    driver: &'static Driver,
     symbol: String,
     loaded: Arc<Loaded>,
     device: Device,
     max_threads: u32,
-    static_shared_bytes: u32,
-    /// The dynamic shared memory that the driver allows now. It only grows.
-    allowed_shared_bytes: AtomicU32,
+    /// Held while the limit on dynamic shared memory is raised, so that no thread lowers it again.
     raising: Mutex<()>,
     best_block: OnceCell<u32>,
 }
@@ -41,29 +37,32 @@ pub(crate) struct Function {
 impl Function {
     pub(crate) fn new(loaded: &Arc<Loaded>, symbol: &str) -> Result<Self> {
         loaded.context.bind_to_thread()?;
-        let (driver, function) = (Driver::get()?, loaded.module().load_function(symbol)?);
-        let get = |attribute: Attribute| {
-            // SAFETY: the function is loaded, and the pointer is valid for writes.
-            Driver::number(|value| unsafe {
-                call!(driver, cuFuncGetAttribute(value, attribute as u32, function.cu_function()))
-            })
-        };
-        Ok(Self {
-            driver,
+        let mut function = Self {
+            function: loaded.module().load_function(symbol)?,
+            driver: Driver::get()?,
             symbol: symbol.to_owned(),
             loaded: loaded.clone(),
             device: Device::of(&loaded.context)?,
-            max_threads: get(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            static_shared_bytes: get(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-            allowed_shared_bytes: get(Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
+            max_threads: 0,
             raising: Mutex::new(()),
             best_block: OnceCell::new(),
-            function,
-        })
+        };
+        function.max_threads = function.get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        Ok(function)
+    }
+
+    #[inline]
+    pub(crate) fn tracking<'s>(&'s self, stream: &'s CudaStream) -> Result<Tracking<'s>> {
+        Tracking::new(self.driver, stream, &self.loaded)
     }
 
     /// The layout of its parameters, where the image did not tell. It needs a driver for CUDA 12.4.
     pub(crate) fn ask_driver_for_params(&self) -> Result<inspect::Kernel> {
+        if self.get(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH).is_ok_and(|width| width > 0) {
+            let reason = "it has clusters, and its fatbin is packed in a way that hides whether its grid counts \
+                          blocks or clusters; pack it without `-concat`";
+            return Err(self.refuse(reason.to_owned()));
+        }
         let mut params = Vec::new();
         loop {
             let (function, mut offset, mut size) = (self.function.cu_function(), 0, 0);
@@ -72,7 +71,7 @@ impl Function {
                 call!(self.driver, cuFuncGetParamInfo(function, params.len(), &mut offset, &mut size))
             } {
                 Ok(()) => params.push(inspect::Param::opaque(offset as u32, size as u32)),
-                Err(Error::Driver { code: status::INVALID_VALUE, .. }) => {
+                Err(Error::Driver { code: CUDA_ERROR_INVALID_VALUE, .. }) => {
                     return Ok(inspect::Kernel::new(&self.symbol, params));
                 }
                 Err(error) => return Err(error),
@@ -83,6 +82,13 @@ impl Function {
     #[cold]
     fn refuse(&self, reason: String) -> Error {
         Error::Launch { kernel: rtc_core::demangle(&self.symbol).into_owned(), reason }
+    }
+
+    fn get(&self, attribute: u32) -> Result<u32> {
+        // SAFETY: the function is loaded, and the pointer is valid for writes.
+        Driver::number(|value| unsafe {
+            call!(self.driver, cuFuncGetAttribute(value, attribute, self.function.cu_function()))
+        })
     }
 
     fn set(&self, attribute: u32, value: u32) -> Result<()> {
@@ -96,52 +102,25 @@ impl Function {
     #[inline]
     fn prepare(&self, shared_bytes: u32) -> Result<()> {
         self.loaded.context.bind_to_thread()?;
-        if shared_bytes <= self.allowed_shared_bytes.load(Ordering::Acquire) {
+        // The driver is asked each time, because the user can set the limit through cudarc.
+        let is_allowed =
+            || self.get(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES).map(|limit| shared_bytes <= limit);
+        if shared_bytes == 0 || is_allowed()? {
             return Ok(());
         }
-        let (fixed, most) = (self.static_shared_bytes, self.device.max_shared_bytes);
+        let fixed = self.get(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let most = self.device.max_shared_bytes;
         if shared_bytes.saturating_add(fixed) > most {
-            return Err(self.refuse(format!("{shared_bytes} bytes of dynamic and {fixed} of static shared memory exceed this GPU's limit of {most} for a block")));
+            return Err(self.refuse(format!(
+                "{shared_bytes} bytes of dynamic and {fixed} of static shared memory exceed this GPU's limit of {most} \
+                 for a block"
+            )));
         }
         let _alone = lock(&self.raising);
-        let bytes = shared_bytes.max(self.allowed_shared_bytes.load(Ordering::Acquire));
-        self.set(Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as u32, bytes)?;
-        self.allowed_shared_bytes.store(bytes, Ordering::Release);
-        Ok(())
-    }
-
-    pub(crate) fn best_block_size(&self, shared_bytes: u32) -> Result<u32> {
-        let ask = || {
-            self.prepare(shared_bytes)?;
-            let (function, mut blocks) = (self.function.cu_function(), 0);
-            // SAFETY: the function is loaded, both pointers are valid for writes, and the callback is optional.
-            Driver::number(|size| unsafe {
-                call!(
-                    self.driver,
-                    cuOccupancyMaxPotentialBlockSize(
-                        &mut blocks,
-                        size,
-                        function,
-                        ptr::null(),
-                        shared_bytes as usize,
-                        0
-                    )
-                )
-            })
-        };
-        if shared_bytes == 0 { self.best_block.get_or_try_init(ask).copied() } else { ask() }
-    }
-
-    pub(crate) fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
-        self.prepare(shared_bytes)?;
-        let (function, threads) = (self.function.cu_function(), threads as c_int);
-        // SAFETY: the function is loaded, and the pointer is valid for writes.
-        let each = Driver::number(|blocks| unsafe {
-            call!(
-                self.driver,
-                cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes as usize)
-            )
-        })?;
-        Ok(each * self.device.multiprocessors)
+        if is_allowed()? {
+            Ok(())
+        } else {
+            self.set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
+        }
     }
 }

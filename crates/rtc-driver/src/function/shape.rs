@@ -4,10 +4,10 @@ use cudarc::driver::CudaStream;
 use rtc_core::inspect;
 
 use super::Function;
-use crate::{Dim, Grid, Result, grid::Extent};
+use crate::{
+    Dim, Grid, Result, driver::bindings::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, grid::Extent,
+};
 
-/// `CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED`, which cudarc lacks before 11.8.
-const ALLOW_LARGE_CLUSTERS: u32 = 14;
 const PORTABLE_CLUSTER_SIZE: u128 = 8;
 const MAX_CLUSTER_SIZE: u128 = 16;
 const AXES: [&str; 3] = ["x", "y", "z"];
@@ -17,6 +17,8 @@ pub(crate) struct Shape {
     /// In the unit in which the driver counts them for this kernel.
     pub(super) blocks: Dim,
     pub(super) block: Dim,
+    /// The grid's, or else the one that the kernel requires.
+    pub(super) cluster: Option<Dim>,
     pub(super) grid: Grid,
 }
 
@@ -31,6 +33,9 @@ impl Function {
     ) -> Result<Option<Shape>> {
         if stream.context().cu_ctx() != self.loaded.context.cu_ctx() {
             return Err(self.refuse("the stream belongs to another context than the kernel".to_owned()));
+        }
+        if let Some(percent) = grid.carveout_percent.filter(|percent| *percent > 100) {
+            return Err(self.refuse(format!("the carve-out of shared memory is a percentage, not {percent}")));
         }
         self.prepare(grid.shared_bytes)?;
         let block = match grid.block.or(declared.required_block.map(Dim)) {
@@ -65,7 +70,7 @@ impl Function {
         let unit = cluster.filter(|_| declared.grid_counts_clusters);
         let blocks =
             unit.map_or(blocks, |cluster| Dim([0, 1, 2].map(|axis| blocks.0[axis] / cluster.0[axis])));
-        Ok(Some(Shape { blocks, block, grid }))
+        Ok(Some(Shape { blocks, block, cluster, grid }))
     }
 
     #[inline]
@@ -96,7 +101,7 @@ impl Function {
         Err(self.refuse(reason))
     }
 
-    fn check_cluster(&self, declared: &inspect::Kernel, blocks: Dim, cluster: Dim) -> Result<()> {
+    pub(super) fn check_cluster(&self, declared: &inspect::Kernel, blocks: Dim, cluster: Dim) -> Result<()> {
         let reason = if self.device.capability < 90 {
             format!("clusters need a GPU from sm_90, and this is sm_{}", self.device.capability)
         } else if let Some(required) = declared.required_cluster.filter(|required| *required != cluster.0) {
@@ -107,7 +112,7 @@ impl Function {
             format!("the grid of {:?} blocks is not a multiple of the cluster, {:?}", blocks.0, cluster.0)
         } else {
             return if cluster.count() > PORTABLE_CLUSTER_SIZE {
-                self.set(ALLOW_LARGE_CLUSTERS, 1)
+                self.set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)
             } else {
                 Ok(())
             };

@@ -1,3 +1,5 @@
+//! A program that remembers its source.
+
 use std::{ops::Deref, sync::Arc};
 
 use cudarc::driver::CudaContext;
@@ -14,13 +16,22 @@ pub struct Program {
     source: CudaProgram,
     options: NvrtcOptions,
     compiled: Compiled,
+    /// Its options named another target than its `Jit` would have chosen.
+    has_own_target: bool,
 }
 
 impl Program {
     pub(super) fn new(jit: &Jit, source: CudaProgram, options: NvrtcOptions) -> Result<Self> {
         let compiled = jit.engine.compile(Job::cuda(source.clone(), options.clone()))?;
         let module = Module::load(&jit.context, &compiled)?;
-        Ok(Self { module, jit: jit.clone(), source, options, compiled })
+        Ok(Self {
+            module,
+            has_own_target: options.arch() != jit.arch,
+            jit: jit.clone(),
+            source,
+            options,
+            compiled,
+        })
     }
 
     /// The compiler's output, with its warnings.
@@ -29,9 +40,12 @@ impl Program {
     }
 
     /// The same program in another context. It is compiled again only for another kind of GPU.
+    ///
+    /// # Errors
+    /// [`Error::Load`](crate::Error::Load) if its options name a target of their own, which cannot run there.
     pub fn on(&self, context: &Arc<CudaContext>) -> Result<Self> {
         let jit = self.jit.on(context)?;
-        if jit.arch == self.jit.arch {
+        if jit.arch == self.jit.arch || self.has_own_target {
             return Ok(Self { module: Module::load(context, &self.compiled)?, jit, ..self.clone() });
         }
         jit.program_with(self.source.clone(), self.options.clone().with_arch(jit.arch))

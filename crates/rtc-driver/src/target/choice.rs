@@ -38,8 +38,6 @@ const ARCHS: &[(u32, Version, u32)] = &[
 ];
 /// The table is complete up to this release. A later one is taken to know the GPUs that the table does not.
 const NEWEST_KNOWN: Version = v(13, 5);
-/// Embedded GPUs, whose machine code is not promised to run on others.
-const TEGRA: &[u32] = &[53, 62, 72, 87, 88, 101, 110];
 
 /// Chooses for a GPU of compute capability `gpu` (90 for 9.0), a driver for CUDA `driver`, and toolkits in
 /// order of preference. It gives the index of the toolkit, and the architecture.
@@ -58,7 +56,7 @@ pub(super) fn choose(
         known.chain((toolkit > NEWEST_KNOWN && is_unknown).then_some(gpu))
     };
     let earlier =
-        |toolkit| supported(toolkit).filter(|number| *number <= gpu && !TEGRA.contains(number)).max();
+        |toolkit| supported(toolkit).filter(|number| *number <= gpu && !Arch::sm(*number).is_tegra()).max();
     let (wanted, since) = match features {
         Features::Portable => (Arch::sm(gpu), v(11, 0)),
         Features::Specific => (Arch::sm(gpu).with_features(features), v(12, 0)),
@@ -71,10 +69,8 @@ pub(super) fn choose(
     }
 
     let exact = |toolkit| supported(toolkit).any(|number| number == gpu).then_some(wanted);
-    let same_generation = |toolkit| {
-        Some(Arch::sm(earlier(toolkit)?).with_features(features))
-            .filter(|arch| arch.runs_on(gpu) && !TEGRA.contains(&gpu))
-    };
+    let same_generation =
+        |toolkit| Some(Arch::sm(earlier(toolkit)?).with_features(features)).filter(|arch| arch.runs_on(gpu));
     let ptx = |toolkit| {
         earlier(toolkit).filter(|_| toolkit <= driver && features == Features::Portable).map(Arch::compute)
     };

@@ -11,10 +11,10 @@ use crate::{Result, cache};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Isolation {
-    /// In worker processes that run this executable, or the program that `RTC_WORKER` names.
+    /// In worker processes that run this executable or shared library, or the program that `RTC_WORKER` names.
     #[default]
     Workers,
-    /// In worker processes that run this `rtc` program. A shared library in a foreign host needs this.
+    /// In worker processes that run this `rtc` program. A setuid program needs this.
     Program(PathBuf),
     /// On threads of this process. A compiler's crash then ends the process, deadlines and memory limits
     /// do not apply, and CUDA C++ is parsed one job at a time.

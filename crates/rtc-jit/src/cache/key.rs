@@ -1,14 +1,13 @@
+//! The name under which a job's result is stored.
+
 use std::fmt;
 
 use rtc_core::{CudaProgram, options::Flag};
 
-use crate::{
-    frontend::headers::{Digest, digest_of, standard},
-    frontend::{Task, ToolVersions},
+use crate::frontend::{
+    BUILD, Task, ToolVersions,
+    headers::{Digest, digest_of},
 };
-
-/// Raise it whenever the engine would compile the same task differently, such as with other default options.
-const BEHAVIOUR: u32 = 2;
 
 /// Identifies a task, apart from its headers and from where its folders lie.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -19,12 +18,7 @@ impl Key {
         let task = match task {
             Task::Cuda { program, options } => {
                 let without_folders = options.clone().retain(|flag| !is_folder(flag));
-                digest_of(&(
-                    "cuda",
-                    program_digest(program, options.flags()),
-                    without_folders,
-                    standard::digest(),
-                ))
+                digest_of(&("cuda", program_digest(program, options.flags()), without_folders))
             }
             Task::Nvcc { program, options, declares_kernels } => {
                 let without_folders = options.clone().retain(|flag| !is_folder(flag));
@@ -51,7 +45,7 @@ impl Key {
             Task::Link { inputs, options } => digest_of(&("link", inputs.without_folders(), options)),
             Task::Fatbin { inputs, options } => digest_of(&("fatbin", inputs.without_folders(), options)),
         };
-        Self(digest_of(&(BEHAVIOUR, task, versions)))
+        Self(digest_of(&(BUILD, task, versions)))
     }
 
     pub(crate) fn digest(&self) -> Digest {

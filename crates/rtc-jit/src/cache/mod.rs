@@ -114,7 +114,9 @@ impl Cache {
     fn put_local(&self, key: &Key, entry: &Entry) {
         self.memory.insert(*key, entry.clone());
         if let Some(Err(error)) = self.disk.as_ref().map(|disk| disk.put(key, entry)) {
-            tracing::warn!(%key, %error, "the result could not be cached on disk");
+            tracing::warn!(
+                "the cache cannot be written ({error}), so results are not kept; set RTC_CACHE_DIR to another folder"
+            );
         }
     }
 

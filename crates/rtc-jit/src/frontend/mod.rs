@@ -4,6 +4,7 @@ mod assemble;
 pub(crate) mod headers;
 pub(crate) mod nvcc;
 pub(crate) mod nvrtc;
+mod option_files;
 mod task;
 mod threads;
 mod toolchain;
@@ -25,6 +26,9 @@ pub(crate) use toolchain::{ToolVersions, Toolchain};
 
 use self::headers::{Dependencies, FileCache, IncludeRoots};
 use crate::lock;
+
+/// Identifies this release and the source of its front ends, which the build script digests.
+pub(crate) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("RTC_FRONTEND_DIGEST"));
 
 /// A task with all that is needed to run it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -78,6 +82,10 @@ impl Frontend {
     /// Compiles a request from its first byte to its last.
     pub(crate) fn run(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Output> {
         self.check_builds(&request.versions)?;
+        option_files::record_around(request, || self.run_task(request, cancel))
+    }
+
+    fn run_task(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Output> {
         let toolkit = &self.setup.toolkit;
         let contents = match &*request.task {
             Task::Cuda { program, options } => return self.compile_cuda(program, options, request, cancel),

@@ -2,7 +2,7 @@
 
 use rtc_core::{
     CudaProgram, FatbinOptions, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions, NvvmProgram, PtxOptions,
-    PtxProgram, compilation_output::Inputs,
+    PtxProgram, compilation_output::Inputs, options::Flag,
 };
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +51,21 @@ impl Task {
             Self::Ptx { program, .. } => program.name().to_owned(),
             Self::Link { inputs, .. } | Self::Fatbin { inputs, .. } => inputs.name(),
         }
+    }
+
+    /// Its options, for every compiler that it goes through.
+    pub(crate) fn flags(&self) -> impl Iterator<Item = &Flag> {
+        let (first, second) = match self {
+            Self::Cuda { options, .. } => (options.flags(), None),
+            Self::Nvcc { options, .. } => (options.flags(), None),
+            Self::Nvvm { options, assemble, .. } => {
+                (options.flags(), assemble.as_ref().map(PtxOptions::flags))
+            }
+            Self::Ptx { options, .. } => (options.flags(), None),
+            Self::Link { options, .. } => (options.flags(), None),
+            Self::Fatbin { options, .. } => (options.flags(), None),
+        };
+        first.iter().chain(second.unwrap_or_default())
     }
 
     /// The bytes of its own input.

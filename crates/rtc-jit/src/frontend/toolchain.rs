@@ -135,6 +135,14 @@ impl Toolchain {
         Ok(ToolVersions { assembler, host, builds: builds.collect::<rtc_core::Result<_>>()? })
     }
 
+    /// Wheels of several releases fail with errors that say nothing of the cause.
+    pub(crate) fn blame_mixed_releases(&self, mut error: crate::Error) -> crate::Error {
+        if let crate::Error::Core(rtc_core::Error::Compile(failure)) = &mut error {
+            failure.hints.extend(self.toolkit.mixed_releases());
+        }
+        error
+    }
+
     /// Read once, so that a worker can tell when a library was replaced under a running engine.
     pub(crate) fn build(&self, component: Component) -> rtc_core::Result<String> {
         if let Some((_, build)) = linked_assembler().filter(|_| component == Component::PtxCompiler) {

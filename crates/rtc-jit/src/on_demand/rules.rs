@@ -53,25 +53,31 @@ fn first_state<'a>(module: &'a Module, ptx: &Artifact) -> Option<&'a Variable> {
     module.variables.iter().find(|variable| is_used(variable) && !is_library_constant(variable))
 }
 
-/// Whether it is a string, a table or a temporary that the compiler made, and that nothing writes.
+/// Whether it is a string or a table that the compiler made, and that nothing writes.
 fn is_compilers(variable: &Variable) -> bool {
     let stem = variable.symbol.trim_end_matches(|c: char| c.is_ascii_digit());
+    // No identifier can hold a `$`.
     stem.ends_with('$')
-        || matches!(stem, "__unnamed_" | "__T")
+        || matches!(stem, "$str" | "__unnamed_")
         || ["__const_$", "__cudart_", "__PRETTY_FUNCTION__", "__func__"]
             .iter()
             .any(|start| stem.starts_with(start))
 }
 
-/// Whether it is a constant of libcu++, or an empty function object of NVIDIA's other header libraries.
+/// Whether it is an empty function object of NVIDIA's header libraries, or the value of one of libcu++'s traits.
 fn is_library_constant(variable: &Variable) -> bool {
     let name = variable.name();
-    let internal = name.strip_prefix("_INTERNAL_").and_then(|rest| Some(rest.split_once("::")?.1));
-    let is_empty_object = |name: &str| {
-        variable.size == 1
-            && ["cuda::__", "thrust::", "cub::", "cute::"].iter().any(|start| name.starts_with(start))
-    };
-    internal.unwrap_or(&name).starts_with("cuda::std::") || internal.is_some_and(is_empty_object)
+    match name.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::")) {
+        Some((_, name)) => {
+            let libraries = ["cuda::std::", "cuda::__", "thrust::", "cub::", "cute::"];
+            variable.size == 1 && libraries.iter().any(|start| name.starts_with(start))
+        }
+        None => {
+            name.starts_with("cuda::std::")
+                && name.contains("::integral_constant<")
+                && name.ends_with(">::value")
+        }
+    }
 }
 
 /// The options that must reach the link, or why the module cannot be split with these.

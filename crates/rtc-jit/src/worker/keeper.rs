@@ -5,7 +5,6 @@
 
 use std::{
     io,
-    path::{Path, PathBuf},
     sync::{
         Arc, Mutex, MutexGuard, Weak,
         mpsc::{self, Receiver, RecvTimeoutError, Sender},
@@ -18,7 +17,7 @@ use super::{held::HeldCompilers, template::Template};
 use crate::{
     frontend::nvrtc::pause::Parsed,
     lock,
-    sys::{self, Process, ProcessGroup},
+    sys::{self, Process, ProcessGroup, WorkerProgram},
 };
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
@@ -42,7 +41,7 @@ pub(super) struct Waiting {
 }
 
 enum Chore {
-    Spawn(PathBuf, Sender<io::Result<Process>>),
+    Spawn(WorkerProgram, Sender<io::Result<Process>>),
     /// Reaps a worker that is about to end by itself.
     Reap(Process),
     /// Ends the processes that a value holds.
@@ -75,9 +74,9 @@ impl Keeper {
         waiting
     }
 
-    pub(super) fn spawn(&self, program: &Path) -> io::Result<Process> {
+    pub(super) fn spawn(&self, program: &WorkerProgram) -> io::Result<Process> {
         let (reply, replied) = mpsc::channel();
-        let _ = self.chores.send(Chore::Spawn(program.to_owned(), reply));
+        let _ = self.chores.send(Chore::Spawn(program.clone(), reply));
         replied.recv().map_err(io::Error::other)?
     }
 

@@ -17,7 +17,7 @@ mod watch;
 use std::{sync::Arc, time::Duration};
 
 pub(crate) use launcher::Launcher;
-use rtc_core::Version;
+use rtc_core::{Version, hooks::hide_environment};
 pub(crate) use watch::{Suspension, Watch};
 
 use self::{
@@ -63,7 +63,7 @@ impl Workers {
     pub(crate) fn new(launcher: &Launcher, setup: Setup, pauses: bool, idle_timeout: Duration) -> Self {
         let version = setup.toolkit.version();
         let place = match launcher.program() {
-            Some(program) => Place::Processes(Processes::new(program.to_owned(), setup, idle_timeout)),
+            Some(program) => Place::Processes(Processes::new(program.clone(), setup, idle_timeout)),
             None => Place::InProcess(Frontend::new(setup)),
         };
         Self { place, version, pauses, history: History::new() }
@@ -120,7 +120,12 @@ impl Workers {
             &Request { scratch: scratch.as_ref().map(|folder| folder.path().to_owned()), ..request.clone() };
         let processes = match &self.place {
             Place::Processes(processes) => processes,
-            Place::InProcess(frontend) => return Ok(frontend.run(request, Some(watch.cancel))?),
+            Place::InProcess(frontend) => {
+                let (output, remembers_variable) =
+                    hide_environment(|| frontend.run(request, Some(watch.cancel)));
+                let output = output?;
+                return Ok(Output { is_cacheable: output.is_cacheable && !remembers_variable, ..output });
+            }
         };
         // Lent cores cost memory, so a job that takes too much with them is run again without. A paused
         // compiler keeps the count that it was started with.

@@ -1,7 +1,6 @@
 //! Finds a process for each job, and takes it back afterwards.
 
 use std::{
-    path::PathBuf,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering},
@@ -24,14 +23,14 @@ use crate::{
         nvrtc::pause::{Parsed, PausePlan},
     },
     lock,
-    sys::{self, Process},
+    sys::{self, Process, WorkerProgram},
 };
 
 /// A worker that holds this much between jobs is replaced: the libraries leak, and freed memory is kept.
 const RETIRE_ABOVE: u64 = 1 << 30;
 
 pub(super) struct Processes {
-    program: PathBuf,
+    program: WorkerProgram,
     setup: Setup,
     idle_timeout: Duration,
     /// Started by the first job.
@@ -44,7 +43,7 @@ pub(super) struct Processes {
 }
 
 impl Processes {
-    pub(super) fn new(program: PathBuf, setup: Setup, idle_timeout: Duration) -> Self {
+    pub(super) fn new(program: WorkerProgram, setup: Setup, idle_timeout: Duration) -> Self {
         Self {
             program,
             setup,

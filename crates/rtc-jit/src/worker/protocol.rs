@@ -9,18 +9,15 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     frontend::{
-        Output, Request, ToolVersions,
-        headers::standard,
+        BUILD, Output, Request, ToolVersions,
         nvrtc::pause::{Declined, Parsed, PausePlan},
     },
     sys::{Channel, Handles, ProcessId},
 };
 
-/// The messages are private to one release, and the key counts on the worker having the same standard headers.
+/// The messages are private to one build, and the key counts on the worker having the same front ends.
 pub(super) fn greeting() -> Vec<u8> {
-    const PROTOCOL: &[u8] = b"2 ";
-    [concat!("rtc worker ", env!("CARGO_PKG_VERSION"), " ").as_bytes(), PROTOCOL, &standard::digest()]
-        .concat()
+    format!("rtc worker {BUILD}").into_bytes()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -32,17 +32,24 @@ const KEEPS_ITS_LOCK: Range<Version> = Version::new(12, 3)..Version::new(12, 6);
 impl Linker {
     /// Loads a toolkit's nvJitLink.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
-        Self::open_with(toolkit.path(Component::NvJitLink)?, Some(toolkit.version()))
+        // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
+        unsafe { Self::open_with(toolkit.path(Component::NvJitLink)?, Some(toolkit.version())) }
     }
 
     /// Loads the `libnvJitLink.so` at `path`, which must be of CUDA 12.3 or later to tell its release.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(path.as_ref(), None)
+    ///
+    /// # Safety
+    /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: by the contract above.
+        unsafe { Self::open_with(path.as_ref(), None) }
     }
 
-    fn open_with(path: &Path, toolkit: Option<Version>) -> Result<Self> {
+    /// # Safety
+    /// As for [`open`](Self::open).
+    unsafe fn open_with(path: &Path, toolkit: Option<Version>) -> Result<Self> {
         static LOADED: Registry<Loaded<Api>> = Registry::new();
-        let loaded = LOADED.open(path, |library, path| {
+        let describe = |library: &os::SharedLibrary, path: &Path| {
             // Early releases of CUDA 12 export only versioned names.
             let address = |name: &str| Some(library.address(name)).filter(|address| !address.is_null());
             // SAFETY: the addresses are those of a library that is never unloaded.
@@ -57,8 +64,9 @@ impl Linker {
                     None => read_version!(api, nvJitLinkVersion, path),
                 };
             Ok(Loaded { api, version })
-        });
-        loaded.map(Self)
+        };
+        // SAFETY: by the contract above.
+        unsafe { LOADED.open(path, describe) }.map(Self)
     }
 
     /// Whether a relocatable link of LTO IR also gives LTO IR.

@@ -2,6 +2,7 @@
 
 use std::{
     ffi::{CStr, CString, c_int},
+    path::Path,
     ptr,
 };
 
@@ -16,6 +17,7 @@ use crate::{
     diagnostics::hints,
     ffi::{self, call, fetch},
     hooks::Cancel,
+    options::Flag,
 };
 
 /// NVRTC pastes an expression into a `#pragma`, so a second line would be compiled as source.
@@ -33,6 +35,7 @@ pub(super) fn compile(
     cancel: Option<&Cancel>,
 ) -> Result<CudaOutput> {
     let (nvrtc, raw) = (handle.compiler(), handle.as_raw());
+    refuse_unwritable_folders(program, options)?;
     let arguments = options.render(nvrtc.cuda_version())?;
     let arguments = ffi::pointers(&arguments);
     if cancel.is_some() || nvrtc.api().nvrtcSetFlowCallback.is_some() {
@@ -60,6 +63,9 @@ pub(super) fn compile(
         let origin =
             Origin { name: program.name(), arch: Some(options.arch()), producer: nvrtc.cuda_version() };
         artifacts = fetch_artifacts(&handle, &origin, options)?;
+        if options.has_line_tables() {
+            artifacts.iter().try_for_each(refuse_unwritable_files)?;
+        }
         let lower = |expression| lowered_name(&handle, program, expression);
         lowered_names =
             program.name_expressions().iter().map(String::as_str).map(lower).collect::<Result<_>>()?;
@@ -68,13 +74,38 @@ pub(super) fn compile(
     Ok(CudaOutput { contents, pch: pch_outcome(&handle) })
 }
 
+const UNWRITABLE: &str = "line information cannot name a path that holds a `\"` or a line break; rename it";
+
+/// NVRTC copies paths into PTX as they are, where either character would end the string.
+fn refuse_unwritable_folders(program: &CudaProgram, options: &NvrtcOptions) -> Result<()> {
+    if !options.has_line_tables() {
+        return Ok(());
+    }
+    let own_folder = Path::new(program.name()).parent().filter(|folder| !folder.as_os_str().is_empty());
+    let include_dirs =
+        options.flags().iter().filter(|flag| flag.name() == "--include-path").filter_map(Flag::value);
+    let folders = include_dirs.map(Path::new).chain([own_folder.unwrap_or(Path::new("."))]);
+    for folder in folders.filter(|folder| folder.is_dir()).flat_map(std::path::absolute) {
+        let folder = folder.to_string_lossy();
+        if folder.contains(['"', '\n']) {
+            return Err(Error::invalid(&folder, UNWRITABLE));
+        }
+    }
+    Ok(())
+}
+
+/// The same for a header whose own name is at fault.
+fn refuse_unwritable_files(artifact: &Artifact) -> Result<()> {
+    let mut files =
+        artifact.as_text().unwrap_or_default().lines().filter_map(|line| line.strip_prefix("\t.file"));
+    match files.find(|file| file.matches('"').count() != 2) {
+        Some(file) => Err(Error::invalid(file.trim(), UNWRITABLE)),
+        None => Ok(()),
+    }
+}
+
 fn advice(nvrtc: Nvrtc, program: &CudaProgram, options: &NvrtcOptions, log: &str) -> Vec<String> {
     let mut hints = hints::for_name_expressions(log, program.name_expressions());
-    if log.contains("Parsing error") && program.name().contains('"') {
-        hints.push(
-            "line information cannot name a folder with a `\"` in its name; rename the folder".to_owned(),
-        );
-    }
     if log.contains("invalid value for --gpu-architecture") {
         let supported = nvrtc.supported_archs().unwrap_or_default();
         hints.push(hints::unsupported_arch(options.arch(), Library::Nvrtc, nvrtc.cuda_version(), &supported));

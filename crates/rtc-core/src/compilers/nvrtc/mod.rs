@@ -45,21 +45,28 @@ const PCH: (u32, u32) = (12, 8);
 impl Nvrtc {
     /// Loads a toolkit's NVRTC.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
-        Self::open(toolkit.path(Component::Nvrtc)?)
+        // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
+        unsafe { Self::open(toolkit.path(Component::Nvrtc)?) }
     }
 
     /// Loads the `libnvrtc.so` at `path`. Its builtins library must lie beside it.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+    ///
+    /// # Safety
+    /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
         static LOADED: Registry<Loaded> = Registry::new();
-        let loaded = LOADED.open(path.as_ref(), |library, path| {
+        let describe = |library: &os::SharedLibrary, path: &Path| {
             // SAFETY: the addresses are those of a library that is never unloaded.
             let api = unsafe { Api::resolve(|name| library.address(name)) };
             let version = read_version!(api, nvrtcVersion, path);
             // NVRTC asks for this library by name alone, and finds it only if it is loaded already.
-            os::SharedLibrary::open(&path.with_file_name(format!("{}.{version}", Component::NvrtcBuiltins)))?;
+            let builtins = path.with_file_name(format!("{}.{version}", Component::NvrtcBuiltins));
+            // SAFETY: it is part of the same library.
+            unsafe { os::SharedLibrary::open(&builtins) }?;
             Ok(Loaded { api, version, pch_heap: RwLock::new(()) })
-        });
-        loaded.map(Self)
+        };
+        // SAFETY: by the contract above.
+        unsafe { LOADED.open(path.as_ref(), describe) }.map(Self)
     }
 
     /// The numbers of the architectures that it compiles for, in ascending order.

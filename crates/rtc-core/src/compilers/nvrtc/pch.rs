@@ -34,19 +34,28 @@ struct Record {
     files: Mutex<HashMap<PathBuf, Lookup>>,
     /// Two compiles saw different content at one path.
     is_torn: AtomicBool,
+    /// A compile ended without one request arriving here, so something else has taken NVRTC's imports.
+    is_blind: AtomicBool,
     /// Where the automatic files go.
     folder: Option<TempDir>,
 }
 
 impl Record {
     fn new(program: &CudaProgram, folder: Option<TempDir>) -> Arc<Self> {
-        Arc::new(Self { context: context(program), files: Mutex::default(), is_torn: false.into(), folder })
+        Arc::new(Self {
+            context: context(program),
+            files: Mutex::default(),
+            is_torn: false.into(),
+            is_blind: false.into(),
+            folder,
+        })
     }
 
     /// The record at `path`, if all that it saw is unchanged.
     fn current(path: &Path, program: &CudaProgram, files: &dyn Files) -> Option<Arc<Self>> {
         let record = lock(&RECORDS).get(path).cloned()?;
         let is_current = !record.is_torn.load(Ordering::Relaxed)
+            && !record.is_blind.load(Ordering::Relaxed)
             && record.context == context(program)
             && lock(&record.files).iter().all(|(path, seen)| files.lookup(path, Access::Read) == *seen);
         is_current.then_some(record)
@@ -75,6 +84,7 @@ pub(super) struct PchWatch<'a> {
     /// Taken when an explicit file is written, because later headers are not in it.
     recording: Mutex<Option<Arc<Record>>>,
     record: Option<Arc<Record>>,
+    was_asked: AtomicBool,
 }
 
 impl<'a> PchWatch<'a> {
@@ -106,7 +116,7 @@ impl<'a> PchWatch<'a> {
             return Ok(None);
         };
         let (source, recording) = (Path::new(program.name()), Mutex::new(record.clone()));
-        Ok(Some(Self { role, options, source, files, recording, record }))
+        Ok(Some(Self { role, options, source, files, recording, record, was_asked: false.into() }))
     }
 
     pub(super) fn options(&self) -> &NvrtcOptions {
@@ -114,6 +124,9 @@ impl<'a> PchWatch<'a> {
     }
 
     pub(super) fn finish(self, result: Result<CudaOutput>) -> Result<CudaOutput> {
+        if let Some(record) = self.record.as_ref().filter(|_| !self.was_asked.load(Ordering::Relaxed)) {
+            record.is_blind.store(true, Ordering::Relaxed);
+        }
         let mut output = result?;
         match (self.role, self.record) {
             (Role::LeftOut, _) => output.pch = PchOutcome::Stale,
@@ -152,6 +165,7 @@ fn new_folder(parent: &Path, program: &CudaProgram) -> Result<Arc<Record>> {
 
 impl Files for PchWatch<'_> {
     fn lookup(&self, path: &Path, access: Access) -> Lookup {
+        self.was_asked.store(true, Ordering::Relaxed);
         if access == Access::Write && matches!(self.role, Role::Create(_)) && self.is_pch(path) {
             lock(&self.recording).take();
         }

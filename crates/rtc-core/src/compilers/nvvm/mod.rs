@@ -65,17 +65,24 @@ impl Nvvm {
     /// Loads a toolkit's libNVVM. Its libdevice is added to every program.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
         let libdevice = toolkit.path(Component::Libdevice).ok();
-        Self::open_with(toolkit.path(Component::Nvvm)?, libdevice, Some(toolkit.version()))
+        // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
+        unsafe { Self::open_with(toolkit.path(Component::Nvvm)?, libdevice, Some(toolkit.version())) }
     }
 
     /// Loads the `libnvvm.so` at `path`, with the libdevice of its install if that is found.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with(path.as_ref(), None, None)
+    ///
+    /// # Safety
+    /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
+        // SAFETY: by the contract above.
+        unsafe { Self::open_with(path.as_ref(), None, None) }
     }
 
-    fn open_with(path: &Path, libdevice: Option<&Path>, version: Option<Version>) -> Result<Self> {
+    /// # Safety
+    /// As for [`open`](Self::open).
+    unsafe fn open_with(path: &Path, libdevice: Option<&Path>, version: Option<Version>) -> Result<Self> {
         static LOADED: Registry<Loaded> = Registry::new();
-        let loaded = LOADED.open(path, |library, path| {
+        let describe = |library: &os::SharedLibrary, path: &Path| {
             // SAFETY: the addresses are those of a library that is never unloaded.
             let api = unsafe { Api::resolve(|name| library.address(name)) };
             read_version!(api, nvvmVersion, path);
@@ -89,8 +96,9 @@ impl Nvvm {
                 libdevice_path,
                 libdevice: OnceCell::new(),
             })
-        });
-        loaded.map(Self)
+        };
+        // SAFETY: by the contract above.
+        unsafe { LOADED.open(path, describe) }.map(Self)
     }
 
     /// The version of libNVVM's own interface, which is not that of CUDA.

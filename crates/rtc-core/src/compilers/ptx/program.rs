@@ -33,6 +33,9 @@ impl Ptxas {
         let run = |folder: &Path| {
             fs::write(folder.join("input.ptx"), program.source())?;
             let mut command = Command::new(&self.program);
+            if crate::os::environment::is_hidden() {
+                command.env_clear();
+            }
             command.args(&arguments).args(["input.ptx", "--output-file", "output.cubin"].map(OsStr::new));
             let output = command.current_dir(folder).env("LC_ALL", "C").stdin(Stdio::null()).output()?;
             let cubin = output.status.success().then(|| fs::read(folder.join("output.cubin"))).transpose()?;

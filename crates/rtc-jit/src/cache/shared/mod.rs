@@ -2,6 +2,10 @@
 
 mod config;
 #[cfg(feature = "shared-cache")]
+mod redis;
+#[cfg(feature = "shared-cache")]
+mod s3;
+#[cfg(feature = "shared-cache")]
 mod store;
 #[cfg(feature = "shared-cache")]
 mod tier;

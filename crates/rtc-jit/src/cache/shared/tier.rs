@@ -9,10 +9,12 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
-use opendal::{ErrorKind, Operator};
 use tokio::runtime::{Builder, Runtime};
 
-use super::{SharedConfig, store::Store};
+use super::{
+    SharedConfig,
+    store::{Answer, Store},
+};
 use crate::{
     Result,
     cache::{Entry, Key, bundle},
@@ -29,9 +31,9 @@ const MOST_PENDING: usize = 512 << 20;
 
 pub(crate) struct SharedCache {
     config: SharedConfig,
-    store: Mutex<Option<Store>>,
+    store: Arc<Store>,
     /// Made by the first local miss, so that a local hit pays nothing.
-    connection: OnceLock<Option<(Runtime, Operator)>>,
+    runtime: OnceLock<Option<Runtime>>,
     state: Arc<State>,
 }
 
@@ -44,14 +46,14 @@ struct State {
 }
 
 impl State {
-    /// Notes how a request went. Only the kind of an error is logged, since its text can quote the request.
-    fn note<T>(&self, what: &str, outcome: Result<opendal::Result<T>, impl Sized>) -> Option<T> {
+    /// Notes how a request went.
+    fn note<T>(&self, what: &str, outcome: Result<Answer<T>, impl Sized>) -> Option<T> {
         let reason = match outcome {
             Ok(Ok(value)) => {
                 *lock(&self.down) = None;
                 return Some(value);
             }
-            Ok(Err(error)) => error.kind().into_static(),
+            Ok(Err(reason)) => reason,
             Err(_) => "no answer in time",
         };
         if lock(&self.down).replace(Instant::now()).is_none() {
@@ -73,11 +75,8 @@ fn object_name(key: &Key) -> String {
 }
 
 /// The sound entries of a key. An object that is absent, expired or damaged has none.
-async fn download(operator: &Operator, key: &Key) -> opendal::Result<Vec<Entry>> {
-    let object = match operator.read(&object_name(key)).await {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
-        read => read?.to_vec(),
-    };
+async fn download(store: &Store, key: &Key) -> Answer<Vec<Entry>> {
+    let object = store.read(&object_name(key)).await?.unwrap_or_default();
     let mut entries = Vec::new();
     let is_fresh = |expiry: &[u8; 8]| *expiry == [0; 8] || u64::from_le_bytes(*expiry) > now();
     if let Some((_, bundle)) = object.split_first_chunk().filter(|(expiry, _)| is_fresh(expiry)) {
@@ -92,81 +91,77 @@ async fn download(operator: &Operator, key: &Key) -> opendal::Result<Vec<Entry>>
     Ok(entries)
 }
 
-async fn upload(
-    operator: &Operator,
-    key: Key,
-    entry: Entry,
-    expiry: Option<Duration>,
-) -> opendal::Result<()> {
-    let mut entries = download(operator, &key).await?;
+async fn upload(store: &Store, key: Key, entry: Entry, expiry: Option<Duration>) -> Answer<()> {
+    let mut entries = download(store, &key).await?;
     entries.retain(|other| other.dependencies != entry.dependencies);
     let mut object = expiry
         .map_or(0, |expiry| now().saturating_add(expiry.as_secs()).saturating_add(1))
         .to_le_bytes()
         .to_vec();
     let newest = [entry].into_iter().chain(entries).take(VARIANTS).map(|entry| Ok((key, entry)));
-    bundle::write(&mut object, newest)
-        .map_err(|_| opendal::Error::new(ErrorKind::Unexpected, "cannot encode"))?;
-    operator.write(&object_name(&key), object).await.map(drop)
+    bundle::write(&mut object, newest).map_err(|_| "cannot encode")?;
+    store.write(&object_name(&key), object, expiry).await
 }
 
 impl SharedCache {
     pub(crate) fn new(config: SharedConfig) -> Result<Self> {
-        let store = Mutex::new(Some(Store::parse(&config.url, config.expiry)?));
-        Ok(Self { config, store, connection: OnceLock::new(), state: Arc::default() })
+        let store = Arc::new(Store::parse(&config.url)?);
+        Ok(Self { config, store, runtime: OnceLock::new(), state: Arc::default() })
     }
 
     /// `None` while the store is down. It is then probed now and again.
-    fn connection(&self, key: &Key) -> Option<&(Runtime, Operator)> {
-        let connect = || {
-            let runtime = Builder::new_multi_thread()
+    fn runtime_if_up(&self, key: Key) -> Option<&Runtime> {
+        let start = || {
+            Builder::new_multi_thread()
                 .worker_threads(1)
                 .thread_name("rtc-shared-cache")
                 .enable_all()
                 .build()
-                .ok()?;
-            let operator = runtime.block_on(async { lock(&self.store).take().map(Store::open) })?;
-            Some((runtime, self.state.note("opening", Ok::<_, ()>(operator))?))
+                .ok()
         };
-        let connection @ (runtime, operator) = self.connection.get_or_init(connect).as_ref()?;
+        let runtime = self.runtime.get_or_init(start).as_ref()?;
         let mut down = lock(&self.state.down);
-        let Some(since) = down.as_mut() else { return Some(connection) };
+        let Some(since) = down.as_mut() else { return Some(runtime) };
         if since.elapsed() > PROBE_INTERVAL {
             *since = Instant::now();
-            let (operator, state, key, timeout) =
-                (operator.clone(), self.state.clone(), *key, self.config.timeout);
+            let store = self.store.clone();
+            let state = self.state.clone();
+            let timeout = self.config.timeout;
             runtime.spawn(async move {
-                drop(state.note("a probe", tokio::time::timeout(timeout, download(&operator, &key)).await))
+                drop(state.note("a probe", tokio::time::timeout(timeout, download(&store, &key)).await))
             });
         }
         None
     }
 
-    pub(crate) fn get(&self, key: &Key) -> Vec<Entry> {
-        let Some((runtime, operator)) = self.connection(key) else { return Vec::new() };
-        let ((sender, answer), operator, key) = (mpsc::channel(), operator.clone(), *key);
-        let request = runtime.spawn(async move { drop(sender.send(download(&operator, &key).await)) });
+    pub(crate) fn get(&self, &key: &Key) -> Vec<Entry> {
+        let Some(runtime) = self.runtime_if_up(key) else { return Vec::new() };
+        let (sender, answer) = mpsc::channel();
+        let store = self.store.clone();
+        let request = runtime.spawn(async move { drop(sender.send(download(&store, &key).await)) });
         let outcome = answer.recv_timeout(self.config.timeout);
         request.abort();
         self.state.note("a look-up", outcome).unwrap_or_default()
     }
 
     /// Starts an upload and returns at once.
-    pub(crate) fn put(&self, key: &Key, entry: &Entry) {
-        let Some((runtime, operator)) = self.connection(key).filter(|_| !self.config.read_only) else {
-            return;
-        };
-        let (mut pending, size) = (lock(&self.state.pending_bytes), entry.size());
+    pub(crate) fn put(&self, &key: &Key, entry: &Entry) {
+        let Some(runtime) = self.runtime_if_up(key).filter(|_| !self.config.read_only) else { return };
+        let size = entry.size();
+        let mut pending = lock(&self.state.pending_bytes);
         if *pending + size > MOST_PENDING {
             return tracing::warn!(%key, "uploads to the shared cache lag, so this result is not shared");
         }
         *pending += size;
-        let (operator, state, key, entry) = (operator.clone(), self.state.clone(), *key, entry.portable());
-        let (expiry, timeout) = (self.config.expiry, self.upload_timeout());
+        let store = self.store.clone();
+        let state = self.state.clone();
+        let entry = entry.portable();
+        let expiry = self.config.expiry;
+        let timeout = self.upload_timeout();
         runtime.spawn(async move {
-            match tokio::time::timeout(timeout, upload(&operator, key, entry, expiry)).await {
+            match tokio::time::timeout(timeout, upload(&store, key, entry, expiry)).await {
                 // A store that refuses writes still serves reads.
-                Ok(Err(error)) => tracing::warn!(%key, reason = error.kind().into_static(), "the shared cache refused an upload"),
+                Ok(Err(reason)) => tracing::warn!(reason, "the shared cache refused an upload"),
                 outcome => drop(state.note("an upload", outcome)),
             }
             *lock(&state.pending_bytes) -= size;
@@ -190,7 +185,7 @@ impl SharedCache {
 impl Drop for SharedCache {
     /// A plain drop would panic if the last engine were dropped in the user's own async code.
     fn drop(&mut self) {
-        if let Some(Some((runtime, _))) = self.connection.take() {
+        if let Some(Some(runtime)) = self.runtime.take() {
             runtime.shutdown_background();
         }
     }

@@ -52,7 +52,7 @@ macro_rules! free_category {
     };
 }
 
-pub(super) const REWRITES: &[Rewrite] = &[
+const REWRITES: &[Rewrite] = &[
     // After <rtc/host_integers.h>, libcu++ takes its integers from <cstdint>, as it does under nvcc.
     Rewrite {
         paths: CUDA_CSTDINT,

@@ -46,7 +46,7 @@ pub(super) struct FileDependency {
     pub(super) digest: Digest,
     /// The first entry that is the same file. `#pragma once` tells a link from a copy.
     pub(super) same_as: u32,
-    /// While this matches, the file need not be read.
+    /// While this matches, a file of the toolkit's need not be read.
     pub(super) stamp: Option<Stamp>,
 }
 
@@ -117,6 +117,16 @@ impl Dependencies {
         (Self { path_dependence: PathDependence::None, files, absent: absent.collect() }, identities)
     }
 
+    /// Adds files by their absolute paths, which ties the result to the job's folders.
+    pub(crate) fn add_files(&mut self, roots: &IncludeRoots, files: &[(PathBuf, FileState)]) {
+        for (path, FileState { digest, stamp, .. }) in files {
+            let same_as = self.files.len() as u32;
+            let path = sys::path_bytes(path).to_vec();
+            self.files.push(FileDependency { root: None, path, digest: *digest, same_as, stamp: *stamp });
+            self.path_dependence = PathDependence::Location(roots.location());
+        }
+    }
+
     /// Ties them to the job's folders as far as its log, or a path that can reach its code, requires.
     pub(crate) fn tied_to(self, roots: &IncludeRoots, log: &str, path_reaches: bool) -> Self {
         let path_dependence = if path_reaches {
@@ -171,14 +181,22 @@ impl Dependencies {
         }
         for Absent { root, folder: absent_folder, paths } in &self.absent {
             let (root, folder) = &folders[root];
-            if (absent_folder.is_empty() || folder.has(absent_folder))
-                && let Some(path) = paths.split(|&byte| byte == 0).find(|path| folder.stamp(path).is_some())
-            {
-                return Err(format!("{} has appeared", join(root, path).display()));
+            if !absent_folder.is_empty() && folder.lacks(absent_folder) {
+                continue;
+            }
+            for path in paths.split(|&byte| byte == 0) {
+                match folder.stamp(path) {
+                    Ok(None) => {}
+                    Ok(Some(_)) => return Err(format!("{} has appeared", join(root, path).display())),
+                    Err(error) => return Err(format!("{}: {error}", join(root, path).display())),
+                }
             }
         }
 
-        let check = |file: &FileDependency| file.check(folders[&file.root].0, &folders[&file.root].1);
+        let check = |file: &FileDependency| {
+            let (root, folder) = &folders[&file.root];
+            file.check(root, folder, roots.is_toolkit(file.root))
+        };
         let found = parallel::map(&self.files, threads, check).into_iter().collect::<Result<Vec<_>, _>>()?;
         let mut first_path_of = HashMap::new();
         if self
@@ -208,10 +226,7 @@ impl Dependencies {
 
     /// Where the project had no file. An absent folder stands for all that was looked for in it.
     pub(crate) fn absent_paths(&self, roots: &IncludeRoots) -> impl Iterator<Item = PathBuf> {
-        let is_toolkits = |absent: &Absent| {
-            absent.root.and_then(|root| roots.list.get(root as usize)).is_some_and(|root| root.is_toolkit)
-        };
-        self.absent.iter().filter(move |absent| !is_toolkits(absent)).flat_map(|absent| {
+        self.absent.iter().filter(|absent| !roots.is_toolkit(absent.root)).flat_map(|absent| {
             let root = roots.folder(absent.root);
             let is_missing =
                 root.is_some_and(|root| !absent.folder.is_empty() && !join(root, &absent.folder).exists());
@@ -238,13 +253,20 @@ impl Dependencies {
 }
 
 impl FileDependency {
-    fn check(&self, root: &Path, folder: &Folder) -> Result<Unchanged, String> {
+    /// A project's file is always read, because it can be written without a change to its stamp. Only the
+    /// toolkit's files and the compilers themselves are taken at their stamps.
+    fn check(&self, root: &Path, folder: &Folder, is_toolkits: bool) -> Result<Unchanged, String> {
+        const SMALLEST_COMPILER: u64 = 256 << 10;
         let stale = |how| format!("{} {how}", join(root, &self.path).display());
-        let stamp = folder.stamp(&self.path).ok_or_else(|| stale("is gone"))?;
-        if self.stamp == Some(stamp) {
+        let vouches = |stamp: &Stamp| {
+            is_toolkits || stamp.size >= SMALLEST_COMPILER && sys::is_program(&join(root, &self.path))
+        };
+        if let Some(stamp) = self.stamp.filter(vouches)
+            && folder.stamp(&self.path).is_ok_and(|now| now == self.stamp)
+        {
             return Ok(Unchanged { identity: stamp.identity, stamp: self.stamp });
         }
-        let file = RawFile::read(&join(root, &self.path)).map_err(|_| stale("cannot be read"))?;
+        let file = RawFile::read(&join(root, &self.path)).map_err(|_| stale("is gone, or cannot be read"))?;
         if file.digest() == self.digest {
             Ok(Unchanged { identity: file.identity, stamp: file.stamp })
         } else {

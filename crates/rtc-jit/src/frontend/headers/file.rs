@@ -40,7 +40,7 @@ impl RawFile {
         let too_large =
             || io::Error::other(format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20));
         let file = sys::open_regular(path)?;
-        let before = Stamp::of_open(&file).ok_or(io::ErrorKind::NotFound)?;
+        let before = Stamp::of_open(&file)?.ok_or(io::ErrorKind::NotFound)?;
         let is_settled = before.is_settled();
         if before.size > MAX_SOURCE_SIZE as u64 {
             return Err(too_large());
@@ -49,7 +49,7 @@ impl RawFile {
         if (&file).take(MAX_SOURCE_SIZE as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_SIZE {
             return Err(too_large());
         }
-        let stamp = Stamp::of_open(&file).filter(|after| is_settled && *after == before);
+        let stamp = Stamp::of_open(&file)?.filter(|after| is_settled && *after == before);
         Ok(Self { bytes, identity: before.identity, stamp })
     }
 
@@ -98,7 +98,7 @@ pub(crate) fn mentions_word(text: &[u8], word: &str) -> bool {
     })
 }
 
-/// The headers that earlier compiles read, so that each is decoded and hashed once.
+/// The toolkit's headers that earlier compiles read, so that each is decoded and hashed once.
 pub(crate) struct FileCache {
     known: BoundedMap<PathBuf, Arc<SourceFile>>,
     toolkit: Version,
@@ -112,9 +112,9 @@ impl FileCache {
     }
 
     /// The file as it is now, or `None` where there is no regular file.
-    pub(super) fn read(&self, path: &Path) -> io::Result<Option<Arc<SourceFile>>> {
-        let Some(stamp) = Stamp::of(path) else { return Ok(None) };
-        if let Some(known) = self.known.get(path).filter(|known| known.stamp == Some(stamp)) {
+    pub(super) fn read(&self, path: &Path, is_toolkits: bool) -> io::Result<Option<Arc<SourceFile>>> {
+        let Some(stamp) = Stamp::of(path)? else { return Ok(None) };
+        if let Some(known) = self.known.get(path).filter(|known| is_toolkits && known.stamp == Some(stamp)) {
             return Ok(Some(known));
         }
         let raw = match RawFile::read(path) {
@@ -130,7 +130,9 @@ impl FileCache {
             stamp: raw.stamp,
             uses_clock,
         });
-        self.known.insert(path.to_owned(), file.clone());
+        if is_toolkits {
+            self.known.insert(path.to_owned(), file.clone());
+        }
         Ok(Some(file))
     }
 }

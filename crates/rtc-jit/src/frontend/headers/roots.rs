@@ -124,6 +124,10 @@ impl IncludeRoots {
         self.list.iter().any(|root| root.is_toolkit && absolute.starts_with(&root.absolute))
     }
 
+    pub(crate) fn is_toolkit(&self, root: Option<u32>) -> bool {
+        root.and_then(|root| self.list.get(root as usize)).is_some_and(|root| root.is_toolkit)
+    }
+
     /// The folder of a root, where `None` stands for `/`.
     pub(crate) fn folder(&self, root: Option<u32>) -> Option<&Path> {
         root.map_or(Some(Path::new("/")), |index| {

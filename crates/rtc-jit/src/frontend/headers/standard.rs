@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::Path, sync::LazyLock};
 
 use rtc_core::hooks::Lookup;
 
-use super::{Digest, adapt::REWRITES, digest_of, supply};
+use super::{digest_of, supply};
 
 /// No such folder exists on disk.
 pub(crate) const FOLDER: &str = "/__rtc__/include";
@@ -138,12 +138,4 @@ pub(super) fn lookup(path: &Path) -> Option<Lookup> {
         return Some(Lookup::Memory { bytes: text.as_bytes().into(), identity: (u64::MAX - 1, inode) });
     }
     Some(FILES.get(name).cloned().unwrap_or(Lookup::Missing))
-}
-
-pub(crate) fn digest() -> Digest {
-    static DIGEST: LazyLock<Digest> = LazyLock::new(|| {
-        // The supplied names have part of their text in the code that cuts them out.
-        digest_of(&(HEADERS, EMPTY, STREAMS, REWRITES, include_str!("supply.rs")))
-    });
-    *DIGEST
 }

@@ -182,13 +182,14 @@ impl Compile<'_> {
                 continue;
             }
             match Stamp::of(file) {
-                None => _ = seen.insert(path, None),
-                Some(_) if is_test => match read_with_state(file) {
+                Err(_) => is_as_found = false,
+                Ok(None) => _ = seen.insert(path, None),
+                Ok(Some(_)) if is_test => match read_with_state(file) {
                     Ok((_, state)) => _ = seen.insert(path, Some(state)),
                     Err(_) => is_as_found = false,
                 },
                 // It was passed over, unless it appeared while nvcc was running.
-                Some(stamp) => is_as_found &= !stamp.has_changed_since(self.started),
+                Ok(Some(stamp)) => is_as_found &= !stamp.has_changed_since(self.started),
             }
         }
         is_as_found
@@ -200,8 +201,7 @@ impl Compile<'_> {
             seen.iter().filter(|(_, state)| state.is_some()).map(|(path, _)| sys::path_from_bytes(path));
         let files: Vec<_> = read.chain(self.input.original.as_deref()).collect();
         let ways: BTreeSet<_> = files.iter().flat_map(|file| file.ancestors()).collect();
-        let is_unchanged =
-            |file: &&Path| Stamp::of(file).is_some_and(|stamp| !stamp.has_changed_since(self.started));
+        let is_unchanged = |file: &&Path| matches!(Stamp::of(file), Ok(Some(stamp)) if !stamp.has_changed_since(self.started));
         let is_source = self
             .input
             .original

@@ -45,7 +45,7 @@ impl Tools {
         let mut states = Vec::new();
         for path in paths.into_iter().filter(|path| path.is_absolute() && path.is_file()) {
             let state = match known.get(&path) {
-                Some(state) if state.stamp.is_some() && state.stamp == Stamp::of(&path) => *state,
+                Some(state) if state.stamp.is_some() && state.stamp == Stamp::of(&path)? => *state,
                 _ => read_with_state(&path)?.1,
             };
             known.insert(path.clone(), state);

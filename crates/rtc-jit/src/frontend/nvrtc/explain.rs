@@ -22,7 +22,7 @@ pub(super) fn add_hints(error: Error, toolkit: &Toolkit, roots: &IncludeRoots) -
 
 fn missing_header(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
     let name = failure.log.split_once(" open source file \"")?.1.split('"').next()?;
-    let Some(package) = toolkit.header_package(name) else {
+    let Some(remedy) = toolkit.header_remedy(name) else {
         let is_projects = failure.log.contains(&format!("include \"{name}\""));
         return (!is_projects).then(|| {
             format!(
@@ -31,13 +31,8 @@ fn missing_header(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
             )
         });
     };
-    let version = toolkit.version();
-    let option = if name.starts_with("curand") { " --curand" } else { "" };
-    Some(format!(
-        "CUDA {version} at {} has no {name}. If that is NVIDIA's header, it comes with the package {package}, \
-         or with `rtc toolkit install {version}{option}`",
-        toolkit.root().display()
-    ))
+    let root = toolkit.root().display();
+    Some(format!("CUDA {} at {root} has no {name}. If that is NVIDIA's header: {remedy}", toolkit.version()))
 }
 
 /// Another release's headers fail deep inside, with errors that say nothing of the cause.

@@ -17,6 +17,7 @@ use self::repair::Repairs;
 use super::{
     Frontend, Output, Request,
     headers::{IncludeRoots, Snapshot, standard},
+    option_files,
     threads::LentThreads,
 };
 
@@ -64,7 +65,13 @@ impl Frontend {
             nvrtc,
             toolkit,
             roots: &request.roots,
-            snapshot: Snapshot::new(&request.roots, program, toolkit, &self.files),
+            snapshot: Snapshot::new(
+                &request.roots,
+                program,
+                toolkit,
+                &self.files,
+                option_files::named_by(request),
+            ),
             lent: LentThreads::for_cuda(program, options, toolkit.version(), request.threads),
             cancel: cancel.filter(|_| nvrtc.has_pch()),
         })

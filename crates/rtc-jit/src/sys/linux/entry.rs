@@ -1,9 +1,8 @@
-//! How an executable that links this crate becomes a worker before its `main`.
+//! How a process that has this crate, linked or preloaded, becomes a worker before its `main`.
 
 use std::{
-    ffi::{CStr, c_char, c_int, c_void},
+    ffi::{CStr, c_char, c_int},
     os::fd::AsFd,
-    path::PathBuf,
 };
 
 use rustix::process::{self, Resource, Rlimit, Signal};
@@ -84,6 +83,7 @@ fn prepare(parent: &str) -> std::io::Result<Channel> {
         libc::mallopt(libc::M_TOP_PAD, 64 << 20);
     }
     close_inherited_descriptors()?;
+    super::program::stop_preloading_self();
     let channel = Channel::to_engine(std::io::stdin().as_fd().try_clone_to_owned()?);
     rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
     Ok(channel)
@@ -98,29 +98,4 @@ fn close_inherited_descriptors() -> std::io::Result<()> {
         unsafe { libc::close(descriptor) };
     }
     Ok(())
-}
-
-/// The path that starts this very executable again, even after its file was replaced, or why that would
-/// not give a worker.
-pub(crate) fn own_executable() -> Result<PathBuf, &'static str> {
-    let object_at = |address: *const c_void| {
-        // SAFETY: `Dl_info` is plain data, and `dladdr` accepts any address.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &mut info);
-            info.dli_fbase
-        }
-    };
-    // SAFETY: `getauxval` has no precondition.
-    let (program_headers, loader) =
-        unsafe { (libc::getauxval(libc::AT_PHDR), libc::getauxval(libc::AT_BASE)) };
-    if is_privileged() {
-        Err("this program runs with raised privileges")
-    } else if object_at(prepare as *const c_void) != object_at(program_headers as *const c_void) {
-        Err("rtc-jit is in a shared library, and the host program knows nothing of it")
-    } else if loader == 0 {
-        Err("this program was started through the dynamic loader")
-    } else {
-        Ok("/proc/self/exe".into())
-    }
 }

@@ -15,7 +15,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use rustix::fs::{AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, StatxFlags};
+use rustix::{
+    fs::{AtFlags, CWD, FileType, MemfdFlags, Mode, OFlags, StatxFlags},
+    io::{Errno, retry_on_intr},
+};
 use serde::{Deserialize, Serialize};
 
 pub(crate) fn path_bytes(path: &Path) -> &[u8] {
@@ -26,7 +29,8 @@ pub(crate) fn path_from_bytes(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// What the kernel changes whenever a regular file changes. No program can set the change time.
+/// What the kernel changes when a regular file is written. No program can set the change time, but a second
+/// write through one shared mapping leaves all of it as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     /// Device and inode.
@@ -38,30 +42,46 @@ pub(crate) struct Stamp {
 
 impl Stamp {
     /// `None` if there is no regular file at `path`. Links are followed.
-    pub(crate) fn of(path: &Path) -> Option<Self> {
-        Self::at(CWD, path_bytes(path), AtFlags::empty())
-            .filter(|(_, kind)| kind.is_file())
-            .map(|(stamp, _)| stamp)
+    pub(crate) fn of(path: &Path) -> io::Result<Option<Self>> {
+        Ok(Self::at(CWD, path_bytes(path), AtFlags::empty())?.and_then(if_regular))
     }
 
-    pub(crate) fn of_open(file: &File) -> Option<Self> {
-        Self::at(file.as_fd(), b"", AtFlags::EMPTY_PATH)
-            .filter(|(_, kind)| kind.is_file())
-            .map(|(stamp, _)| stamp)
+    pub(crate) fn of_open(file: &File) -> io::Result<Option<Self>> {
+        Ok(Self::at(file.as_fd(), b"", AtFlags::EMPTY_PATH)?.and_then(if_regular))
     }
 
-    fn at(folder: BorrowedFd<'_>, path: &[u8], flags: AtFlags) -> Option<(Self, FileType)> {
+    /// `None` only if nothing is there. Any other failure leaves that unknown.
+    fn at(folder: BorrowedFd<'_>, path: &[u8], flags: AtFlags) -> io::Result<Option<(Self, FileType)>> {
+        let found = match retry_on_intr(|| Self::by_statx(folder, path, flags)) {
+            // Old kernels lack `statx`, and some sandboxes forbid it.
+            Err(Errno::NOSYS | Errno::PERM) => retry_on_intr(|| Self::by_stat(folder, path, flags)),
+            found => found,
+        };
+        unless_absent(found)
+    }
+
+    fn by_statx(folder: BorrowedFd<'_>, path: &[u8], flags: AtFlags) -> Result<(Self, FileType), Errno> {
         // A network file system would otherwise answer from what it saw up to a minute ago.
         let file =
-            rustix::fs::statx(folder, path, flags | AtFlags::STATX_FORCE_SYNC, StatxFlags::BASIC_STATS)
-                .ok()?;
+            rustix::fs::statx(folder, path, flags | AtFlags::STATX_FORCE_SYNC, StatxFlags::BASIC_STATS)?;
         let stamp = Self {
             identity: (rustix::fs::makedev(file.stx_dev_major, file.stx_dev_minor), file.stx_ino),
             size: file.stx_size,
             modified: (file.stx_mtime.tv_sec, file.stx_mtime.tv_nsec),
             changed: (file.stx_ctime.tv_sec, file.stx_ctime.tv_nsec),
         };
-        Some((stamp, FileType::from_raw_mode(file.stx_mode.into())))
+        Ok((stamp, FileType::from_raw_mode(file.stx_mode.into())))
+    }
+
+    fn by_stat(folder: BorrowedFd<'_>, path: &[u8], flags: AtFlags) -> Result<(Self, FileType), Errno> {
+        let file = rustix::fs::statat(folder, path, flags)?;
+        let stamp = Self {
+            identity: (file.st_dev, file.st_ino),
+            size: file.st_size as u64,
+            modified: (file.st_mtime, file.st_mtime_nsec as u32),
+            changed: (file.st_ctime, file.st_ctime_nsec as u32),
+        };
+        Ok((stamp, FileType::from_raw_mode(file.st_mode)))
     }
 
     /// Whether the file may have changed at or after `time`.
@@ -79,6 +99,23 @@ impl Stamp {
     }
 }
 
+fn if_regular((stamp, kind): (Stamp, FileType)) -> Option<Stamp> {
+    kind.is_file().then_some(stamp)
+}
+
+fn unless_absent<T>(found: Result<T, Errno>) -> io::Result<Option<T>> {
+    match found {
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::NAMETOOLONG) => Ok(None),
+        found => Ok(Some(found?)),
+    }
+}
+
+/// Whether a file is a program. The kernel runs none that is open for writing, and lets none be opened so.
+pub(crate) fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    open_regular(path).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok() && start == *b"\x7fELF"
+}
+
 fn is_since((seconds, nanoseconds): (i64, u32), time: SystemTime) -> bool {
     // Some file systems keep only whole seconds, or even ones.
     let rounding = if nanoseconds == 0 { Duration::from_secs(2) } else { Duration::ZERO };
@@ -87,7 +124,7 @@ fn is_since((seconds, nanoseconds): (i64, u32), time: SystemTime) -> bool {
 
 /// Whether a link was made at `path`, or a folder renamed to it, at or after `time`.
 pub(crate) fn was_moved_since(path: &Path, time: SystemTime) -> bool {
-    let Some((stamp, kind)) = Stamp::at(CWD, path_bytes(path), AtFlags::SYMLINK_NOFOLLOW) else {
+    let Ok(Some((stamp, kind))) = Stamp::at(CWD, path_bytes(path), AtFlags::SYMLINK_NOFOLLOW) else {
         return true;
     };
     // A new file in a folder sets both of the folder's times, and renaming the folder only the one.
@@ -100,31 +137,31 @@ pub(crate) struct Folder(Option<OwnedFd>);
 impl Folder {
     /// One that does not exist is empty.
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
-        use rustix::io::Errno;
-        match rustix::fs::open(path, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()) {
-            Err(Errno::NOENT | Errno::NOTDIR | Errno::ACCESS) => Ok(Self(None)),
-            opened => Ok(Self(Some(opened?))),
-        }
+        let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
+        unless_absent(retry_on_intr(|| rustix::fs::open(path, flags, Mode::empty()))).map(Self)
     }
 
-    fn look(&self, path: &[u8]) -> Option<(Stamp, FileType)> {
+    fn look(&self, path: &[u8]) -> io::Result<Option<(Stamp, FileType)>> {
+        let Some(folder) = &self.0 else { return Ok(None) };
         let relative = &path[path.iter().take_while(|&&byte| byte == b'/').count()..];
-        Stamp::at(self.0.as_ref()?.as_fd(), relative, AtFlags::empty())
+        Stamp::at(folder.as_fd(), relative, AtFlags::empty())
     }
 
     /// `None` if there is no regular file at `path`.
-    pub(crate) fn stamp(&self, path: &[u8]) -> Option<Stamp> {
-        self.look(path).filter(|(_, kind)| kind.is_file()).map(|(stamp, _)| stamp)
+    pub(crate) fn stamp(&self, path: &[u8]) -> io::Result<Option<Stamp>> {
+        Ok(self.look(path)?.and_then(if_regular))
     }
 
-    pub(crate) fn has(&self, path: &[u8]) -> bool {
-        self.look(path).is_some()
+    /// Whether it is certain that nothing at all is at `path`.
+    pub(crate) fn lacks(&self, path: &[u8]) -> bool {
+        matches!(self.look(path), Ok(None))
     }
 }
 
 /// Opens for reading without waiting, should a pipe have taken the file's place.
 pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
-    Ok(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?.into())
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    Ok(retry_on_intr(|| rustix::fs::open(path, flags, Mode::empty()))?.into())
 }
 
 /// Creates a folder and its parents, for the user alone if it is `private`.

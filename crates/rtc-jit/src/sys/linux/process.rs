@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashSet,
-    env, io,
+    io,
     os::{
         fd::OwnedFd,
         unix::{
@@ -10,15 +10,14 @@ use std::{
             process::{CommandExt, ExitStatusExt},
         },
     },
-    path::Path,
-    process::{Command, ExitStatus},
+    process::ExitStatus,
     sync::{Arc, Mutex},
 };
 
 use rtc_core::lock;
 use serde::{Deserialize, Serialize};
 
-use super::{Channel, Handles, entry::WORKER_NAME, files::MemoryFile, resources};
+use super::{Channel, Handles, WorkerProgram, files::MemoryFile, resources};
 
 /// A child of the engine's process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -111,23 +110,12 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    pub(crate) fn spawn(program: &Path) -> io::Result<Self> {
+    pub(crate) fn spawn(program: &WorkerProgram) -> io::Result<Self> {
         let (own_end, workers_end) = UnixStream::pair()?;
         let channel = Channel::to_worker(own_end.into())?;
         let printed = MemoryFile::new()?;
-        // NVIDIA's libraries read variables that would change the code without changing the key.
-        let is_harmless = |name: &str| {
-            name.starts_with("LD_")
-                || name.ends_with("SAN_OPTIONS")
-                || ["PATH", "TMPDIR", "TZ", "LLVM_PROFILE_FILE"].contains(&name)
-        };
-        let child = Command::new(program)
-            .arg0(WORKER_NAME)
-            .arg(std::process::id().to_string())
-            .env_clear()
-            .envs(env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_harmless)))
-            // Huge pages for the heap: the compilers touch hundreds of megabytes of it.
-            .env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
+        let child = program
+            .command()?
             .stdin(OwnedFd::from(workers_end))
             .stdout(printed.file().try_clone()?)
             .stderr(printed.file().try_clone()?)

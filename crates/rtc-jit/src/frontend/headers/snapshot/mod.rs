@@ -4,7 +4,7 @@ mod record;
 
 use std::{
     collections::BTreeMap,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
@@ -28,6 +28,8 @@ pub(crate) struct Snapshot<'a> {
     program: Mutex<CudaProgram>,
     toolkit: &'a Toolkit,
     cache: &'a FileCache,
+    /// The files that options name, which are no headers and are recorded elsewhere.
+    option_files: Vec<PathBuf>,
     state: Mutex<State>,
 }
 
@@ -75,8 +77,16 @@ impl<'a> Snapshot<'a> {
         program: &CudaProgram,
         toolkit: &'a Toolkit,
         cache: &'a FileCache,
+        option_files: Vec<PathBuf>,
     ) -> Self {
-        Self { roots, program: Mutex::new(program.clone()), toolkit, cache, state: Mutex::default() }
+        Self {
+            roots,
+            program: Mutex::new(program.clone()),
+            toolkit,
+            cache,
+            option_files,
+            state: Mutex::default(),
+        }
     }
 
     /// Goes on with a program that has the same roots, and has read the same files so far.
@@ -152,7 +162,7 @@ impl<'a> Snapshot<'a> {
             state.fault.get_or_insert(invalid(&path.to_string_lossy(), reason));
             None
         };
-        let file = match self.cache.read(path) {
+        let file = match self.cache.read(path, self.roots.is_in_toolkit(absolute)) {
             Ok(Some(file)) if memchr::memchr(0, &file.text).is_some() => {
                 return withhold(
                     "it holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark"
@@ -160,6 +170,8 @@ impl<'a> Snapshot<'a> {
                 );
             }
             Ok(file) => file?,
+            // A program that was started under another user often cannot enter its own working directory.
+            Err(_) if path.starts_with(self.roots.working_dir()) && !self.roots.is_current() => return None,
             Err(error) => return withhold(format!("cannot read this header: {error}")),
         };
         if state.size + file.text.len() > MAX_TREE_SIZE || state.files == MAX_TREE_FILES {
@@ -179,7 +191,7 @@ impl<'a> Snapshot<'a> {
     fn is_host_header(&self, absolute: &[u8]) -> bool {
         let is_shared = |root: &[u8]| root == b"/usr//include/";
         matches!(self.roots.locate(absolute)[..], [(root, name)]
-            if is_shared(&self.roots.list[root].absolute) && self.toolkit.header_package(&String::from_utf8_lossy(name)).is_none())
+            if is_shared(&self.roots.list[root].absolute) && self.toolkit.header_remedy(&String::from_utf8_lossy(name)).is_none())
     }
 }
 
@@ -201,7 +213,8 @@ impl Files for Snapshot<'_> {
             return standard;
         }
         let absolute = self.roots.absolute(sys::path_bytes(path));
-        if access == Access::Write || self.roots.is_folder(&absolute) {
+        let is_option_file = self.option_files.iter().any(|file| file == sys::path_from_bytes(&absolute));
+        if access == Access::Write || is_option_file || self.roots.is_folder(&absolute) {
             return Lookup::Disk(path.to_owned());
         }
         // The source may include itself, and what lies on disk under its name plays no part.

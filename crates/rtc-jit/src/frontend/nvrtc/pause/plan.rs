@@ -12,6 +12,7 @@ use crate::frontend::{
     Request, Task,
     headers::{Digest, digest_of, own_texts, uses_clock},
     nvrtc::repair,
+    option_files,
     threads::LentThreads,
 };
 
@@ -69,6 +70,7 @@ impl PausePlan {
         if source.len() > LARGEST_SOURCE
             || has_end_mark
             || options.is_timed()
+            || !option_files::named_by(request).is_empty()
             || own_texts(program, options).any(|text| uses_clock(text) || late::is_mentioned(text))
         {
             return None;
