@@ -18,6 +18,7 @@ libfuzzer_sys::fuzz_target!(init: write_seeds(), |bytes: &[u8]| match PARSER.as_
     "includes" => fuzzing::includes(bytes),
     "entry" => fuzzing::entry(bytes),
     "frame" => fuzzing::frame(bytes),
+    "record" => fuzzing::record(bytes),
     other => panic!("there is no parser {other}"),
 });
 

@@ -19,7 +19,7 @@ pub use project::{Project, SM80, assert_same, cuda, endless, stored_value};
 #[macro_export]
 macro_rules! assert_error {
     ($result:expr, $($part:expr),+ $(,)?) => {{
-        let Err(error) = $result else { panic!("`{}` succeeded", stringify!($result)) };
+        let Err(error) = ($result) else { panic!("`{}` succeeded", stringify!($result)) };
         let text = error.to_string();
         $(assert!(text.contains(&*$part.to_string()), "`{}` is not in:\n{text}", $part);)+
     }};

@@ -85,9 +85,15 @@ impl Project {
 
     /// Makes `name` a link to `target`, in place of whatever it was.
     pub fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
-        let path = self.write(&format!("{name}.new"), "").with_extension("");
-        let _ = (fs::remove_file(self.path(&format!("{name}.new"))), fs::remove_file(&path));
-        std::os::unix::fs::symlink(target, path).unwrap();
+        assert!(self.try_link(name, target), "links cannot be made here");
+    }
+
+    /// The same, and says whether this system allowed it.
+    pub fn try_link(&self, name: &str, target: impl AsRef<std::path::Path>) -> bool {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let _ = fs::remove_file(&path);
+        std::os::unix::fs::symlink(target, path).is_ok()
     }
 
     /// Settings that use its toolkit and its cache.

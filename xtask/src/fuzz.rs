@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::setup::{self, cargo, run as execute};
 
-const PARSERS: [&str; 6] = ["log", "ptx", "cubin", "includes", "entry", "frame"];
+const PARSERS: [&str; 7] = ["log", "ptx", "cubin", "includes", "entry", "frame", "record"];
 /// libFuzzer's instrumentation, which the stable compiler has.
 const FLAGS: &str = "--cfg fuzzing -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \

@@ -13,7 +13,8 @@ use crate::{
     setup::{self, cargo, cargo_with_archive, run as execute},
 };
 
-const EXAMPLES: [&str; 6] = ["demo", "saxpy", "generic", "autotune", "expression", "reload"];
+const EXAMPLES: [&str; 8] =
+    ["demo", "background", "tma", "saxpy", "generic", "autotune", "expression", "reload"];
 
 /// Runs a build and returns the executables that it made.
 fn executables(mut build: Command) -> Result<Vec<(String, PathBuf)>> {

@@ -22,7 +22,7 @@ test)
     ;;
 sanitize)
     # Several tests provoke errors from the driver on purpose.
-    compute-sanitizer --report-api-errors no --error-exitcode 1 "$here/gpu" "$@"
+    compute-sanitizer --report-api-errors no --error-exitcode 1 "$here/gpu" --skip a_sanitizer_names "$@"
     ;;
 bench)
     "$here/bench" "$@"

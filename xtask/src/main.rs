@@ -46,7 +46,7 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Fuzz rtc's own parsers: log, ptx, cubin, includes, entry and frame
+    /// Fuzz rtc's own parsers: log, ptx, cubin, includes, entry, frame and record
     Fuzz {
         /// The time for each
         #[arg(long, default_value_t = 600)]

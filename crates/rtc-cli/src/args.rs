@@ -1,15 +1,21 @@
 //! The command line.
 
-use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{
+    num::NonZeroUsize,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{
     Args, Parser, Subcommand,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use rtc_jit::{
-    Arch, Config, Version,
+    Arch, Config, Engine, Version,
     files::{Emit, Recipe},
 };
+
+use crate::output::is_standard_stream;
 
 /// Compiles, links and inspects CUDA device code.
 #[derive(Parser)]
@@ -22,7 +28,8 @@ Exit status: 0 done, 1 an input was rejected, 2 wrong usage, 3 the environment l
 Environment:
   RTC_TOOLKIT     the toolkit's folder, which wins over every search
   RTC_CACHE_DIR   the cache's folder (default: ~/.cache/rtc)
-  RTC_CACHE_SIZE  the cache's limit (default: 4G)"
+  RTC_CACHE_SIZE  the cache's limit (default: 4G)
+  RTC_RECORD      a file to add each job to, for `rtc cache warm`"
 )]
 pub(crate) struct Cli {
     #[command(subcommand)]
@@ -76,7 +83,8 @@ Examples:
 Examples:
   rtc cache stats
   RTC_CACHE_SIZE=500M rtc cache prune
-  rtc cache export kernels.rtc")]
+  rtc cache export kernels.rtc
+  RTC_RECORD=kernels.jobs ./train && rtc cache warm kernels.jobs --arch sm_90")]
     Cache {
         #[command(subcommand)]
         command: CacheCommand,
@@ -157,9 +165,22 @@ pub(crate) struct PreprocessorArgs {
     /// Compile .cu files with the toolkit's nvcc, which takes host code too. Options after -- are then nvcc's
     #[arg(long)]
     pub(crate) nvcc: bool,
+    /// Read nothing outside the input's folder, the -I folders and the toolkit's headers
+    #[arg(long, conflicts_with = "nvcc")]
+    confine: bool,
 }
 
 impl PreprocessorArgs {
+    /// The engine that compiles `input`.
+    pub(crate) fn engine_for(&self, input: &Path, engine: &Engine) -> rtc_jit::Result<Engine> {
+        if !self.confine {
+            return Ok(engine.clone());
+        }
+        let own_folder = input.parent().filter(|_| !is_standard_stream(input)).map(|folder| folder.join("."));
+        engine
+            .confined_to(self.include_dirs.iter().cloned().chain(own_folder).filter(|folder| folder.is_dir()))
+    }
+
     pub(crate) fn recipe(&self) -> Recipe {
         let define = |text: &String| {
             let (name, value) = text.split_once('=').unwrap_or((text, "1"));
@@ -243,5 +264,13 @@ pub(crate) enum CacheCommand {
     Import {
         /// The bundle, or - for standard input
         file: PathBuf,
+    },
+    /// Compile the jobs of a record into the cache
+    Warm {
+        /// The file that RTC_RECORD named
+        file: PathBuf,
+        /// The target (default: the GPU present or, without one, those that were recorded)
+        #[arg(long)]
+        arch: Option<Arch>,
     },
 }

@@ -3,7 +3,12 @@
 use std::{fs::File, io, path::Path};
 
 use indicatif::HumanBytes;
-use rtc_jit::cache::{DiskCache, Usage};
+use rtc_driver::Target;
+use rtc_jit::{
+    Arch, Config, Features,
+    cache::{DiskCache, Usage},
+    core::diagnostics::{Diagnostic, Severity},
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -68,6 +73,7 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
             let Some(usage) = progress::during("Exporting", export)? else { return Ok(status) };
             changed("Exported", usage)
         }
+        CacheCommand::Warm { file, arch } => warm(&file, arch)?,
         CacheCommand::Import { file } => {
             changed("Imported", progress::during("Importing", || import(&cache, &file))?)
         }
@@ -78,6 +84,36 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
         _ => output::to_stdout(format!("{text}\n").as_bytes())?,
     }
     Ok(status)
+}
+
+/// A job that fails is told and is no error, since a record holds a program's failures and can be out of date.
+fn warm(file: &Path, arch: Option<Arch>) -> Result<(String, Value)> {
+    file.metadata()
+        .map_err(|error| Problem::new(Status::Rejected, format!("{}: {error}", file.display())))?;
+    let (config, arch) =
+        match arch.map_or_else(|| Target::for_device(0, Features::Portable).map(Some), |_| Ok(None)) {
+            Ok(Some(target)) => (Config::default().toolkit(target.toolkit), Some(target.arch)),
+            Ok(None) | Err(rtc_driver::Error::NoDriver(_)) => (Config::default(), arch),
+            Err(error) => return Err(Problem::environment(error)),
+        };
+    let warming = config.build()?.warm(file, arch)?;
+    let bar = progress::bar("Compiling", warming.len());
+    let [mut compiled, mut cached, mut failed] = [0; 3];
+    for (name, result) in warming {
+        bar.inc(1);
+        match result {
+            Ok(output) if output.is_cached() => cached += 1,
+            Ok(_) => compiled += 1,
+            Err(error) => {
+                failed += 1;
+                let summary =
+                    error.failure().map_or_else(|| format!("{name}: {error}"), |failure| failure.summary());
+                bar.suspend(|| output::show(&[Diagnostic::new(Severity::Warning, summary)]));
+            }
+        }
+    }
+    let text = format!("{compiled} compiled, {cached} cached already, {failed} failed");
+    Ok((text, json!({ "compiled": compiled, "cached": cached, "failed": failed })))
 }
 
 fn unusable(cache: &DiskCache, error: io::Error) -> Problem {

@@ -93,6 +93,7 @@ fn compile(
     paths: &[PathBuf],
 ) -> Result<Written> {
     let (name, bytes) = output::read_input(file, &args.stdin_name)?;
+    let engine = &args.preprocessor.engine_for(file, engine)?;
     let recipe = Recipe {
         emit: args.emit,
         kernels: args.kernels.clone(),

@@ -36,6 +36,7 @@ fn link(args: &LinkArgs) -> Result<Written> {
     let cuda_to_lto_ir = Recipe { raw_options: for_nvcc, ..to_lto_ir.clone() };
     let prepare = |_, file: &Path| -> Result<Compiled> {
         let (name, bytes) = output::read_input(file, "standard input")?;
+        let engine = args.preprocessor.engine_for(file, &engine)?;
         Ok(match Source::new(&name, &bytes, &[]) {
             Ok(source @ Source::Cuda(_)) => cuda_to_lto_ir.build(&engine, &source, &archs)?.remove(0),
             Ok(source @ Source::Nvvm(_)) => to_lto_ir.build(&engine, &source, &archs)?.remove(0),
@@ -48,7 +49,8 @@ fn link(args: &LinkArgs) -> Result<Written> {
         inputs = inputs.artifact(Artifact::from_file(engine.toolkit().path(Component::Cudadevrt)?)?);
     }
     let options = LinkOptions::new(archs[0]).raw(for_linker);
-    let compiled = engine.compile(Job::link(inputs, options))?.after(&parts);
+    let linker = args.preprocessor.engine_for(Path::new("-"), &engine)?;
+    let compiled = linker.compile(Job::link(inputs, options))?.after(&parts);
     let artifact = compiled
         .artifacts()
         .first()

@@ -99,7 +99,8 @@ impl Arch {
         format!("{}{suffix}", self.number)
     }
 
-    fn suffix_exists(self) -> bool {
+    /// Whether there is such a suffix for its number: `a` from 90, and `f` from 100.
+    pub fn exists(self) -> bool {
         match self.features {
             Features::Portable => true,
             Features::Family => self.number >= 100,
@@ -131,7 +132,7 @@ impl FromStr for Arch {
             };
             let number =
                 digits.parse().ok().filter(|n: &u32| (10..1000).contains(n) && n.to_string() == digits)?;
-            Some(Self { number, features, is_virtual: kind == "compute" }).filter(|arch| arch.suffix_exists())
+            Some(Self { number, features, is_virtual: kind == "compute" }).filter(|arch| arch.exists())
         };
         let expected = "an architecture such as sm_80, sm_90a, sm_100f or compute_90";
         parse().ok_or_else(|| Error::InvalidOption(format!("`{text}` is not {expected}")))

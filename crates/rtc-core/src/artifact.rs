@@ -140,6 +140,13 @@ impl Artifact {
         Ok(needed)
     }
 
+    /// The same artifact with other bytes of its kind.
+    #[doc(hidden)]
+    pub fn with_bytes(&self, bytes: Vec<u8>) -> Result<Self> {
+        let Self { kind, name, arch, producer, .. } = self.clone();
+        Unchecked { kind, name, arch, producer, bytes: bytes.into() }.try_into()
+    }
+
     /// Replaces text in the note in which a cubin records the assembler's options, for reproducible bytes.
     /// Nothing happens to any other artifact, or if the two texts differ in length.
     #[doc(hidden)]

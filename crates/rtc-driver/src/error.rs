@@ -14,7 +14,7 @@ pub enum Error {
     /// The compiler rejected the program, the toolkit is absent, an image is damaged or a name is unknown.
     #[error(transparent)]
     Core(#[from] rtc_core::Error),
-    /// The compile crashed, timed out or found no worker. It holds an `rtc_jit::Error`.
+    /// The compile crashed, timed out or found no worker. The method `engine` tells which.
     #[error(transparent)]
     Engine(Arc<dyn std::error::Error + Send + Sync>),
     /// There is no usable NVIDIA driver.
@@ -70,6 +70,12 @@ impl Error {
     /// The compiler's log and status, if the compiler rejected the program.
     pub fn failure(&self) -> Option<&rtc_core::Failure> {
         if let Self::Core(error) = self { error.failure() } else { None }
+    }
+
+    /// The engine's own error, such as `TimedOut` or `Crashed`, if it is one.
+    #[cfg(feature = "jit")]
+    pub fn engine(&self) -> Option<&rtc_jit::Error> {
+        if let Self::Engine(error) = self { error.downcast_ref() } else { None }
     }
 
     pub(crate) fn driver(call: &'static str, code: u32) -> Self {

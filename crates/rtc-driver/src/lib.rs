@@ -58,7 +58,7 @@ pub use module::Module;
 use rtc_core::lock;
 pub use rtc_core::{self as core, Arch, CudaProgram, Features, Log, NvrtcOptions, Output, Template};
 #[cfg(feature = "jit")]
-pub use rtc_jit::{self as engine, Family};
+pub use rtc_jit::{self as engine, Family, Pending};
 pub use system::{Gpu, System, context};
 pub use target::Target;
 pub use tensor_map::{Swizzle, Tensor, TensorElement, TensorLayout, TensorMap};

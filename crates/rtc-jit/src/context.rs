@@ -12,10 +12,11 @@ use std::{
 use rtc_core::{Toolkit, hooks::Cancel, toolkit::Component};
 
 use crate::{
-    Compiled, Config, Error, Job, Result, Stats,
+    Config, Error, Job, Result, Stats,
     cache::{Cache, DiskCache, Tier},
     frontend::{Setup, Toolchain},
     lock,
+    record::Recorder,
     schedule::{Executor, JobId, Permits, Scheduler},
     sys,
     worker::{Launcher, Workers},
@@ -27,6 +28,9 @@ pub(crate) struct Context {
     config: Config,
     pub(crate) toolchain: Toolchain,
     pub(crate) cache: Option<Cache>,
+    /// It keeps copies of sources even while the cache is off.
+    pub(crate) disk: Option<DiskCache>,
+    pub(crate) recorder: Option<Recorder>,
     pub(crate) permits: Permits,
     pub(crate) shutdown: Cancel,
     /// The jobs that have been handed in and have no result yet.
@@ -59,7 +63,9 @@ impl Context {
         };
         Ok(Self {
             toolchain: Toolchain::new(toolkit, may_use_linked_assembler, disk.as_ref().map(DiskCache::dir))?,
-            cache: config.cache.then(|| Cache::new(disk, config.shared_cache.clone())).transpose()?,
+            cache: config.cache.then(|| Cache::new(disk.clone(), config.shared_cache.clone())).transpose()?,
+            disk,
+            recorder: Recorder::locate(config.record.clone()),
             permits: Permits::new(config.jobserver.clone()),
             shutdown: Cancel::new(),
             unfinished: Arc::default(),
@@ -164,13 +170,12 @@ impl Context {
         lock(&self.stats).compiles += 1;
     }
 
-    pub(crate) fn count_hit(&self, tier: Tier, hit: Compiled) -> Compiled {
+    pub(crate) fn count_hit(&self, tier: Tier) {
         let mut stats = lock(&self.stats);
         match tier {
             Tier::Memory => stats.memory_hits += 1,
             Tier::Disk => stats.disk_hits += 1,
             Tier::Shared => stats.shared_hits += 1,
         }
-        hit
     }
 }

@@ -68,6 +68,10 @@ impl Error {
         }
     }
 
+    pub(crate) fn panicked() -> Self {
+        Self::Worker("the thread that ran this job panicked".to_owned())
+    }
+
     pub(crate) fn cancelled() -> Self {
         rtc_core::Error::Cancelled.into()
     }

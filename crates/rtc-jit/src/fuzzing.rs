@@ -28,6 +28,14 @@ pub fn entry(body: &[u8]) {
     entry.contents.artifacts.iter().for_each(|artifact| drop(artifact.inspect()));
 }
 
+/// The frames of a record, and the body of one whose checksum is right.
+pub fn record(bytes: &[u8]) {
+    let _ = crate::record::format::tasks(&[b"RTCRECRD\x01\0\0\0", bytes].concat());
+    if let Ok(task) = postcard::from_bytes::<crate::frontend::Task>(bytes) {
+        let _ = (task.name(), task.estimated_cost(), task.retarget(|arch| arch));
+    }
+}
+
 /// Each message between the engine and a worker.
 pub fn frame(bytes: &[u8]) {
     use postcard::from_bytes;

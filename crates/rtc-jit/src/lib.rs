@@ -29,11 +29,12 @@ mod on_demand;
 #[doc(hidden)]
 pub mod parallel;
 mod pipeline;
+mod record;
 mod schedule;
 mod sys;
 mod worker;
 
-pub use api::{Compiled, Config, CudaOptions, Engine, Family, Isolation, Job, Pending, Stats};
+pub use api::{Compiled, Config, CudaOptions, Engine, Family, Isolation, Job, Pending, Stats, Warming};
 pub use error::{Error, Result};
 pub use frontend::Assembler;
 pub use on_demand::OnDemand;

@@ -8,14 +8,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rtc_core::hooks::Cancel;
+use rtc_core::{CudaProgram, compilation_output::Contents, hooks::Cancel};
 
 use crate::{
     Compiled, Error, Job, Result,
     cache::{Claim, Entry, Key, Rival},
     context::Context,
-    frontend::{Output, Request, Task, headers::IncludeRoots, nvrtc::pause::PausePlan},
+    frontend::{
+        Confinement, Output, Request, SourceCopies, Task, ToolVersions, headers::IncludeRoots,
+        nvrtc::pause::PausePlan,
+    },
     schedule::{Core, JobId, Priority, Scheduled, Shares},
+    sys,
     worker::{Suspension, Watch},
 };
 
@@ -38,7 +42,12 @@ pub(crate) struct PreparedJob {
 }
 
 /// Checks a job and fixes what its relative paths mean. It runs on the caller's thread.
-pub(crate) fn prepare(engine: &Context, job: Job, cancel: Cancel) -> Result<Arc<PreparedJob>> {
+pub(crate) fn prepare(
+    engine: &Context,
+    job: Job,
+    cancel: Cancel,
+    confinement: Option<Arc<Confinement>>,
+) -> Result<Arc<PreparedJob>> {
     job.task.check_size()?;
     let roots = match &*job.task {
         Task::Cuda { program, options } => {
@@ -51,17 +60,24 @@ pub(crate) fn prepare(engine: &Context, job: Job, cancel: Cancel) -> Result<Arc<
         )?,
         _ => IncludeRoots::of_name(&job.name()),
     };
-    let versions = engine.toolchain.versions(&job.task)?;
+    let mut request = Request {
+        task: job.task.clone(),
+        roots: Arc::new(roots),
+        versions: ToolVersions::default(),
+        confinement,
+        copies: None,
+        threads: 1,
+        scratch: None,
+    };
+    if let Some(confinement) = &request.confinement {
+        confinement.check(&request)?;
+    }
+    request.versions = engine.toolchain.versions(&job.task)?;
+    request.copies = keep_sources(engine, &request);
     engine.unfinished.fetch_add(1, Ordering::Relaxed);
     Ok(Arc::new(PreparedJob {
         id: engine.next_id(),
-        request: Request {
-            task: job.task.clone(),
-            roots: Arc::new(roots),
-            versions,
-            threads: 1,
-            scratch: None,
-        },
+        request,
         job,
         is_awaited: AtomicBool::new(false),
         cancel,
@@ -71,15 +87,50 @@ pub(crate) fn prepare(engine: &Context, job: Job, cancel: Cancel) -> Result<Arc<
     }))
 }
 
+/// Writes copies of the texts that a job with line information has in memory only.
+fn keep_sources(engine: &Context, request: &Request) -> Option<SourceCopies> {
+    let program = request.task.program_with_line_tables()?;
+    let is_file = |path: &[u8]| {
+        let path = sys::path_from_bytes(path);
+        path.is_file() && CudaProgram::from_file(path).is_ok_and(|file| file.source() == program.source())
+    };
+    let is_confined = |path: &[u8]| {
+        let real = sys::path_from_bytes(path).canonicalize();
+        request.confinement.as_ref().is_some_and(|folders| !real.is_ok_and(|real| folders.holds(&real)))
+    };
+    let path = request.roots.absolute(program.name().as_bytes());
+    let is_in_memory = is_confined(&path) || !is_file(&path);
+    if !is_in_memory && program.headers().next().is_none() {
+        return None;
+    }
+    let disk = engine.disk.as_ref()?;
+    let copies = SourceCopies::new(
+        String::from_utf8(sys::path_bytes(&disk.sources_dir()).to_vec()).ok()?,
+        is_in_memory,
+    )?;
+    let kept = copies.files(program).try_for_each(|(_, path, text)| disk.keep_source(path.as_ref(), text));
+    if let Err(error) = kept {
+        tracing::warn!(
+            "the cache cannot be written ({error}), so line information names files that do not exist"
+        );
+        return None;
+    }
+    Some(copies)
+}
+
 /// Takes a prepared job to its result.
 pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compiled> {
-    let Request { task, roots, versions, .. } = &job.request;
-    let cache = engine.cache.as_ref().map(|cache| (cache, Key::new(task, versions)));
+    let Request { task, roots, .. } = &job.request;
+    let cache = engine.cache.as_ref().map(|cache| (cache, Key::new(&job.request)));
+    let hit = |(entry, tier)| {
+        engine.count_hit(tier);
+        job.result(entry, true, engine)
+    };
 
     // Look up. A hit needs no core, so it never waits for a compile.
     if let Some((cache, key)) = &cache {
         match cache.find(key, roots).or_else(|reason| cache.find_shared(key, roots).ok_or(reason)) {
-            Ok((entry, tier)) => return Ok(engine.count_hit(tier, job.compiled(entry, true))),
+            Ok(found) => return hit(found),
             Err(reason) => tracing::debug!(program = task.name(), %key, reason, "cache miss"),
         }
     }
@@ -107,8 +158,8 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
             engine.executor().sleep(CLAIM_RETRY_INTERVAL).await;
         }
         // Whoever had the key before may have stored the result.
-        if let Ok((entry, tier)) = cache.find(key, roots) {
-            return Ok(engine.count_hit(tier, job.compiled(entry, true)));
+        if let Ok(found) = cache.find(key, roots) {
+            return hit(found);
         }
         if let Some(claimed) = claimed {
             break claimed;
@@ -116,16 +167,20 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
     };
 
     // Compile.
-    let compiled = compile(engine, &job, plan, &core, claim.as_ref());
-    let mut output = compiled.map_err(|error| engine.toolchain.blame_mixed_releases(error))?;
+    let output = compile(engine, &job, plan, &core, claim.as_ref())?;
 
     // Store.
-    output.contents.log = roots.abstract_log(&output.contents.log);
-    let entry = Entry { dependencies: Arc::new(output.dependencies), contents: Arc::new(output.contents) };
+    let (mut contents, rejection) = match output.verdict {
+        Ok(contents) => (contents, None),
+        Err(failure) => (Contents::default(), Some(Arc::from(failure))),
+    };
+    contents.log = roots.abstract_log(&contents.log);
+    let entry =
+        Entry { dependencies: Arc::new(output.dependencies), contents: Arc::new(contents), rejection };
     if let Some((cache, key)) = cache.filter(|_| output.is_cacheable) {
         cache.put(&key, &entry);
     }
-    Ok(job.compiled(entry, false))
+    job.result(entry, false, engine)
 }
 
 fn compile(
@@ -163,13 +218,26 @@ fn compile(
 }
 
 impl PreparedJob {
-    /// Notes that a caller is blocked on it, and says whether that is news.
-    pub(crate) fn mark_awaited(&self) -> bool {
-        !self.is_awaited.swap(true, Ordering::Relaxed)
+    /// Notes that a caller is blocked on it, before it is run.
+    pub(crate) fn mark_awaited(&self) {
+        self.is_awaited.store(true, Ordering::Relaxed);
     }
 
-    fn compiled(&self, entry: Entry, is_cached: bool) -> Compiled {
-        Compiled::from_entry(entry, is_cached, &self.job.name(), &self.request.roots)
+    /// The same for a job that may be queued already.
+    pub(crate) fn move_up(&self, engine: &Context) {
+        if !self.is_awaited.swap(true, Ordering::Relaxed) {
+            engine.scheduler().reconsider(self);
+        }
+    }
+
+    fn result(&self, entry: Entry, is_cached: bool, engine: &Context) -> Result<Compiled> {
+        let Some(failure) = entry.rejection else {
+            return Ok(Compiled::from_entry(entry, is_cached, &self.job.name(), &self.request.roots));
+        };
+        let mut failure = Arc::unwrap_or_clone(failure);
+        // Wheels of several releases fail with errors that say nothing of the cause.
+        failure.hints.extend(engine.toolchain.toolkit.mixed_releases());
+        Err(rtc_core::Error::from(failure).into())
     }
 }
 

@@ -1,6 +1,8 @@
 //! rtc-jit and rtc-build, against the real libraries.
 
+mod background;
 mod build;
+mod confinement;
 mod differential;
 mod headers;
 mod hosts;
@@ -13,8 +15,11 @@ mod on_demand;
 mod paused;
 mod priorities;
 mod probes;
+mod records;
+mod rejections;
 #[cfg(feature = "shared-cache")]
 mod shared;
+mod source_copies;
 mod staleness;
 mod storage;
 
@@ -22,6 +27,11 @@ fn main() -> std::process::ExitCode {
     let mut suite = rtc_tests::Suite::default();
     for register in [
         build::register,
+        source_copies::register,
+        rejections::register,
+        records::register,
+        confinement::register,
+        background::register,
         differential::register,
         headers::register,
         hosts::register,

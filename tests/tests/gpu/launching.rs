@@ -1,6 +1,6 @@
 //! Grids, streams and graphs.
 
-use cudarc::driver::sys::{CUgraphInstantiate_flags, CUmemAttach_flags, CUstreamCaptureMode};
+use cudarc::driver::sys::CUmemAttach_flags;
 use rtc_driver::{DynArg, DynKernel, Family, Features, Grid, In, InOut, Jit, Kernel, System};
 use rtc_tests::{Need, Suite, assert_error};
 use serial_test::file_serial;
@@ -14,13 +14,12 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[Need::Gpu], a_bad_grid_is_refused_with_its_limit);
     suite.test(&[Need::Gpu], large_shared_memory_and_a_cooperative_grid);
     suite.test(&[Need::Gpu, is_hopper()], clusters_and_wgmma_on_sm_90a);
-    suite.test(&[Need::Gpu], launches_are_captured_into_a_graph);
 }
 
-type Add = Kernel<(In<u32>, InOut<u32>, usize)>;
+pub(crate) type Add = Kernel<(In<u32>, InOut<u32>, usize)>;
 
 /// `y += x`, after a delay of `cycles`.
-fn add(jit: &Jit, cycles: u32) -> rtc_driver::Result<Add> {
+pub(crate) fn add(jit: &Jit, cycles: u32) -> rtc_driver::Result<Add> {
     let source = "__global__ void add(const unsigned* x, unsigned* y, size_t n) {
         for (long long start = clock64(); clock64() - start < CYCLES;) {}
         size_t i = blockIdx.x * size_t(blockDim.x) + threadIdx.x;
@@ -29,7 +28,7 @@ fn add(jit: &Jit, cycles: u32) -> rtc_driver::Result<Add> {
     jit.program_with(source, jit.options().define("CYCLES", cycles))?.kernel("add")
 }
 
-fn is_hopper() -> Need {
+pub(crate) fn is_hopper() -> Need {
     Need::Other(
         "hopper",
         System::query().is_ok_and(|system| system.gpus.first().is_some_and(|gpu| gpu.capability == 90)),
@@ -182,23 +181,4 @@ fn clusters_and_wgmma_on_sm_90a() {
     assert_eq!([grid, Grid::for_len(32 * 128)].map(|grid| run("fours", grid).unwrap()[0]), [32, 32]);
     assert_error!(run("any", grid.cluster(3)), "not a multiple of the cluster");
     assert_error!(run("pairs", grid.cluster(4)), "requires clusters of [2, 1, 1]");
-}
-
-#[file_serial]
-fn launches_are_captured_into_a_graph() {
-    let (jit, stream) = set_up();
-    let kernel = add(&jit, 0).unwrap();
-    let (x, mut y) = (stream.clone_htod(&[1, 2, 3]).unwrap(), stream.alloc_zeros(3).unwrap());
-    assert!(jit.context().is_managing_stream_synchronization());
-    // SAFETY: both buffers have three elements.
-    let mut launch = || unsafe { kernel.launch(&stream, Grid::for_len(3), (&x, &mut y, 3)) }.unwrap();
-    stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
-    (0..2).for_each(|_| launch());
-    let graph = stream
-        .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)
-        .unwrap()
-        .unwrap();
-    (0..3).for_each(|_| graph.launch().unwrap());
-    launch();
-    assert_eq!(stream.clone_dtoh(&y).unwrap(), [7, 14, 21]);
 }

@@ -1,5 +1,8 @@
 //! rtc-driver on a real GPU, with results checked against the CPU. `cargo xtask gpu-pack` bundles it.
 
+mod attributes;
+mod background;
+mod graphs;
 mod host_code;
 mod kernels;
 mod launching;
@@ -71,6 +74,9 @@ fn assert_close(found: &[f32], expected: impl IntoIterator<Item = f32>, toleranc
 fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
     for register in [
+        attributes::register,
+        background::register,
+        graphs::register,
         host_code::register,
         kernels::register,
         launching::register,

@@ -11,6 +11,8 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, the_cache_is_counted_checked_moved_and_cleared);
     suite.on(Suite::ONE, doctor_toolkits_and_completions);
     suite.on(Suite::ONE, the_program_serves_as_anothers_worker);
+    suite.on(Suite::ONE, a_record_warms_a_new_cache);
+    suite.on(Suite::ONE, each_input_is_confined_to_its_own_folder);
     suite.on(Suite::ONE, settings_without_effect_are_told_once);
     suite.on_with(Suite::ONE, &[Need::Program("valgrind")], workers_start_under_valgrind);
 }
@@ -119,4 +121,29 @@ fn workers_start_under_valgrind(toolkit: &Toolkit) {
     let shell = Shell::new(toolkit);
     shell.0.write("k.cu", "__global__ void k() {}");
     shell.text("valgrind -q --tool=none \"$RTC\" compile k.cu --arch sm_80 && test -s k.cubin");
+}
+
+fn a_record_warms_a_new_cache(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("k.cu", "__global__ void k() {}");
+    shell.0.write("bad.cu", "wrong");
+    shell.expect("RTC_RECORD=jobs rtc compile k.cu bad.cu --arch sm_80 --no-cache", 1, &["bad.cu"]);
+    let warm = || shell.json("rtc cache warm jobs --arch sm_90 --json", 0).remove(0);
+    assert_eq!(warm(), json!({ "compiled": 1, "cached": 0, "failed": 1 }));
+    assert_eq!(warm()["cached"], 1);
+    assert_eq!(shell.json("rtc compile k.cu --arch sm_90 --json", 0)[0]["cached"], true);
+    shell.expect("rtc cache warm k.cu", 1, &["not a record"]);
+    shell.expect("rtc cache warm absent", 1, &["absent"]);
+}
+
+fn each_input_is_confined_to_its_own_folder(toolkit: &Toolkit) {
+    let shell = Shell::new(toolkit);
+    shell.0.write("a/own.h", "__global__ void k() {}");
+    shell.0.write("a/one.cu", "#include \"own.h\"");
+    shell.0.write("b/two.cu", "#include \"../a/own.h\"");
+    let results = shell.json("rtc compile a/one.cu b/two.cu --confine --arch sm_80 --json", 1);
+    assert_eq!([&results[0]["ok"], &results[1]["ok"]], [true, false]);
+    shell.expect("rtc link b/two.cu --confine --arch sm_80 -o k.cubin", 1, &["this engine is confined"]);
+    shell.text("rtc compile b/two.cu -I a --confine --arch sm_80");
+    shell.expect("rtc compile a/one.cu --confine --nvcc --arch sm_80", 2, &["--nvcc"]);
 }

@@ -292,7 +292,7 @@ impl NvrtcOptions {
 
     /// Whether the code records the files and lines of its source, for a debugger or a profiler.
     pub fn has_line_tables(&self) -> bool {
-        self.get("--device-debug").is_some() || self.get("--generate-line-info").is_some()
+        self.flags().iter().any(Flag::asks_for_line_tables)
     }
 
     /// Whether the output holds PTX, and no intermediate form in its place or beside it.

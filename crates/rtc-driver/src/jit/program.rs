@@ -4,7 +4,7 @@ use std::{ops::Deref, sync::Arc};
 
 use cudarc::driver::CudaContext;
 use rtc_core::{CudaProgram, NvrtcOptions};
-use rtc_jit::{Compiled, Job};
+use rtc_jit::Compiled;
 
 use crate::{Jit, Module, Result};
 
@@ -21,17 +21,14 @@ pub struct Program {
 }
 
 impl Program {
-    pub(super) fn new(jit: &Jit, source: CudaProgram, options: NvrtcOptions) -> Result<Self> {
-        let compiled = jit.engine.compile(Job::cuda(source.clone(), options.clone()))?;
+    pub(super) fn load(
+        jit: Jit,
+        source: CudaProgram,
+        options: NvrtcOptions,
+        compiled: Compiled,
+    ) -> Result<Self> {
         let module = Module::load(&jit.context, &compiled)?;
-        Ok(Self {
-            module,
-            has_own_target: options.arch() != jit.arch,
-            jit: jit.clone(),
-            source,
-            options,
-            compiled,
-        })
+        Ok(Self { module, has_own_target: options.arch() != jit.arch, jit, source, options, compiled })
     }
 
     /// The compiler's output, with its warnings.

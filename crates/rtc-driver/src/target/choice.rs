@@ -62,7 +62,7 @@ pub(super) fn choose(
         Features::Specific => (Arch::sm(gpu).with_features(features), v(12, 0)),
         Features::Family => (Arch::sm(gpu).with_features(features), v(12, 9)),
     };
-    if wanted.to_string().parse::<Arch>().is_err() {
+    if !wanted.exists() {
         return Err(Error::NoTarget(format!(
             "there is no target {wanted}: `a` needs a GPU from sm_90 and `f` one from sm_100"
         )));

@@ -19,18 +19,43 @@ pub struct Target {
     pub arch: Arch,
 }
 
+/// Which suffix a target is to have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Wanted {
+    Exactly(Features),
+    MostSpecific,
+}
+
 impl Target {
     /// Chooses among the toolkits that the search finds. No context is made.
     ///
     /// The first toolkit that makes a cubin for exactly this GPU wins. Next comes a cubin for an earlier GPU
     /// of the same generation, and last PTX, if the driver can read it. The error says what to change.
     pub fn for_device(ordinal: usize, features: Features) -> Result<Self> {
-        Self::choose(&Device::at(ordinal)?, None, features)
+        Self::choose(&Device::at(ordinal)?, None, Wanted::Exactly(features))
     }
 
-    /// `only` stands in for the search.
-    pub(crate) fn choose(device: &Device, only: Option<&Toolkit>, features: Features) -> Result<Self> {
-        let (gpu, driver) = (device.capability, driver_version()?);
+    /// The same with the most specific suffix that the GPU and a toolkit have, or with none.
+    pub fn most_specific(ordinal: usize) -> Result<Self> {
+        Self::choose(&Device::at(ordinal)?, None, Wanted::MostSpecific)
+    }
+
+    /// `only` takes the place of the search.
+    pub(crate) fn choose(device: &Device, only: Option<&Toolkit>, wanted: Wanted) -> Result<Self> {
+        let with = |features| Self::with_features(device.capability, only, features);
+        match wanted {
+            Wanted::Exactly(features) => with(features),
+            Wanted::MostSpecific => {
+                let suffixes = [Features::Specific, Features::Family].into_iter();
+                let mut possible =
+                    suffixes.filter(|suffix| Arch::sm(device.capability).with_features(*suffix).exists());
+                possible.find_map(|suffix| with(suffix).ok()).map_or_else(|| with(Features::Portable), Ok)
+            }
+        }
+    }
+
+    fn with_features(gpu: u32, only: Option<&Toolkit>, features: Features) -> Result<Self> {
+        let driver = driver_version()?;
         let among = |toolkits: &[Toolkit]| {
             let versions: Vec<_> = toolkits.iter().map(Toolkit::version).collect();
             choice::choose(gpu, driver, &versions, features)

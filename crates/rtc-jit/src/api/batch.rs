@@ -30,10 +30,7 @@ impl Batch {
                     let _ = sender.send((index, result.clone()));
                 }
             };
-            match job {
-                Ok(job) => engine.start(job, Lane::Bulk, done),
-                Err(error) => done(Err(error)),
-            }
+            engine.start(job, Lane::Bulk, done);
         }
         Self { results, cancel, _engine: engine.clone() }
     }

@@ -36,6 +36,8 @@ pub struct Config {
     pub(crate) cache_dir: Option<PathBuf>,
     pub(crate) cache_size: Option<u64>,
     pub(crate) shared_cache: Option<cache::SharedConfig>,
+    pub(crate) record: Option<PathBuf>,
+    pub(crate) confine: Option<Vec<PathBuf>>,
 }
 
 impl Default for Config {
@@ -53,6 +55,8 @@ impl Default for Config {
             cache_dir: None,
             cache_size: None,
             shared_cache: None,
+            record: None,
+            confine: None,
         }
     }
 }
@@ -121,6 +125,17 @@ impl Config {
     /// It needs the `shared-cache` feature.
     pub fn shared_cache(self, shared: cache::SharedConfig) -> Self {
         Self { shared_cache: Some(shared), ..self }
+    }
+
+    /// Adds each job that the engine is asked for to this file, instead of the one that `RTC_RECORD` names. See
+    /// [`Engine::warm`].
+    pub fn record(self, file: impl Into<PathBuf>) -> Self {
+        Self { record: Some(file.into()), ..self }
+    }
+
+    /// Makes an engine that is [confined](Engine::confined_to) to these folders from the start.
+    pub fn confine(self, folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self { confine: Some(folders.into_iter().map(Into::into).collect()), ..self }
     }
 
     /// The toolkit that [`toolkit`](Self::toolkit) chose, if any.

@@ -3,6 +3,7 @@
 use std::{
     fmt,
     panic::{AssertUnwindSafe, catch_unwind},
+    path::PathBuf,
     sync::Arc,
 };
 
@@ -10,11 +11,12 @@ use futures_lite::{FutureExt, future::block_on};
 use once_cell::sync::OnceCell;
 use rtc_core::{Toolkit, hooks::Cancel};
 
-use super::batch::Batch;
+use super::{batch::Batch, urgency::Urgency};
 use crate::{
-    Assembler, Compiled, Config, Error, Job, Pending, Result,
+    Assembler, Compiled, Config, Error, Job, Result,
     cache::Cache,
     context::Context,
+    frontend::Confinement,
     pipeline::{self, PreparedJob},
     schedule::{Lane, Scheduled},
 };
@@ -34,7 +36,10 @@ use crate::{
 /// # Ok::<(), rtc_jit::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Engine(Arc<Owner>);
+pub struct Engine {
+    owner: Arc<Owner>,
+    confinement: Option<Arc<Confinement>>,
+}
 
 /// Tells the users' handles from those of running jobs, which must not keep the engine alive.
 struct Owner {
@@ -102,25 +107,56 @@ impl Engine {
     }
 
     pub(super) fn with_config(config: Config) -> Result<Self> {
-        Ok(Self(Arc::new(Owner::new(config)?)))
+        let folders = config.confine.clone();
+        let engine = Self { owner: Arc::new(Owner::new(config)?), confinement: None };
+        match folders {
+            Some(folders) => engine.confined_to(folders),
+            None => Ok(engine),
+        }
+    }
+
+    /// A clone whose jobs can read nothing but these folders and the toolkit's headers, for a service that
+    /// compiles others' source. It shares this engine's workers and cache, so each client can have its own.
+    ///
+    /// To its jobs, no file outside exists, whatever path or link leads there. It refuses the nvcc front end, and
+    /// options that could name a file.
+    ///
+    /// # Errors
+    /// [`Error::Config`] if a folder does not exist, or lies outside those that this engine is confined to.
+    pub fn confined_to(&self, folders: impl IntoIterator<Item = impl Into<PathBuf>>) -> Result<Self> {
+        let confinement = Confinement::new(folders.into_iter().map(Into::into), self.confinement.as_deref())?;
+        Ok(Self { owner: self.owner.clone(), confinement: Some(Arc::new(confinement)) })
     }
 
     pub(super) fn context(&self) -> &Arc<Context> {
         // If the engine cannot be made anew, `prepare` reports that for every job.
-        self.0.in_this_process().unwrap_or(&self.0.context)
+        self.owner.in_this_process().unwrap_or(&self.owner.context)
     }
 
     pub(super) fn prepare(&self, job: Job, cancel: Cancel) -> Result<Arc<PreparedJob>> {
-        pipeline::prepare(self.0.in_this_process()?, job, cancel)
+        let task = job.task.clone();
+        let prepared = self.prepare_unrecorded(job, cancel)?;
+        if let Some(recorder) = &self.context().recorder {
+            recorder.note(&task);
+        }
+        Ok(prepared)
+    }
+
+    pub(super) fn prepare_unrecorded(&self, job: Job, cancel: Cancel) -> Result<Arc<PreparedJob>> {
+        pipeline::prepare(self.owner.in_this_process()?, job, cancel, self.confinement.clone())
     }
 
     /// Runs a job on one of the engine's threads, which then calls `done`.
     pub(super) fn start(
         &self,
-        job: Arc<PreparedJob>,
+        job: Result<Arc<PreparedJob>>,
         lane: Lane,
         done: impl FnOnce(Result<Compiled>) + Send + 'static,
     ) {
+        let job = match job {
+            Ok(job) => job,
+            Err(error) => return done(Err(error)),
+        };
         let context = self.context().clone();
         self.context().executor().spawn(lane, async move {
             let result = if job.is_cancelled() { Err(Error::cancelled()) } else { run(&context, job).await };
@@ -156,14 +192,13 @@ impl Engine {
     /// [`Error::Core`] if the compiler rejects the job or it is cancelled, and [`Error::Crashed`],
     /// [`Error::TimedOut`] or [`Error::OutOfMemory`] if its worker has to be given up. The engine stays usable.
     pub fn compile(&self, job: Job) -> Result<Compiled> {
-        let job = self.prepare(job, Cancel::new())?;
-        job.mark_awaited();
+        let urgency = Urgency::of_this_thread();
+        let job = self.prepare(if urgency.is_some() { job.background() } else { job }, Cancel::new())?;
+        match urgency {
+            Some(urgency) => urgency.follow(self.context(), &job),
+            None => job.mark_awaited(),
+        }
         block_on(run(self.context(), job))
-    }
-
-    /// Starts a job without blocking. It moves to the front once it is waited for.
-    pub fn submit(&self, job: Job) -> Pending {
-        Pending::start(self, job)
     }
 
     /// Compiles jobs in parallel and returns their results in the same order. One failure costs one result.
@@ -191,7 +226,7 @@ impl Engine {
 /// A `tracing` subscriber is the user's code. Should it or ours panic, the job must still end.
 async fn run(context: &Context, job: Arc<PreparedJob>) -> Result<Compiled> {
     let outcome = AssertUnwindSafe(pipeline::run(context, job)).catch_unwind().await;
-    outcome.unwrap_or_else(|_| Err(Error::Worker("the thread that ran this job panicked".to_owned())))
+    outcome.unwrap_or_else(|_| Err(Error::panicked()))
 }
 
 impl fmt::Debug for Engine {

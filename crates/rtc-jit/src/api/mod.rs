@@ -8,6 +8,8 @@ mod engine;
 mod family;
 mod job;
 mod pending;
+mod urgency;
+mod warming;
 
 pub use compiled::Compiled;
 pub use config::{Config, Isolation};
@@ -16,3 +18,4 @@ pub use engine::{Engine, Stats};
 pub use family::Family;
 pub use job::Job;
 pub use pending::Pending;
+pub use warming::Warming;

@@ -4,6 +4,7 @@
 //! v1/<first two digits>/<key>.<slot>   entries; a key has one slot for each state of its headers
 //! v1/tmp/entry-*                       entries being written
 //! v1/lock                              a locked range for each key being compiled; its content is the size
+//! sources/<digest>/<name>              copies of texts that were compiled from memory with line information
 //! ```
 
 use std::{
@@ -148,16 +149,20 @@ impl DiskCache {
         self.slots(key).min_by_key(last_use).map_or(Ok(()), |path| self.write(key, entry, &path))
     }
 
-    /// A reader sees the old entry or the whole new one. Nothing is synced: after a power cut, the checksum tells.
     fn write(&self, key: &Key, entry: &Entry, path: &Path) -> io::Result<()> {
-        let (bytes, temporary_dir) = (entry.encode(key), self.path("tmp"));
+        self.write_whole(path, &entry.encode(key))
+    }
+
+    /// A reader sees the old file or the whole new one. Nothing is synced: after a power cut, a checksum tells.
+    pub(super) fn write_whole(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let temporary_dir = self.path("tmp");
         let replaced = fs::metadata(path).map_or(0, |file| file.len());
         // Counted first, so that a writer who is killed leaves the count too high and not too low.
         let size = self.count(|size| (size + bytes.len() as u64).saturating_sub(replaced))?;
         let mut temporary =
             self.in_dir(&temporary_dir, || sys::temporary_file(&temporary_dir, TEMPORARY_PREFIX))?;
-        temporary.write_all(&bytes)?;
-        // The kernel's own time would be coarser than that of a hit, and could make this entry seem the older.
+        temporary.write_all(bytes)?;
+        // The kernel's own time would be coarser than that of a hit, and could make this file seem the older.
         temporary.as_file().set_modified(SystemTime::now())?;
         self.in_dir(path.parent().unwrap_or(path), || fs::rename(temporary.path(), path))?;
         temporary.disable_cleanup(true);

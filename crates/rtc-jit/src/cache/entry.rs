@@ -2,26 +2,34 @@
 
 use std::sync::Arc;
 
-use rtc_core::compilation_output::Contents;
+use rtc_core::{Failure, compilation_output::Contents};
 use serde::{Deserialize, Serialize};
 
 use super::Key;
 use crate::frontend::headers::Dependencies;
 
 const MAGIC: &[u8; 8] = b"RTCENTRY";
-const VERSION: u32 = 1;
+/// The version of an entry that holds a result, and of one in whose body a rejection follows empty contents.
+const RESULT: u32 = 1;
+const REJECTION: u32 = 2;
 
 /// A result and what it was made from. In its log, numbers stand for the job's folders.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Entry {
     pub(crate) dependencies: Arc<Dependencies>,
     pub(crate) contents: Arc<Contents>,
+    #[serde(skip)]
+    pub(crate) rejection: Option<Arc<Failure>>,
 }
 
 impl Entry {
     pub(super) fn encode(&self, key: &Key) -> Vec<u8> {
-        let body = postcard::to_stdvec(self).expect("plain data always serialises");
-        [&MAGIC[..], &VERSION.to_le_bytes(), &key.0, blake3::keyed_hash(&key.0, &body).as_bytes(), &body]
+        let (version, body) = match &self.rejection {
+            None => (RESULT, postcard::to_stdvec(self)),
+            Some(failure) => (REJECTION, postcard::to_stdvec(&(self, failure))),
+        };
+        let body = body.expect("plain data always serialises");
+        [&MAGIC[..], &version.to_le_bytes(), &key.0, blake3::keyed_hash(&key.0, &body).as_bytes(), &body]
             .concat()
     }
 
@@ -33,7 +41,8 @@ impl Entry {
             .ok_or("it is not a cache entry")?
             .split_first_chunk()
             .ok_or(CUT_SHORT)?;
-        if u32::from_le_bytes(*version) != VERSION {
+        let version = u32::from_le_bytes(*version);
+        if ![RESULT, REJECTION].contains(&version) {
             return Err("it is of an unknown version");
         }
         let (key, rest) = rest.split_first_chunk().ok_or(CUT_SHORT)?;
@@ -41,7 +50,15 @@ impl Entry {
         if blake3::keyed_hash(key, body) != *checksum {
             return Err("its checksum is wrong");
         }
-        Ok((Key(*key), postcard::from_bytes(body).map_err(|_| "its content is malformed")?))
+        const MALFORMED: &str = "its content is malformed";
+        let (mut entry, rest): (Self, _) = postcard::take_from_bytes(body).map_err(|_| MALFORMED)?;
+        // The checksum does not cover the version.
+        match (version, rest) {
+            (RESULT, []) => {}
+            (REJECTION, rest) => entry.rejection = Some(postcard::from_bytes(rest).map_err(|_| MALFORMED)?),
+            _ => return Err(MALFORMED),
+        }
+        Ok((Key(*key), entry))
     }
 
     pub(super) fn decode_for(key: &Key, bytes: &[u8]) -> Result<Self, &'static str> {
@@ -51,12 +68,13 @@ impl Entry {
 
     /// The same entry for another machine.
     pub(super) fn portable(&self) -> Self {
-        Self { dependencies: Arc::new(self.dependencies.portable()), contents: self.contents.clone() }
+        Self { dependencies: Arc::new(self.dependencies.portable()), ..self.clone() }
     }
 
     /// Roughly the bytes that it holds in memory.
     pub(super) fn size(&self) -> usize {
         let artifacts: usize = self.contents.artifacts.iter().map(|artifact| artifact.as_bytes().len()).sum();
-        artifacts + self.contents.log.len() + self.dependencies.size() + 512
+        let rejection = self.rejection.as_ref().map_or(0, |failure| failure.log.len());
+        artifacts + rejection + self.contents.log.len() + self.dependencies.size() + 512
     }
 }

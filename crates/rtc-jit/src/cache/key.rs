@@ -5,7 +5,7 @@ use std::fmt;
 use rtc_core::{CudaProgram, options::Flag};
 
 use crate::frontend::{
-    BUILD, Task, ToolVersions,
+    BUILD, Request, Task,
     headers::{Digest, digest_of},
 };
 
@@ -14,8 +14,8 @@ use crate::frontend::{
 pub(crate) struct Key(pub(super) Digest);
 
 impl Key {
-    pub(crate) fn new(task: &Task, versions: &ToolVersions) -> Self {
-        let task = match task {
+    pub(crate) fn new(request: &Request) -> Self {
+        let task = match &*request.task {
             Task::Cuda { program, options } => {
                 let without_folders = options.clone().retain(|flag| !is_folder(flag));
                 digest_of(&("cuda", program_digest(program, options.flags()), without_folders))
@@ -45,7 +45,7 @@ impl Key {
             Task::Link { inputs, options } => digest_of(&("link", inputs.without_folders(), options)),
             Task::Fatbin { inputs, options } => digest_of(&("fatbin", inputs.without_folders(), options)),
         };
-        Self(digest_of(&(BUILD, task, versions)))
+        Self(digest_of(&(BUILD, task, request.setting())))
     }
 
     pub(crate) fn digest(&self) -> Digest {

@@ -9,6 +9,7 @@ mod disk;
 mod entry;
 mod key;
 mod shared;
+mod sources;
 mod upkeep;
 
 use std::sync::Arc;

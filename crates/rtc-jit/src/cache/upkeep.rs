@@ -107,6 +107,19 @@ impl DiskCache {
         Ok(stored)
     }
 
+    /// The last use, the size and the path of each copy of a source.
+    fn scan_sources(&self) -> io::Result<Vec<(SystemTime, u64, PathBuf)>> {
+        let is_digest = |name: &str| name.len() == 32 && u128::from_str_radix(name, 16).is_ok();
+        let folders = ignore_absent(fs::read_dir(self.sources_dir()))?.into_iter().flatten().flatten();
+        let mut copies = Vec::new();
+        for folder in folders.filter(|folder| folder.file_name().to_str().is_some_and(is_digest)) {
+            for (_, path, file) in files_in(&folder.path())? {
+                copies.push((file.modified()?, file.len(), path));
+            }
+        }
+        Ok(copies)
+    }
+
     /// Makes the folder if need be, and fails if entries could not be stored in it.
     #[doc(hidden)]
     pub fn check_writable(&self) -> io::Result<()> {
@@ -164,15 +177,20 @@ impl DiskCache {
             }
         }
         let counted_before = self.count(|size| size)?.unwrap_or(0);
-        let mut stored = self.scan()?;
-        stored.sort_by_key(|entry| entry.last_use);
-        let total: u64 = stored.iter().map(|entry| entry.size).sum();
-        for entry in stored {
+        let entries = self.scan()?.into_iter().map(|entry| (entry.last_use, entry.size, entry.path));
+        let mut files: Vec<_> = entries.chain(self.scan_sources()?).collect();
+        files.sort();
+        let total: u64 = files.iter().map(|(_, size, _)| size).sum();
+        for (_, size, path) in files {
             if total - removed.bytes <= target && target > 0 {
                 break;
             }
-            ignore_absent(fs::remove_file(entry.path))?;
-            removed.add(entry.size);
+            ignore_absent(fs::remove_file(&path))?;
+            removed.bytes += size;
+            match path.parent().filter(|folder| folder.starts_with(self.sources_dir())) {
+                Some(folder) => drop(fs::remove_dir(folder)),
+                None => removed.entries += 1,
+            }
         }
         // What others wrote during the scan stays counted.
         self.count(|size| total - removed.bytes + size.saturating_sub(counted_before))?;

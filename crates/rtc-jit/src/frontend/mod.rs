@@ -1,10 +1,13 @@
 //! Runs one task through NVIDIA's compilers, in this process, which is normally a worker.
 
 mod assemble;
+mod confinement;
 pub(crate) mod headers;
 pub(crate) mod nvcc;
 pub(crate) mod nvrtc;
 mod option_files;
+mod rejection;
+mod source_copies;
 mod task;
 mod threads;
 mod toolchain;
@@ -14,11 +17,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+pub(crate) use confinement::Confinement;
 use rtc_core::{
-    FatbinPacker, Linker, Nvrtc, Nvvm, PtxProgram, Toolkit, compilation_output::Contents, hooks::Cancel,
-    toolkit::Component,
+    Failure, FatbinPacker, Linker, Nvrtc, Nvvm, PtxProgram, Toolkit, compilation_output::Contents,
+    hooks::Cancel, toolkit::Component,
 };
 use serde::{Deserialize, Serialize};
+pub(crate) use source_copies::SourceCopies;
 pub(crate) use task::{MAX_SOURCE_SIZE, Task};
 pub(crate) use threads::memory_share;
 pub use toolchain::Assembler;
@@ -37,16 +42,25 @@ pub(crate) struct Request {
     /// The folders that its relative paths mean.
     pub(crate) roots: Arc<IncludeRoots>,
     pub(crate) versions: ToolVersions,
+    pub(crate) confinement: Option<Arc<Confinement>>,
+    pub(crate) copies: Option<SourceCopies>,
     /// The cores that it may use.
     pub(crate) threads: usize,
     /// An empty folder for the programs that it runs, which the engine removes however the job ends.
     pub(crate) scratch: Option<PathBuf>,
 }
 
-/// A successful compile.
+impl Request {
+    /// All that decides its result, besides the task and the files that it reads.
+    pub(crate) fn setting(&self) -> impl Serialize {
+        (&self.versions, &self.confinement, &self.copies)
+    }
+}
+
+/// A compiler's verdict.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Output {
-    pub(crate) contents: Contents,
+    pub(crate) verdict: Result<Contents, Box<Failure>>,
     pub(crate) dependencies: Dependencies,
     /// Whether the dependencies are all that the result rests on.
     pub(crate) is_cacheable: bool,
@@ -86,12 +100,29 @@ impl Frontend {
     }
 
     fn run_task(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Output> {
-        let toolkit = &self.setup.toolkit;
-        let contents = match &*request.task {
-            Task::Cuda { program, options } => return self.compile_cuda(program, options, request, cancel),
+        match &*request.task {
+            Task::Cuda { program, options } => self.compile_cuda(program, options, request, cancel),
             Task::Nvcc { program, options, declares_kernels } => {
-                return self.compile_with_nvcc(program, options, *declares_kernels, request);
+                self.compile_with_nvcc(program, options, *declares_kernels, request)
             }
+            _ => {
+                let tie = |log: &str| Dependencies::default().tied_to(&request.roots, log, false);
+                match self.run_without_headers(request, cancel) {
+                    Ok(contents) => Ok(Output {
+                        dependencies: tie(&contents.log),
+                        verdict: Ok(contents),
+                        is_cacheable: true,
+                    }),
+                    Err(error) => Output::rejected(error, Dependencies::default(), &request.roots, true),
+                }
+            }
+        }
+    }
+
+    fn run_without_headers(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Contents> {
+        let toolkit = &self.setup.toolkit;
+        Ok(match &*request.task {
+            Task::Cuda { .. } | Task::Nvcc { .. } => unreachable!("CUDA C++ has headers"),
             Task::Nvvm { program, options, assemble: None } => {
                 Nvvm::load(toolkit)?.compile(program, options)?.into_contents()
             }
@@ -115,9 +146,7 @@ impl Frontend {
             Task::Fatbin { inputs, options } => {
                 FatbinPacker::load(toolkit)?.pack(inputs, options)?.into_contents()
             }
-        };
-        let dependencies = Dependencies::default().tied_to(&request.roots, &contents.log, false);
-        Ok(Output { contents, dependencies, is_cacheable: true })
+        })
     }
 
     /// The key names the builds that the engine saw. Code from any other must not be stored under it.

@@ -1,8 +1,8 @@
 //! What there is to compile.
 
 use rtc_core::{
-    CudaProgram, FatbinOptions, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions, NvvmProgram, PtxOptions,
-    PtxProgram, compilation_output::Inputs, options::Flag,
+    Arch, CudaProgram, FatbinOptions, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions, NvvmProgram,
+    PtxOptions, PtxProgram, compilation_output::Inputs, options::Flag,
 };
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use crate::{Result, error::invalid};
 /// The most bytes that a job's own sources, or any one header, may have: 256 MiB.
 pub(crate) const MAX_SOURCE_SIZE: usize = 256 << 20;
 
-/// All of a job that decides its result.
+/// All of a job that decides its result. A record stores it, so its encoding is part of that format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Task {
     Cuda {
@@ -66,6 +66,38 @@ impl Task {
             Self::Fatbin { options, .. } => (options.flags(), None),
         };
         first.iter().chain(second.unwrap_or_default())
+    }
+
+    /// Its CUDA C++, if the code will record the files and lines of that.
+    pub(crate) fn program_with_line_tables(&self) -> Option<&CudaProgram> {
+        let (Self::Cuda { program, .. } | Self::Nvcc { program, .. }) = self else { return None };
+        self.flags().any(Flag::asks_for_line_tables).then_some(program)
+    }
+
+    /// The same task with each target passed through `convert`. `None` for one whose inputs are compiled already,
+    /// unless nothing changes.
+    pub(crate) fn retarget(self, convert: impl Fn(Arch) -> Arch) -> Option<Self> {
+        Some(match self {
+            Self::Cuda { program, options } => {
+                let arch = convert(options.arch());
+                Self::Cuda { program, options: options.with_arch(arch) }
+            }
+            Self::Nvcc { program, options, declares_kernels } => {
+                let arch = convert(options.arch());
+                Self::Nvcc { program, options: options.with_arch(arch), declares_kernels }
+            }
+            Self::Nvvm { program, options, assemble } => {
+                let arch = convert(options.arch());
+                let assemble = assemble.map(|assemble| assemble.clone().with_arch(convert(assemble.arch())));
+                Self::Nvvm { program, options: options.with_arch(arch), assemble }
+            }
+            Self::Ptx { program, options } => {
+                let arch = convert(options.arch());
+                Self::Ptx { program, options: options.with_arch(arch) }
+            }
+            Self::Link { ref options, .. } if convert(options.arch()) != options.arch() => return None,
+            Self::Link { .. } | Self::Fatbin { .. } => self,
+        })
     }
 
     /// The bytes of its own input.

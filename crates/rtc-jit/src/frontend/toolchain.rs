@@ -50,7 +50,7 @@ fn linked_assembler() -> Option<(Version, &'static str)> {
 }
 
 /// Which builds of which parts a task is compiled with.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct ToolVersions {
     pub(crate) assembler: Option<Assembler>,
     pub(crate) builds: Vec<(Component, String)>,
@@ -133,14 +133,6 @@ impl Toolchain {
             host = Some(Host::find(options)?);
         }
         Ok(ToolVersions { assembler, host, builds: builds.collect::<rtc_core::Result<_>>()? })
-    }
-
-    /// Wheels of several releases fail with errors that say nothing of the cause.
-    pub(crate) fn blame_mixed_releases(&self, mut error: crate::Error) -> crate::Error {
-        if let crate::Error::Core(rtc_core::Error::Compile(failure)) = &mut error {
-            failure.hints.extend(self.toolkit.mixed_releases());
-        }
-        error
     }
 
     /// Read once, so that a worker can tell when a library was replaced under a running engine.

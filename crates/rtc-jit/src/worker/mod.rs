@@ -166,7 +166,7 @@ impl Workers {
             let attempt = attempt(processes, &mut worker, request, plan.as_ref(), watch, &mut paused)?;
             match attempt {
                 Attempt::Done(result) => {
-                    if result.is_ok() && plan.is_some() {
+                    if result.as_ref().is_ok_and(|output| output.verdict.is_ok()) && plan.is_some() {
                         self.history.note_success(origin.is_some());
                     }
                     if plan.is_some() {
@@ -247,7 +247,7 @@ fn attempt(
             Ok((Report::Declined(reason), _)) => return Ok(Attempt::Declined(reason)),
             Ok((Report::Done(mut result), _)) => {
                 let printed = worker.take_printed();
-                if let Err(rtc_core::Error::Compile(failure)) = &mut result
+                if let Ok(Output { verdict: Err(failure), .. }) = &mut result
                     && !printed.is_empty()
                 {
                     failure.log += &format!("\n{printed}");

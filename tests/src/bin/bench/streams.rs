@@ -29,14 +29,40 @@ fn gpu() -> Option<Arc<CudaContext>> {
     rtc_driver::System::query().is_ok_and(|system| !system.gpus.is_empty()).then(context)
 }
 
+impl Kernel {
+    fn job(&self) -> Job {
+        let options = self.include_dirs.iter().fold(NvrtcOptions::new(SM90), NvrtcOptions::include_dir);
+        Job::cuda(CudaProgram::new(&self.name, &self.source), options)
+    }
+}
+
 fn with_rtc(pauses: bool) -> impl Fn(&Kernel) {
+    with_engine(move || {
+        Engine::config().cache_dir(format!("cache-{pauses}")).precompiled_headers(pauses).build().unwrap()
+    })
+}
+
+/// An engine with an empty cache, which is given a record of the stream when it starts.
+fn with_record() -> impl Fn(&Kernel) {
+    let earlier_run = Engine::config().cache(false).record("jobs").build().unwrap();
+    for kernel in rounds(0..6) {
+        let cancelled = rtc_jit::Cancel::new();
+        cancelled.cancel();
+        earlier_run.compile(kernel.job().cancel_with(&cancelled)).unwrap_err();
+    }
+    with_engine(|| {
+        let engine = Engine::new().unwrap();
+        engine.warm("jobs", SM90).unwrap();
+        engine
+    })
+}
+
+/// The engine is made for the first kernel, within the time that is measured.
+fn with_engine(make: impl FnOnce() -> Engine) -> impl Fn(&Kernel) {
     let gpu = gpu();
-    let config = move || Engine::config().cache_dir(format!("cache-{pauses}"));
-    let engine = std::cell::LazyCell::new(move || config().precompiled_headers(pauses).build().unwrap());
+    let engine = std::cell::LazyCell::new(make);
     move |kernel| {
-        let options = kernel.include_dirs.iter().fold(NvrtcOptions::new(SM90), NvrtcOptions::include_dir);
-        let compiled =
-            engine.compile(Job::cuda(CudaProgram::new(&kernel.name, &kernel.source), options)).unwrap();
+        let compiled = engine.compile(kernel.job()).unwrap();
         if let Some(gpu) = &gpu {
             Module::load(gpu, &compiled).unwrap();
         }
@@ -178,6 +204,9 @@ pub(crate) fn rows() -> Vec<Row> {
             Vec::new,
             all,
         )),
+        Row::new("stream-record", "The same, with a record and an empty cache", "10x")
+            .trial(side("rtc", with_record, Vec::new, all))
+            .trial(side("cudarc", plain, Vec::new, all)),
         stream("stream-seen", "Three more variants of each, once all were seen", "5x", first, later)
             .trial(side("cudarc", plain, first, later)),
         stream("stream-pch", "The same", "2x", first, later).trial(side(

@@ -1,6 +1,7 @@
 //! Reading one header.
 
 use std::{
+    fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
     sync::Arc,
@@ -12,7 +13,7 @@ use rtc_core::Version;
 use super::{Digest, adapt::adapt};
 use crate::{
     bounded::BoundedMap,
-    frontend::MAX_SOURCE_SIZE,
+    frontend::{Confinement, MAX_SOURCE_SIZE},
     sys::{self, Stamp},
 };
 
@@ -37,9 +38,12 @@ pub(super) struct RawFile {
 
 impl RawFile {
     pub(super) fn read(path: &Path) -> io::Result<Self> {
+        Self::read_open(sys::open_regular(path)?)
+    }
+
+    fn read_open(file: File) -> io::Result<Self> {
         let too_large =
             || io::Error::other(format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20));
-        let file = sys::open_regular(path)?;
         let before = Stamp::of_open(&file)?.ok_or(io::ErrorKind::NotFound)?;
         let is_settled = before.is_settled();
         if before.size > MAX_SOURCE_SIZE as u64 {
@@ -112,15 +116,29 @@ impl FileCache {
     }
 
     /// The file as it is now, or `None` where there is no regular file.
-    pub(super) fn read(&self, path: &Path, is_toolkits: bool) -> io::Result<Option<Arc<SourceFile>>> {
+    pub(super) fn read(
+        &self,
+        path: &Path,
+        is_toolkits: bool,
+        confinement: Option<&Confinement>,
+    ) -> io::Result<Option<Arc<SourceFile>>> {
+        if confinement.is_some_and(|folders| !path.canonicalize().is_ok_and(|real| folders.holds(&real))) {
+            return Ok(None);
+        }
         let Some(stamp) = Stamp::of(path)? else { return Ok(None) };
         if let Some(known) = self.known.get(path).filter(|known| is_toolkits && known.stamp == Some(stamp)) {
             return Ok(Some(known));
         }
-        let raw = match RawFile::read(path) {
+        let opened = match sys::open_regular(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read?,
+            opened => opened?,
         };
+        // A link can have been changed since the path was checked.
+        if confinement.is_some_and(|folders| !sys::real_path(&opened).is_ok_and(|real| folders.holds(&real)))
+        {
+            return Ok(None);
+        }
+        let raw = RawFile::read_open(opened)?;
         let text = adapt(sys::path_bytes(path), rtc_core::decode_text(&raw.bytes), self.toolkit);
         let (digest, uses_clock) = (raw.digest(), uses_clock(&text));
         let file = Arc::new(SourceFile {

@@ -43,10 +43,15 @@ impl Frontend {
         options.check(toolkit.version())?;
         let started = SystemTime::now();
         let invocation = Invocation { toolkit, host, roots: &request.roots };
+        let directed = request.copies.as_ref().map(|copies| copies.direct_to_copies(program, false));
+        let directed = directed.as_ref().unwrap_or(program);
         let compile = |folder: &str, options: &NvccOptions, appended: &str| {
-            let input = Input::prepare(program, appended, &scratch.join(folder), &request.roots)?;
-            let run = invocation.run(&input, options, declares_kernels, started)?;
-            check(&run, program, host).map(|()| (input, run))
+            let input = Input::prepare(directed, appended, &scratch.join(folder), &request.roots)?;
+            let mut run = invocation.run(&input, options, declares_kernels, started)?;
+            if let Some(copies) = &request.copies {
+                copies.restore_log(program, &mut run.log);
+            }
+            Ok::<_, Error>((input, run))
         };
         let expressions = program.name_expressions();
         let main = || compile("main", options, &names::instantiations(expressions));
@@ -60,12 +65,24 @@ impl Frontend {
         };
         let (compiled, (tools, naming)) = parallel::join(main, beside);
         let (input, run) = compiled?;
+        let compile =
+            Compile { toolkit, roots: &request.roots, program, options, input: &input, run: &run, started };
+        let record = |contents: &Contents| {
+            let (dependencies, is_complete) =
+                compile.dependencies(tools.as_deref().unwrap_or_default(), contents);
+            (dependencies, is_complete && tools.is_ok())
+        };
 
         let mut contents = Contents::default();
+        if let Err(error) = check(&run, program, host) {
+            let (dependencies, is_complete) = record(&contents);
+            return Output::rejected(error, dependencies, &request.roots, is_complete);
+        }
         for bytes in run.outputs(options)? {
             contents.artifacts.push(Artifact::from_bytes(program.name(), bytes)?);
         }
         if let Some((_, naming)) = naming.transpose()? {
+            check(&naming, program, host)?;
             contents.lowered_names = names::lower(program, &naming.output()?)?;
         }
         if declares_kernels {
@@ -73,11 +90,8 @@ impl Frontend {
         }
         contents.rename(program.name());
         contents.log.clone_from(&run.log);
-        let compile =
-            Compile { toolkit, roots: &request.roots, program, options, input: &input, run: &run, started };
-        let (dependencies, is_complete) =
-            compile.dependencies(tools.as_deref().unwrap_or_default(), &contents);
-        Ok(Output { contents, dependencies, is_cacheable: is_complete && tools.is_ok() })
+        let (dependencies, is_cacheable) = record(&contents);
+        Ok(Output { verdict: Ok(contents), dependencies, is_cacheable })
     }
 }
 

@@ -31,7 +31,7 @@ use crate::{
 
 type PathBytes = Vec<u8>;
 
-/// A compile that has succeeded.
+/// A compile that has ended.
 pub(super) struct Compile<'a> {
     pub(super) toolkit: &'a Toolkit,
     pub(super) roots: &'a IncludeRoots,

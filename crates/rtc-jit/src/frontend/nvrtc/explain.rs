@@ -1,6 +1,6 @@
 //! Advice that needs the engine's knowledge of the toolkit and of its own headers.
 
-use rtc_core::{Error, Failure, Log, Toolkit, diagnostics::Severity, toolkit::header_version};
+use rtc_core::{Failure, Log, Toolkit, diagnostics::Severity, toolkit::header_version};
 
 use super::repair;
 use crate::{
@@ -8,20 +8,29 @@ use crate::{
     sys,
 };
 
-pub(super) fn add_hints(error: Error, toolkit: &Toolkit, roots: &IncludeRoots) -> Error {
-    let Error::Compile(mut failure) = error else { return error };
+pub(super) fn add_hints(failure: &mut Failure, toolkit: &Toolkit, roots: &IncludeRoots, is_confined: bool) {
     failure.log = roots.concrete_log(&roots.abstract_log(&without_system_warnings(&failure.log, roots)));
-    let hints = [
-        missing_header(&failure, toolkit),
-        foreign_headers(&failure, toolkit, roots),
-        standard_name(&failure),
-    ];
+    let missing = match missing_name(failure) {
+        Some(name) if is_confined && !lacks_toolkit_header(failure, toolkit) => Some(format!(
+            "this engine is confined: it finds {name} only inside the folders that it was given"
+        )),
+        name => name.and_then(|name| missing_header(name, failure, toolkit)),
+    };
+    let foreign = if is_confined { None } else { foreign_headers(failure, toolkit, roots) };
+    let hints = [missing, foreign, standard_name(failure)];
     failure.hints.extend(hints.into_iter().flatten());
-    Error::Compile(failure)
 }
 
-fn missing_header(failure: &Failure, toolkit: &Toolkit) -> Option<String> {
-    let name = failure.log.split_once(" open source file \"")?.1.split('"').next()?;
+/// The header that NVRTC could not find.
+fn missing_name(failure: &Failure) -> Option<&str> {
+    failure.log.split_once(" open source file \"")?.1.split('"').next()
+}
+
+pub(super) fn lacks_toolkit_header(failure: &Failure, toolkit: &Toolkit) -> bool {
+    missing_name(failure).is_some_and(|name| !name.contains("..") && toolkit.header_remedy(name).is_some())
+}
+
+fn missing_header(name: &str, failure: &Failure, toolkit: &Toolkit) -> Option<String> {
     let Some(remedy) = toolkit.header_remedy(name) else {
         let is_projects = failure.log.contains(&format!("include \"{name}\""));
         return (!is_projects).then(|| {

@@ -7,7 +7,7 @@ mod repair;
 mod unused_variables;
 
 use rtc_core::{
-    CudaProgram, Nvrtc, NvrtcOptions, Toolkit,
+    CudaProgram, Error, Nvrtc, NvrtcOptions, Toolkit,
     compilation_output::Contents,
     hooks::{Cancel, Hooks},
     options::Standard,
@@ -15,9 +15,8 @@ use rtc_core::{
 
 use self::repair::Repairs;
 use super::{
-    Frontend, Output, Request,
+    Frontend, Output, Request, SourceCopies,
     headers::{IncludeRoots, Snapshot, standard},
-    option_files,
     threads::LentThreads,
 };
 
@@ -26,6 +25,7 @@ struct Session<'a> {
     nvrtc: Nvrtc,
     toolkit: &'a Toolkit,
     roots: &'a IncludeRoots,
+    copies: Option<&'a SourceCopies>,
     snapshot: Snapshot<'a>,
     lent: Option<LentThreads>,
     cancel: Option<&'a Cancel>,
@@ -65,13 +65,8 @@ impl Frontend {
             nvrtc,
             toolkit,
             roots: &request.roots,
-            snapshot: Snapshot::new(
-                &request.roots,
-                program,
-                toolkit,
-                &self.files,
-                option_files::named_by(request),
-            ),
+            copies: request.copies.as_ref(),
+            snapshot: Snapshot::new(request, program, toolkit, &self.files),
             lent: LentThreads::for_cuda(program, options, toolkit.version(), request.threads),
             cancel: cancel.filter(|_| nvrtc.has_pch()),
         })
@@ -101,7 +96,9 @@ impl Session<'_> {
         if let Some(cancel) = self.cancel {
             hooks = hooks.cancel_with(cancel);
         }
-        let result = self.nvrtc.compile_with(program, &options, hooks.reproducible());
+        let directed = self.copies.map(|copies| copies.direct_to_copies(program, options.makes_ptx()));
+        let result =
+            self.nvrtc.compile_with(directed.as_ref().unwrap_or(program), &options, hooks.reproducible());
         self.snapshot.check()?;
         Ok(result?.into_contents())
     }
@@ -124,16 +121,40 @@ impl Session<'_> {
             result =
                 self.compile_with(program, &repairs.apply(options), Hooks::default().files(&self.snapshot));
         }
-        let mut contents = result.map_err(|error| explain::add_hints(error, self.toolkit, self.roots))?;
+        // In the caller's own process, the working directory may have changed since the job was handed in.
+        let is_complete =
+            self.snapshot.is_complete(options) && !options.is_timed() && self.roots.is_current();
+        let mut contents = match result {
+            Ok(contents) => contents,
+            Err(error) => return self.rejected(error, program, is_complete),
+        };
+        if let Some(copies) = self.copies {
+            copies.restore_log(program, &mut contents.log);
+            copies.finish(program, &mut contents);
+        }
         contents.log = explain::without_system_warnings(&contents.log, self.roots);
         contents.log.insert_str(0, &conditions::warnings(program, options, &self.snapshot, self.roots));
         if let Some(lent) = self.lent {
             lent.erase_from(&mut contents);
         }
-        // In the caller's own process, the working directory may have changed since the job was handed in.
-        let is_cacheable =
-            self.snapshot.is_complete(options) && !options.is_timed() && self.roots.is_current();
-        Ok(Output { dependencies: self.snapshot.dependencies(options, &contents), contents, is_cacheable })
+        let dependencies = self.snapshot.dependencies(options, &contents);
+        Ok(Output { verdict: Ok(contents), dependencies, is_cacheable: is_complete })
+    }
+
+    fn rejected(
+        &self,
+        mut error: Error,
+        program: &CudaProgram,
+        mut is_complete: bool,
+    ) -> rtc_core::Result<Output> {
+        if let Error::Compile(failure) = &mut error {
+            if let Some(copies) = self.copies {
+                copies.restore_log(program, &mut failure.log);
+            }
+            explain::add_hints(failure, self.toolkit, self.roots, self.snapshot.is_confined());
+            is_complete &= !explain::lacks_toolkit_header(failure, self.toolkit);
+        }
+        Output::rejected(error, self.snapshot.files_read().dependencies, self.roots, is_complete)
     }
 }
 

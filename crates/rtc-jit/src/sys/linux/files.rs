@@ -164,6 +164,11 @@ pub(crate) fn open_regular(path: &Path) -> io::Result<File> {
     Ok(retry_on_intr(|| rustix::fs::open(path, flags, Mode::empty()))?.into())
 }
 
+/// The path of an open file, without links.
+pub(crate) fn real_path(file: &File) -> io::Result<std::path::PathBuf> {
+    fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))
+}
+
 /// Creates a folder and its parents, for the user alone if it is `private`.
 pub(crate) fn create_dir(path: &Path, private: bool) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(if private { 0o700 } else { 0o777 }).create(path)

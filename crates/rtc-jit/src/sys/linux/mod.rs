@@ -14,7 +14,7 @@ pub(crate) use channel::{Channel, Handles};
 pub(crate) use entry::{Initialiser, credentials, enter_if_worker, is_privileged, worker_entry};
 pub(crate) use files::{
     Folder, Locking, RangeLock, Stamp, create_dir, is_program, open_regular, path_bytes, path_from_bytes,
-    temporary_file, was_moved_since,
+    real_path, temporary_file, was_moved_since,
 };
 pub(crate) use fork::{Forked, exit_at_once, fork_sibling};
 pub(crate) use pages::TouchedPages;

@@ -15,7 +15,11 @@ use rtc_core::{
 
 pub(crate) use self::record::{initialised_bytes, names_own_file};
 use super::{FileCache, IncludeRoots, adapt, file::SourceFile, own_texts, standard};
-use crate::{error::invalid, lock, sys};
+use crate::{
+    error::invalid,
+    frontend::{Confinement, Request, SourceCopies, confinement::stays_below, option_files},
+    lock, sys,
+};
 
 /// The most bytes, and the most files, that one job may include.
 const MAX_TREE_SIZE: usize = 1 << 30;
@@ -24,6 +28,8 @@ const MAX_TREE_FILES: usize = 100_000;
 /// The files of one job. Each path gets one answer, so an edit during the compile cannot reach the compiler.
 pub(crate) struct Snapshot<'a> {
     roots: &'a IncludeRoots,
+    confinement: Option<&'a Confinement>,
+    copies: Option<&'a SourceCopies>,
     /// A paused compiler is given another program when it resumes.
     program: Mutex<CudaProgram>,
     toolkit: &'a Toolkit,
@@ -73,20 +79,25 @@ struct State {
 
 impl<'a> Snapshot<'a> {
     pub(crate) fn new(
-        roots: &'a IncludeRoots,
+        request: &'a Request,
         program: &CudaProgram,
         toolkit: &'a Toolkit,
         cache: &'a FileCache,
-        option_files: Vec<PathBuf>,
     ) -> Self {
         Self {
-            roots,
+            roots: &request.roots,
+            confinement: request.confinement.as_deref(),
+            copies: request.copies.as_ref(),
             program: Mutex::new(program.clone()),
             toolkit,
             cache,
-            option_files,
+            option_files: option_files::named_by(request),
             state: Mutex::default(),
         }
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.confinement.is_some()
     }
 
     /// Goes on with a program that has the same roots, and has read the same files so far.
@@ -162,18 +173,21 @@ impl<'a> Snapshot<'a> {
             state.fault.get_or_insert(invalid(&path.to_string_lossy(), reason));
             None
         };
-        let file = match self.cache.read(path, self.roots.is_in_toolkit(absolute)) {
-            Ok(Some(file)) if memchr::memchr(0, &file.text).is_some() => {
-                return withhold(
-                    "it holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark"
-                        .to_owned(),
-                );
-            }
-            Ok(file) => file?,
-            // A program that was started under another user often cannot enter its own working directory.
-            Err(_) if path.starts_with(self.roots.working_dir()) && !self.roots.is_current() => return None,
-            Err(error) => return withhold(format!("cannot read this header: {error}")),
-        };
+        let file =
+            match self.cache.read(path, self.roots.is_in_toolkit(absolute), self.confinement_of(absolute)) {
+                Ok(Some(file)) if memchr::memchr(0, &file.text).is_some() => {
+                    return withhold(
+                        "it holds a NUL byte: this is not text, or is UTF-16 without a byte-order mark"
+                            .to_owned(),
+                    );
+                }
+                Ok(file) => file?,
+                // A program that was started under another user often cannot enter its own working directory.
+                Err(_) if path.starts_with(self.roots.working_dir()) && !self.roots.is_current() => {
+                    return None;
+                }
+                Err(error) => return withhold(format!("cannot read this header: {error}")),
+            };
         if state.size + file.text.len() > MAX_TREE_SIZE || state.files == MAX_TREE_FILES {
             return withhold(format!(
                 "the job includes more than the limit of 1 GiB or {MAX_TREE_FILES} files"
@@ -185,6 +199,21 @@ impl<'a> Snapshot<'a> {
         }
         (state.size, state.files) = (state.size + file.text.len(), state.files + 1);
         Some(file)
+    }
+
+    /// What limits the reading of a path. The toolkit's headers are free, with their own links.
+    fn confinement_of(&self, absolute: &[u8]) -> Option<&Confinement> {
+        let is_toolkits = || {
+            let below_root = |(_, rest): &(usize, &[u8])| stays_below(sys::path_from_bytes(rest));
+            self.roots.is_in_toolkit(absolute) && self.roots.locate(absolute).iter().all(below_root)
+        };
+        self.confinement.filter(|_| !is_toolkits())
+    }
+
+    /// Whether the job must not even learn if a file is there.
+    fn is_out_of_bounds(&self, absolute: &[u8]) -> bool {
+        self.confinement_of(absolute)
+            .is_some_and(|folders| !folders.surrounds(sys::path_from_bytes(absolute)))
     }
 
     /// Debian and conda keep CUDA's headers among the host's, which device code cannot use.
@@ -213,6 +242,9 @@ impl Files for Snapshot<'_> {
             return standard;
         }
         let absolute = self.roots.absolute(sys::path_bytes(path));
+        if access == Access::Write && self.is_confined() {
+            return Lookup::Missing;
+        }
         let is_option_file = self.option_files.iter().any(|file| file == sys::path_from_bytes(&absolute));
         if access == Access::Write || is_option_file || self.roots.is_folder(&absolute) {
             return Lookup::Disk(path.to_owned());
@@ -225,7 +257,12 @@ impl Files for Snapshot<'_> {
         }
         // NVRTC asks after its own texts too.
         let is_nvrtcs = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map");
-        if is_nvrtcs && access == Access::Status || state.fault.is_some() || self.is_host_header(&absolute) {
+        let is_copy = self.copies.is_some_and(|copies| copies.holds(&absolute));
+        if (is_nvrtcs || is_copy) && access == Access::Status
+            || state.fault.is_some()
+            || self.is_host_header(&absolute)
+            || self.is_out_of_bounds(&absolute)
+        {
             return Lookup::Missing;
         }
         let found = state.seen.get(&absolute).cloned().unwrap_or_else(|| {

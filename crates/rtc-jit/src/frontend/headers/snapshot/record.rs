@@ -15,7 +15,7 @@ use crate::{
 
 /// What a compiler that is still running has read or looked for.
 pub(crate) struct FilesRead {
-    dependencies: Dependencies,
+    pub(crate) dependencies: Dependencies,
     /// The device and inode of each file, by which that compiler's `#pragma once` knows it.
     identities: Vec<(u64, u64)>,
 }

@@ -70,6 +70,7 @@ impl PausePlan {
         if source.len() > LARGEST_SOURCE
             || has_end_mark
             || options.is_timed()
+            || request.copies.is_some() && !options.makes_ptx()
             || !option_files::named_by(request).is_empty()
             || own_texts(program, options).any(|text| uses_clock(text) || late::is_mentioned(text))
         {
@@ -85,7 +86,7 @@ impl PausePlan {
             late::start_program(program, has_late_names, b"").name_expressions(),
             program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect::<Vec<_>>(),
             &request.roots,
-            &request.versions,
+            request.setting(),
             is_lent,
             needs_host_integers,
         )));
