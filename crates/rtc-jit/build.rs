@@ -5,7 +5,7 @@ use std::{fs, io, path::Path};
 
 fn main() -> io::Result<()> {
     let mut digest = Fnv::START;
-    for folder in ["headers", "src/frontend"] {
+    for folder in ["headers", "src/frontend", "src/sys"] {
         println!("cargo::rerun-if-changed={folder}");
         digest.add_tree(Path::new(folder))?;
     }

@@ -1,6 +1,7 @@
 //! Runs tests on each toolkit, and reports those that cannot run here as ignored.
 //!
-//! `RTC_TEST_REQUIRE` lists the needs (`toolkits`, `gpu`, `corpus`, `programs`) whose absence is a failure instead.
+//! `RTC_TEST_REQUIRE` lists the needs (`toolkits` or one such as `cuda-13.0`, `gpu`, `corpus`, `programs`) whose
+//! absence is a failure instead.
 //! `RTC_TEST_TOOLKIT` names the folder of another release, on which the tests for every toolkit then run too.
 
 use std::{
@@ -9,13 +10,15 @@ use std::{
     process::{Command, ExitCode, Output},
 };
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
 use rtc_core::{
     Toolkit, Version,
     toolkit::{Component, Installer},
 };
 
 const CHILD: &str = "RTC_TEST_CHILD";
+/// Shows that the child found its test. One that finds none succeeds too.
+const BODY_RUNS: &str = "the test's body runs";
 
 thread_local! {
     static NAME: RefCell<String> = const { RefCell::new(String::new()) };
@@ -37,6 +40,17 @@ pub enum Need {
 }
 
 impl Need {
+    /// For a test of the nvcc front end.
+    pub const NVCC: Self = Self::Other("the nvcc front end, which only Linux has", cfg!(unix));
+
+    fn name(self) -> String {
+        match self {
+            Self::Toolkit(version) => format!("cuda-{version}"),
+            Self::Program(name) => name.to_owned(),
+            _ => self.class().0.to_owned(),
+        }
+    }
+
     fn class(self) -> (&'static str, bool) {
         match self {
             Self::Toolkit(version) => ("toolkits", installed(version).is_some()),
@@ -76,24 +90,26 @@ fn name_of<F>(_: &F) -> &'static str {
 impl Suite {
     fn add(&mut self, name: String, needs: &[Need], test: impl FnOnce() + Send + 'static) {
         let required = env::var("RTC_TEST_REQUIRE").unwrap_or_default();
-        let unmet: Vec<_> = needs
-            .iter()
-            .map(|need| need.class())
-            .filter(|(_, is_met)| !is_met)
-            .map(|(class, _)| class)
-            .collect();
-        let failure = unmet
-            .iter()
-            .find(|class| required.split(',').any(|name| name == **class))
-            .map(|class| format!("`{class}` is required and absent"));
-        let is_ignored = !unmet.is_empty() && failure.is_none();
-        let trial = Trial::test(name.clone(), move || {
-            NAME.set(name);
+        let unmet: Vec<_> = needs.iter().copied().filter(|need| !need.class().1).collect();
+        let is_required =
+            |need: &&Need| required.split(',').any(|name| name == need.class().0 || name == need.name());
+        let failure =
+            unmet.iter().find(is_required).map(|need| format!("`{}` is required and absent", need.name()));
+        self.0.push(Trial::ignorable_test(name.clone(), move || {
             failure.map_or(Ok(()), Err)?;
+            if let Some(need) = unmet.first() {
+                return Ok(Completion::ignored_with(format!("it needs {}", need.name())));
+            }
+            NAME.set(name);
             test();
-            Ok(())
-        });
-        self.0.push(trial.with_ignored_flag(is_ignored));
+            Ok(Completion::Completed)
+        }));
+    }
+
+    /// Reports a test of a module as one that makes no sense on this system.
+    pub fn skip(&mut self, module: &str, test: &str, reason: &'static str) {
+        let name = format!("{}::{test}", module.split_once("::").map_or("", |(_, path)| path));
+        self.0.push(Trial::ignorable_test(name, move || Ok(Completion::ignored_with(reason))));
     }
 
     /// Adds a test that runs once.
@@ -115,7 +131,8 @@ impl Suite {
         test: impl Fn(&Toolkit) + Copy + Send + 'static,
     ) -> &mut Self {
         for version in versions.iter().map(ToString::to_string) {
-            let needs = [needs, &[Need::Toolkit(version.parse().unwrap())]].concat();
+            let mut needs = [needs, &[Need::Toolkit(version.parse().unwrap())]].concat();
+            needs.extend((versions == Self::WITH_NVCC).then_some(Need::NVCC));
             self.add(format!("{}@{version}", name_of(&test)), &needs, move || test(&toolkit(&version)));
         }
         match other_toolkit() {
@@ -162,8 +179,8 @@ impl Suite {
     pub const ALL: &[&str] = &["11.8", "12.9", "13.0", "13.5"];
     /// Those with nvJitLink, nvFatbin, NVRTC's own precompiled headers and cancellation.
     pub const MODERN: &[&str] = &["12.9", "13.0", "13.5"];
-    /// Those whose wheels have nvcc.
-    pub const WITH_NVCC: &[&str] = &["13.0", "13.5"];
+    /// Those whose wheels have nvcc, for tests of that front end.
+    pub const WITH_NVCC: &[&str] = &["13.5", "13.0"];
     /// One, for what does not depend on the release.
     pub const ONE: &[&str] = &["13.0"];
 }
@@ -172,6 +189,7 @@ impl Suite {
 /// `drive` gets the command for that process.
 pub fn in_child<T>(body: impl FnOnce(), drive: impl FnOnce(&mut Command) -> T) -> T {
     if env::var_os(CHILD).is_some() {
+        println!("{BODY_RUNS}");
         body();
         std::process::exit(0);
     }
@@ -188,7 +206,7 @@ impl Suite {
     pub fn isolated(body: impl FnOnce()) -> Output {
         let output = in_child(body, |command| command.output().unwrap());
         assert!(
-            output.status.success(),
+            output.status.success() && String::from_utf8_lossy(&output.stdout).contains(BODY_RUNS),
             "{}\n{}{}",
             output.status,
             String::from_utf8_lossy(&output.stdout),

@@ -1,19 +1,22 @@
 //! What the tests, the corpus, the stress test and the benchmark share.
 
+#[cfg(unix)]
 pub mod habits;
 mod harness;
 mod inputs;
 mod process;
 mod project;
+#[cfg_attr(unix, path = "sys/linux.rs")]
+#[cfg_attr(windows, path = "sys/windows.rs")]
+mod sys;
 
 pub use harness::{Need, Suite, in_child, toolkit};
 pub use inputs::{
     STREAM, by_nvcc, case, corpus_dir, cuda_files, functions_in, ir, machine_code, ptx, seed, workload,
 };
-pub use process::{
-    busy_worker, children_of, eventually, is_alive, peak_memory_of, process_state, resident_memory, signal,
-};
+pub use process::{busy_worker, eventually};
 pub use project::{Project, SM80, assert_same, cuda, endless, stored_value};
+pub use sys::*;
 
 /// Asserts that a result is an error whose text holds each of the parts.
 #[macro_export]
@@ -23,6 +26,17 @@ macro_rules! assert_error {
         let text = error.to_string();
         $(assert!(text.contains(&*$part.to_string()), "`{}` is not in:\n{text}", $part);)+
     }};
+}
+
+/// Registers a test that can be written only for Linux. Elsewhere it is reported as skipped, with the reason.
+#[macro_export]
+macro_rules! linux_only {
+    ($reason:literal, $suite:ident.$method:ident($($argument:expr),+ $(,)?)) => {
+        #[cfg(unix)]
+        $suite.$method($($argument),+);
+        #[cfg(not(unix))]
+        $suite.skip(module_path!(), [$(stringify!($argument)),+].last().unwrap(), $reason);
+    };
 }
 
 /// Compiles the manual's code.

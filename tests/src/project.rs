@@ -1,3 +1,5 @@
+//! Jobs and folders that many tests use.
+
 use std::{fmt::Debug, fs, path::PathBuf};
 
 use rtc_core::{Arch, ArtifactKind, CudaProgram, Log, NvrtcOptions, Output, Toolkit};
@@ -93,7 +95,7 @@ impl Project {
         let path = self.path(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let _ = fs::remove_file(&path);
-        std::os::unix::fs::symlink(target, path).is_ok()
+        crate::sys::symlink(target, &path).is_ok() && path.is_symlink()
     }
 
     /// Settings that use its toolkit and its cache.

@@ -18,6 +18,7 @@ const FEATURE_SETS: &[&str] = &[
     "-p rtc-core --no-default-features --features nvjitlink",
     "-p rtc-core --no-default-features --features nvfatbin",
     "-p rtc-core --no-default-features --features nvptx,half",
+    "-p rtc-core --no-default-features --features ptxas",
     "-p rtc-driver --no-default-features",
     "-p rtc-cli -p rtc-build",
 ];

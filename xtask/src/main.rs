@@ -7,6 +7,7 @@ mod downstream;
 mod fuzz;
 mod gpu_pack;
 mod install_check;
+mod platforms;
 mod rerun;
 mod setup;
 mod valgrind;
@@ -28,6 +29,14 @@ enum Task {
     Demo,
     /// Run every check and test. Installs the four toolkits and downloads the corpus
     Test,
+    /// Test Windows under Wine and ARM under qemu, and check the other targets. Installs what that needs
+    Platforms {
+        /// One part alone
+        part: Option<platforms::Part>,
+        /// For the test programs, such as a filter
+        #[arg(last = true)]
+        arguments: Vec<String>,
+    },
     /// Regenerate the bindings of the *-sys crates. Needs libclang
     Bindings {
         /// Fail if they are out of date, and change nothing
@@ -71,6 +80,7 @@ fn main() -> Result<()> {
             run(&mut cargo("run -p rtc-driver --example demo"))
         }
         Task::Test => check::run(),
+        Task::Platforms { part, arguments } => platforms::run(part, &arguments),
         Task::Bindings { check } => bindings::run(check),
         Task::Corpus { arguments } => {
             [LINKED, NEWEST].into_iter().try_for_each(|version| setup::toolkit(version).map(drop))?;

@@ -83,7 +83,7 @@ impl Build {
     }
 
     /// Compiles the `.cu` files with NVRTC instead of nvcc. The build then needs no host C++ compiler, and the
-    /// files must be device code only.
+    /// files must be device code only. On Windows this is the default.
     pub fn nvrtc(self) -> Self {
         Self { uses_nvrtc: true, ..self }
     }
@@ -147,7 +147,8 @@ impl Build {
         self.run(out_dir, name, &mut directives).map(|()| directives.0)
     }
 
-    fn run(self, out_dir: &Path, name: &str, directives: &mut Directives) -> Result<(), Error> {
+    fn run(mut self, out_dir: &Path, name: &str, directives: &mut Directives) -> Result<(), Error> {
+        self.uses_nvrtc |= !crate::sys::HAS_NVCC && self.nvcc_options.is_empty();
         let nvcc_variables = files::nvcc_variables().filter(|_| !self.uses_nvrtc);
         directives.watch_environment(
             [ARCHS_VARIABLE].into_iter().chain(nvcc_variables.map(|name| -> &str { name })),
@@ -202,7 +203,7 @@ impl Build {
                 .split("::")
                 .all(|part| !part.is_empty() && part.chars().all(|c| c.is_alphanumeric() || c == '_'))
         };
-        let mistake = if name.is_empty() || name.contains('/') {
+        let mistake = if name.is_empty() || name.contains(std::path::is_separator) {
             format!("`{name}` is not a file name")
         } else if let Some((file, _)) =
             self.instances.iter().find(|(file, _)| !self.files.iter().any(|added| is_same(added, file)))

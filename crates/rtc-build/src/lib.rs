@@ -24,6 +24,7 @@ mod error;
 mod generate;
 mod identifier;
 mod split;
+mod sys;
 mod targets;
 mod unit;
 mod watch;

@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeSet,
     fs, io,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
     time::UNIX_EPOCH,
 };
@@ -13,7 +12,7 @@ use rtc_jit::{
     core::{diagnostics::Renderer, toolkit::Component},
 };
 
-use crate::{Error, cargo::Directives, unit::Unit};
+use crate::{Error, cargo::Directives, sys, unit::Unit};
 
 /// `links` is a folder of the build's own.
 pub(crate) fn report(
@@ -31,22 +30,35 @@ pub(crate) fn report(
         missed.extend(all.headers_missed());
         directives.show("warning", &Renderer::plain().render(&all.diagnostics()));
     }
-    link_to(&missed, links).map_err(|source| Error::Write { path: links.to_owned(), source })?;
-    read.iter().map(PathBuf::as_path).chain([links]).for_each(|path| directives.watch(path));
+    let folders =
+        link_to(&missed, links).map_err(|source| Error::Write { path: links.to_owned(), source })?;
+    for path in read.iter().chain(&folders) {
+        directives.watch(path);
+    }
     Ok(())
 }
 
-/// Cargo would rerun on every build for a path that does not exist. In a folder that it watches, it passes
-/// over a link to such a path until the path appears.
-fn link_to(absent: &BTreeSet<PathBuf>, links: &Path) -> io::Result<()> {
+/// The folders that cargo must watch to notice when an absent path appears.
+///
+/// Cargo would rerun on every build for a path that does not exist. In a folder that it watches, it passes over a
+/// link to such a path until the path appears. Where links cannot be made, as on Windows without developer mode,
+/// it has to watch the whole folder in which the path would appear.
+fn link_to(absent: &BTreeSet<PathBuf>, links: &Path) -> io::Result<BTreeSet<PathBuf>> {
     if links.exists() {
         fs::remove_dir_all(links)?;
     }
     fs::create_dir(links)?;
+    let mut folders = BTreeSet::new();
     // What is there already is a folder of a header's name, such as `memory`.
     for (index, path) in absent.iter().filter(|path| !path.is_dir()).enumerate() {
-        symlink(path, links.join(index.to_string()))?;
+        let link = links.join(index.to_string());
+        if sys::symlink(path, &link).is_ok() && link.is_symlink() {
+            folders.insert(links.to_owned());
+        } else {
+            folders.extend(path.ancestors().find(|folder| folder.is_dir()).map(Path::to_owned));
+        }
     }
     // Otherwise the folder itself would count as changed since the build began.
-    fs::File::open(links)?.set_modified(UNIX_EPOCH)
+    sys::open_folder(links)?.set_modified(UNIX_EPOCH)?;
+    Ok(folders)
 }

@@ -3,9 +3,7 @@
 use std::{
     collections::HashMap,
     ffi::{OsStr, OsString},
-    fs,
     io::{self, IsTerminal},
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -85,8 +83,7 @@ pub(crate) fn check_not_input<'a>(
     outputs: impl IntoIterator<Item = &'a PathBuf>,
     inputs: &[PathBuf],
 ) -> Result<()> {
-    let identity =
-        |path: &Path| path.metadata().ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()));
+    let identity = |path: &Path| crate::sys::identity(path).ok().filter(|_| path.is_file());
     let existing: HashMap<_, _> =
         outputs.into_iter().filter_map(|output| Some((identity(output)?, output))).collect();
     inputs.iter().find_map(|input| existing.get(&identity(input)?)).map_or(Ok(()), |output| {

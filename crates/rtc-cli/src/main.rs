@@ -12,6 +12,7 @@ mod output;
 mod progress;
 mod report;
 mod status;
+mod sys;
 mod toolkit;
 mod warnings;
 

@@ -3,7 +3,6 @@
 use std::{
     fs,
     io::{self, BufWriter, Write},
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -70,12 +69,12 @@ pub(crate) fn to_file<T: Default>(
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()
             .prefix(".rtc-")
-            .permissions(fs::Permissions::from_mode(0o666))
-            .tempfile_in(folder)
+            // This way it has the permissions of an ordinary file.
+            .make_in(folder, |path| fs::File::create_new(path))
             // The message would name the temporary file, which the user never asked for.
             .map_err(|error| error.kind())?;
         let value = buffered(&mut file)?;
-        file.persist(&path).map(|_| value).map_err(|failure| failure.error)
+        file.into_temp_path().persist(&path).map(|()| value).map_err(|failure| failure.error)
     };
     written(attempt(), path)
 }

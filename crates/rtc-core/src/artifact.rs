@@ -81,8 +81,9 @@ impl Artifact {
     }
 
     /// Reads a file as [`from_bytes`](Self::from_bytes) does.
+    #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        let (name, bytes) = text::read_file(path.as_ref())?;
+        let (name, bytes) = crate::read_file(path.as_ref())?;
         Self::from_bytes(name, bytes)
     }
 

@@ -1,10 +1,12 @@
+//! Why a call failed.
+
 use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ArtifactKind, Code, Library, Log, Version,
-    diagnostics::{self, Diagnostic, Renderer},
+    diagnostics::{self, Diagnostic},
 };
 
 /// The result of a call in this crate.
@@ -165,7 +167,11 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary())?;
-        match Renderer::plain().render(&self.diagnostics()).trim_end() {
+        #[cfg(feature = "text")]
+        let messages = &diagnostics::Renderer::plain().render(&self.diagnostics());
+        #[cfg(not(feature = "text"))]
+        let messages = &self.log;
+        match messages.trim_end() {
             "" => Ok(()),
             messages => write!(f, "\n{messages}"),
         }

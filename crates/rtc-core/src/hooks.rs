@@ -39,12 +39,14 @@ impl<'a> Hooks<'a> {
 
     /// Passes the PTX through `shorten` before NVRTC assembles it. That is the first text that begins with
     /// [`PTX_BANNER`], so `shorten` must return `None` for a program that holds the banner itself.
+    #[cfg(feature = "engine")]
     #[doc(hidden)]
     pub fn shorten_ptx(self, shorten: &'a ShortenPtx<'a>) -> Self {
         Self { shorten_ptx: Some(shorten), ..self }
     }
 
     /// Hides the process ID, which NVRTC puts into the internal symbols of a program that has no external one.
+    #[cfg(feature = "engine")]
     #[doc(hidden)]
     pub fn reproducible(self) -> Self {
         Self { is_reproducible: true, ..self }
@@ -52,6 +54,7 @@ impl<'a> Hooks<'a> {
 
     /// Compiles on the calling thread, which needs a stack of [`STACK_SIZE`], so that [`Files::lookup`] can
     /// fork the process and call [`replace_source_end`].
+    #[cfg(feature = "engine")]
     #[doc(hidden)]
     pub fn pausable(self) -> Self {
         Self { is_pausable: true, ..self }
@@ -65,16 +68,18 @@ pub const STACK_SIZE: usize = 512 << 20;
 
 /// From within [`Files::lookup`] of a [pausable](Hooks::pausable) compile, replaces the end of the source
 /// with text of the same length. It says whether the source could be found, and ended with `old`.
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub fn replace_source_end(old: &[u8], new: &[u8]) -> bool {
-    crate::os::replace_source_end(old, new)
+    crate::sys::replace_source_end(old, new)
 }
 
 /// Runs `work`, during which the compilers that this thread loads or calls see no environment variable. It also
 /// says whether one of them may remember a variable from another call.
+#[cfg(feature = "engine")]
 #[doc(hidden)]
 pub fn hide_environment<T>(work: impl FnOnce() -> T) -> (T, bool) {
-    (crate::os::environment::with_hidden(true, work), crate::os::environment::was_seen())
+    (crate::sys::environment::with_hidden(true, work), crate::sys::environment::was_seen())
 }
 
 /// A flag that stops the compiles that were given it. Clones share the flag.

@@ -5,6 +5,7 @@
 //! | NVRTC | `Nvrtc` | `nvrtc` | CUDA C++ | cubin, PTX, LTO IR, OptiX IR, tile IR |
 //! | libNVVM | `Nvvm` | `nvvm` | NVVM IR | PTX, LTO IR |
 //! | nvPTXCompiler | `PtxCompiler` | `nvptx` (off by default) | PTX | cubin |
+//! | `ptxas`, the program | `Ptxas` | `ptxas` | PTX | cubin |
 //! | nvJitLink | `Linker` | `nvjitlink` | several artifacts | cubin, PTX, LTO IR |
 //! | nvFatbin | `FatbinPacker` | `nvfatbin` | several artifacts | fatbin |
 //!
@@ -21,46 +22,74 @@
 //! ```
 //!
 //! `rtc-jit` adds standard headers, a cache and worker processes, which also survive a compiler's crash.
+//!
+//! # What loading a compiler does to the process
+//!
+//! NVIDIA's libraries install signal handlers, change limits and the locale, and print to standard error. To keep
+//! that from your program, this crate rewrites entries of each library's import table as it loads the library, and
+//! runs each call on a thread with a large stack. The replacements act only on such a thread, so other users of the
+//! same library notice nothing. They also let [`hooks::Files`] answer NVRTC's requests for headers. No other
+//! library is touched, and a loaded compiler is never unloaded.
+//!
+//! # Without a compiler
+//!
+//! With no features, this crate is plain data: the traits, outputs, artifacts, targets, options, diagnostics and
+//! inspection. It then makes no system call and builds for any target. Each compiler's feature adds these three:
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `files` | `from_file` for programs and artifacts |
+//! | `text` | Decoding of UTF-16, and `diagnostics::Renderer` |
+//! | `toolkit` | `Toolkit`, and the search and the installer in [`toolkit`] |
 
 // The plumbing is shared, so a build without some compiler leaves parts of it unused.
 #![cfg_attr(
-    not(all(feature = "nvrtc", feature = "nvvm", feature = "nvjitlink", feature = "nvfatbin")),
+    not(all(feature = "engine", feature = "nvvm", feature = "nvjitlink", feature = "nvfatbin")),
     allow(dead_code, unused_imports, unused_macros)
 )]
-
-#[cfg(not(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64")))]
-compile_error!("rtc-core supports 64-bit Linux with glibc");
 
 mod arch;
 mod artifact;
 pub mod compilation_output;
+#[cfg(feature = "compiler")]
 mod compilers;
 pub mod diagnostics;
 mod error;
+#[cfg(feature = "compiler")]
 mod ffi;
+#[cfg(feature = "files")]
+mod file;
+mod handle;
 pub mod hooks;
 pub mod inspect;
 mod names;
 pub mod options;
-mod os;
 mod program;
 mod status;
+#[cfg(feature = "compiler")]
+mod sys;
 mod text;
 
 pub use arch::{Arch, Features};
 pub use artifact::{Artifact, ArtifactKind};
 pub use compilation_output::Output;
+#[cfg(feature = "compiler")]
 pub use compilers::*;
 pub use diagnostics::Log;
 pub use error::{Error, Failure, Result};
-pub use ffi::{Compiler, Handle};
+#[cfg(feature = "files")]
+#[doc(hidden)]
+pub use file::{read_file, read_stream};
+pub use handle::{Compiler, Handle};
 pub use names::{CppType, Template, TemplateValue, demangle};
 pub use options::{FatbinOptions, LinkOptions, NvccOptions, NvrtcOptions, NvvmOptions, PtxOptions};
 pub use program::{CudaProgram, NvvmProgram, PtxProgram};
-pub use rtc_toolkit::{self as toolkit, Toolkit, Version};
+#[cfg(feature = "toolkit")]
+pub use rtc_toolkit::Toolkit;
+pub use rtc_toolkit::{self as toolkit, Version};
 pub use status::{Code, Library, Status};
 #[doc(hidden)]
-pub use text::{decode_text, read_file, read_stream};
+pub use text::{decode_text, with_slashes};
 
 /// Locks a mutex whose data stays sound when a holder panics.
 #[doc(hidden)]

@@ -17,7 +17,7 @@ pub trait TemplateValue {
 }
 
 macro_rules! cpp_types {
-    ($($rust:ty => $cpp:literal,)*) => {$(
+    ($($rust:ty => $cpp:expr,)*) => {$(
         impl CppType for $rust {
             fn cpp_name() -> Cow<'static, str> {
                 Cow::Borrowed($cpp)
@@ -26,12 +26,17 @@ macro_rules! cpp_types {
     )*};
 }
 
+/// Device code follows the host, and on Windows `long` has 32 bits.
+const LONG_HOLDS_POINTER: bool = size_of::<std::ffi::c_long>() == size_of::<usize>();
+
 // The fixed-width names need a header, so these are the types behind them in device code.
 cpp_types! {
     bool => "bool", f32 => "float", f64 => "double",
-    i8 => "signed char", i16 => "short", i32 => "int", i64 => "long long", isize => "long",
+    i8 => "signed char", i16 => "short", i32 => "int", i64 => "long long",
+    isize => if LONG_HOLDS_POINTER { "long" } else { "long long" },
     u8 => "unsigned char", u16 => "unsigned short", u32 => "unsigned int",
-    u64 => "unsigned long long", usize => "unsigned long",
+    u64 => "unsigned long long",
+    usize => if LONG_HOLDS_POINTER { "unsigned long" } else { "unsigned long long" },
 }
 
 #[cfg(feature = "half")]

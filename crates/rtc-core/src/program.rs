@@ -20,12 +20,18 @@ impl CudaProgram {
     /// A program that messages call `name`. `#include "…"` looks in the folder part of the name first.
     pub fn new(name: impl Into<String>, source: impl AsRef<[u8]>) -> Self {
         let source = text::source(source.as_ref()).into();
-        Self { name: name.into(), source, headers: BTreeMap::new(), name_expressions: Vec::new() }
+        Self {
+            name: text::with_slashes(name.into()),
+            source,
+            headers: BTreeMap::new(),
+            name_expressions: Vec::new(),
+        }
     }
 
     /// Reads a file now. Its path is the program's name.
+    #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        text::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
+        crate::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
     }
 
     /// Adds a header that an `#include` of exactly this name finds before any file.
@@ -87,8 +93,9 @@ impl NvvmProgram {
     }
 
     /// Reads a file now. Its path is the program's name.
+    #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        text::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
+        crate::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
     }
 
     /// Adds a module.
@@ -134,8 +141,9 @@ impl PtxProgram {
     }
 
     /// Reads a file now. Its path is the program's name.
+    #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        text::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
+        crate::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
     }
 
     /// Its name.

@@ -1,25 +1,34 @@
 //! From the bytes of a file to what a compiler can read.
 
-use std::{fs::File, io::Read, path::Path};
-
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use std::path::MAIN_SEPARATOR;
 
 use crate::{Error, Result};
 
-/// The largest file that is read. It keeps a device or an endless pipe from filling memory.
-const MAX_FILE_SIZE: u64 = 2 << 30;
 /// A longer log is shortened, or it would make every cache hit slow.
 const LONGEST_LOG: usize = 16 << 20;
-const TOO_LARGE: &str = "it is larger than the limit of 2 GiB";
 
 /// Turns UTF-16 into UTF-8, drops a byte-order mark and makes a lone CR end its line, as in nvcc.
 /// All other bytes pass through.
 pub fn decode_text(bytes: &[u8]) -> Vec<u8> {
-    let mut text = Vec::with_capacity(bytes.len());
-    let mut reader = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    reader.read_to_end(&mut text).expect("reading from a slice cannot fail");
+    let mut text = to_utf8(bytes);
     end_lines_at_lone_returns(&mut text);
     text
+}
+
+#[cfg(feature = "text")]
+fn to_utf8(bytes: &[u8]) -> Vec<u8> {
+    use std::io::Read;
+    let mut text = Vec::with_capacity(bytes.len());
+    let mut reader =
+        encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+    reader.read_to_end(&mut text).expect("reading from a slice cannot fail");
+    text
+}
+
+/// UTF-16 stays as it is, and is then refused for its NUL bytes.
+#[cfg(not(feature = "text"))]
+fn to_utf8(bytes: &[u8]) -> Vec<u8> {
+    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).to_vec()
 }
 
 /// NVRTC would let a `//` comment run on through the rest of such a file, and succeed.
@@ -91,23 +100,16 @@ fn shortened(log: &[u8]) -> Vec<u8> {
     [kept, note.into_bytes()].concat()
 }
 
-/// A file's path as a program name, and its bytes. A file of more than 2 GiB is refused.
-pub fn read_file(path: &Path) -> Result<(String, Vec<u8>)> {
-    let name =
-        path.to_str().ok_or_else(|| Error::invalid(&path.to_string_lossy(), "the path is not UTF-8"))?;
-    let file = File::open(path).map_err(|error| Error::invalid(name, error))?;
-    if file.metadata().is_ok_and(|file| file.len() > MAX_FILE_SIZE) {
-        return Err(Error::invalid(name, TOO_LARGE));
+/// A path with `/` between its parts, which Windows takes too. Paths are given to the compilers in this form, so
+/// that they can stand in string literals and be compared as text.
+pub fn with_slashes(path: String) -> String {
+    if MAIN_SEPARATOR == '/' {
+        return path;
     }
-    Ok((name.to_owned(), read_stream(name, file)?))
-}
-
-/// All of a stream, which messages call `name`. More than 2 GiB is refused.
-pub fn read_stream(name: &str, stream: impl Read) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    let size = stream
-        .take(MAX_FILE_SIZE + 1)
-        .read_to_end(&mut bytes)
-        .map_err(|error| Error::invalid(name, error))?;
-    if size as u64 > MAX_FILE_SIZE { Err(Error::invalid(name, TOO_LARGE)) } else { Ok(bytes) }
+    // These prefixes, which `canonicalize` adds, would make `/` an ordinary character.
+    let plain = match path.strip_prefix(r"\\?\UNC\") {
+        Some(share) => format!("//{share}"),
+        None => path.strip_prefix(r"\\?\").unwrap_or(&path).to_owned(),
+    };
+    plain.replace(MAIN_SEPARATOR, "/")
 }

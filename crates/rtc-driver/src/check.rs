@@ -27,7 +27,7 @@ enum Class {
 }
 
 /// What stands for a pointer among the elements of a buffer.
-const ADDRESS: &str = "unsigned long";
+const ADDRESS: &str = "unsigned long long";
 
 impl HostType {
     pub(crate) fn value<T: 'static>() -> Self {

@@ -37,6 +37,7 @@ mod kernel;
 mod module;
 mod sys;
 mod system;
+#[cfg(feature = "toolkit")]
 mod target;
 mod tensor_map;
 mod tracking;
@@ -60,6 +61,7 @@ pub use rtc_core::{self as core, Arch, CudaProgram, Features, Log, NvrtcOptions,
 #[cfg(feature = "jit")]
 pub use rtc_jit::{self as engine, Family, Pending};
 pub use system::{Gpu, System, context};
+#[cfg(feature = "toolkit")]
 pub use target::Target;
 pub use tensor_map::{Swizzle, Tensor, TensorElement, TensorLayout, TensorMap};
 pub use variable::Variable;

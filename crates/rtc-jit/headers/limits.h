@@ -14,7 +14,7 @@
 #define UINT_MAX 0xffffffffU
 #define LONG_MIN (-__LONG_MAX__ - 1)
 #define LONG_MAX __LONG_MAX__
-#define ULONG_MAX 0xffffffffffffffffUL
+#define ULONG_MAX (__LONG_MAX__ * 2UL + 1UL)
 #define LLONG_MIN (-__LONG_LONG_MAX__ - 1)
 #define LLONG_MAX __LONG_LONG_MAX__
 #define ULLONG_MAX 0xffffffffffffffffULL

@@ -7,28 +7,28 @@ typedef short int16_t;
 typedef unsigned short uint16_t;
 typedef int int32_t;
 typedef unsigned int uint32_t;
-typedef long int64_t;
-typedef unsigned long uint64_t;
+typedef __INT64_TYPE__ int64_t;
+typedef __UINT64_TYPE__ uint64_t;
 typedef signed char int_least8_t;
 typedef unsigned char uint_least8_t;
 typedef short int_least16_t;
 typedef unsigned short uint_least16_t;
 typedef int int_least32_t;
 typedef unsigned int uint_least32_t;
-typedef long int_least64_t;
-typedef unsigned long uint_least64_t;
+typedef __INT_LEAST64_TYPE__ int_least64_t;
+typedef __UINT_LEAST64_TYPE__ uint_least64_t;
 typedef signed char int_fast8_t;
 typedef unsigned char uint_fast8_t;
-typedef long int_fast16_t;
-typedef unsigned long uint_fast16_t;
-typedef long int_fast32_t;
-typedef unsigned long uint_fast32_t;
-typedef long int_fast64_t;
-typedef unsigned long uint_fast64_t;
-typedef long intptr_t;
-typedef unsigned long uintptr_t;
-typedef long intmax_t;
-typedef unsigned long uintmax_t;
+typedef __INT_FAST16_TYPE__ int_fast16_t;
+typedef __UINT_FAST16_TYPE__ uint_fast16_t;
+typedef __INT_FAST32_TYPE__ int_fast32_t;
+typedef __UINT_FAST32_TYPE__ uint_fast32_t;
+typedef __INT_FAST64_TYPE__ int_fast64_t;
+typedef __UINT_FAST64_TYPE__ uint_fast64_t;
+typedef __INTPTR_TYPE__ intptr_t;
+typedef __UINTPTR_TYPE__ uintptr_t;
+typedef __INTMAX_TYPE__ intmax_t;
+typedef __UINTMAX_TYPE__ uintmax_t;
 
 #define INT8_MIN (-__INT8_MAX__ - 1)
 #define INT8_MAX __INT8_MAX__
@@ -83,8 +83,8 @@ typedef unsigned long uintmax_t;
 #define UINT16_C(x) x
 #define INT32_C(x) x
 #define UINT32_C(x) x##U
-#define INT64_C(x) x##L
-#define UINT64_C(x) x##UL
-#define INTMAX_C(x) x##L
-#define UINTMAX_C(x) x##UL
+#define INT64_C(x) __INT64_C(x)
+#define UINT64_C(x) __UINT64_C(x)
+#define INTMAX_C(x) __INT64_C(x)
+#define UINTMAX_C(x) __UINT64_C(x)
 #endif

@@ -52,6 +52,9 @@ impl Context {
         if config.workers == Some(0) {
             return Err(Error::Config("an engine needs at least one worker".to_owned()));
         }
+        if let Some(reason) = rtc_core::toolkit::UNSUPPORTED {
+            return Err(rtc_core::toolkit::Error::Unsupported(reason.to_owned()).into());
+        }
         let toolkit = config.toolkit.take().map_or_else(Toolkit::find, Ok)?;
         let launcher = Launcher::new(config.isolation.clone())?;
         let disk = DiskCache::locate(config.cache_dir.clone(), config.cache_size)?;

@@ -104,10 +104,8 @@ fn keep_sources(engine: &Context, request: &Request) -> Option<SourceCopies> {
         return None;
     }
     let disk = engine.disk.as_ref()?;
-    let copies = SourceCopies::new(
-        String::from_utf8(sys::path_bytes(&disk.sources_dir()).to_vec()).ok()?,
-        is_in_memory,
-    )?;
+    let copies =
+        SourceCopies::new(rtc_core::with_slashes(disk.sources_dir().to_str()?.to_owned()), is_in_memory)?;
     let kept = copies.files(program).try_for_each(|(_, path, text)| disk.keep_source(path.as_ref(), text));
     if let Err(error) = kept {
         tracing::warn!(

@@ -1,3 +1,5 @@
+//! The files of a toolkit.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -43,20 +45,9 @@ impl Component {
         Self::Nvcc,
     ];
 
-    /// The file's name, without the version that follows `.so`.
+    /// The file's name on this system, without its version. On Windows a `*` stands for that.
     pub fn file_name(self) -> &'static str {
-        match self {
-            Self::Nvrtc => "libnvrtc.so",
-            Self::NvrtcBuiltins => "libnvrtc-builtins.so",
-            Self::Nvvm => "libnvvm.so",
-            Self::Libdevice => "libdevice.10.bc",
-            Self::NvJitLink => "libnvJitLink.so",
-            Self::NvFatbin => "libnvfatbin.so",
-            Self::PtxCompiler => "libnvptxcompiler_static.a",
-            Self::Ptxas => "ptxas",
-            Self::Cudadevrt => "libcudadevrt.a",
-            Self::Nvcc => "nvcc",
-        }
+        crate::sys::file_name(self)
     }
 }
 

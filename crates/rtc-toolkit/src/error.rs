@@ -1,7 +1,6 @@
-use std::{
-    fmt, io,
-    path::{Path, PathBuf},
-};
+//! Why a toolkit is not available.
+
+use std::{fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -47,10 +46,14 @@ pub enum Error {
         /// What the system said.
         reason: String,
     },
+    /// NVIDIA has no compilers for this system.
+    #[error("{0}")]
+    Unsupported(String),
 }
 
+#[cfg(feature = "search")]
 impl Error {
-    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn io(path: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
         move |error| Self::Io { path: path.to_owned(), reason: error.to_string() }
     }
 }

@@ -1,6 +1,10 @@
 //! What a binary file is. The libraries' own version calls omit the patch level.
 
-use std::{fs::File, io, path::Path};
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
 
 use object::{
     Endianness, ReadCache,
@@ -10,13 +14,19 @@ use object::{
 
 use crate::Error;
 
+/// The headers of a Windows binary hold the time of its link and a checksum of all its bytes.
+const PE_HEADERS_SIZE: u64 = 4096;
+
 /// Identifies the exact build of a file, wherever it lies: by its size and the linker's build ID, or by
 /// a digest of all its bytes where it has none.
 pub fn build_id(path: &Path) -> Result<String, Error> {
     let identify = || -> io::Result<String> {
         let file = File::open(path)?;
         let size = file.metadata()?.len();
-        let digest = match linker_build_id(&ReadCache::new(file)) {
+        let mut start = Vec::new();
+        (&file).take(PE_HEADERS_SIZE).read_to_end(&mut start)?;
+        let data = ReadCache::new(file);
+        let digest = match linker_build_id(&data).or(start.starts_with(b"MZ").then_some(&start)) {
             Some(id) => blake3::Hasher::new().update(id).update(&size.to_le_bytes()).finalize(),
             None => blake3::Hasher::new().update_reader(File::open(path)?)?.finalize(),
         };

@@ -1,3 +1,5 @@
+//! Installs a toolkit from NVIDIA's wheels.
+
 use std::{
     env,
     fs::{self, File},
@@ -5,11 +7,10 @@ use std::{
     process::{Command, Stdio},
 };
 
-use etcetera::BaseStrategy;
-
 use crate::{
     Component, Error, Toolkit, Version, layout,
     package::{INSTALLABLE, Package},
+    sys,
 };
 
 /// What to tell the user before installing.
@@ -34,10 +35,11 @@ pub struct Installer {
 }
 
 impl Installer {
-    /// An installer for the per-user folder that the search knows, `~/.local/share/rtc/toolkits` by default.
+    /// An installer for the per-user folder that the search knows, by default `~/.local/share/rtc/toolkits`, or
+    /// `%LOCALAPPDATA%\rtc\toolkits` on Windows.
     pub fn new() -> Result<Self, Error> {
         let base = etcetera::choose_base_strategy().map_err(|error| Error::Install(error.to_string()))?;
-        Ok(Self::in_folder(base.data_dir().join("rtc/toolkits")))
+        Ok(Self::in_folder(sys::data_dir(&base).join("rtc").join("toolkits")))
     }
 
     /// An installer that keeps one folder for each version in `folder`.
@@ -80,12 +82,21 @@ impl Installer {
         whole.then_some(toolkit)
     }
 
-    /// Installs `version` unless it is there. Other processes never see a part of it.
-    pub fn install(&self, version: Version) -> Result<Toolkit, Error> {
+    /// The wheels of `version` as a requirements file for pip, with their hashes on every system.
+    pub fn requirements(&self, version: Version) -> Result<&'static str, Error> {
         let (_, pins) =
             PINS.iter().find(|(pinned, _)| *pinned == version).ok_or(Error::NotInstallable(version))?;
+        Ok(if self.curand { pins } else { pins.split("nvidia-curand").next().unwrap_or(pins) })
+    }
+
+    /// Installs `version` unless it is there. Other processes never see a part of it.
+    pub fn install(&self, version: Version) -> Result<Toolkit, Error> {
+        let pins = self.requirements(version)?;
         if let Some(toolkit) = self.installed(version) {
             return Ok(toolkit);
+        }
+        if let Some(reason) = sys::UNSUPPORTED {
+            return Err(Error::Unsupported(reason.to_owned()));
         }
         let in_folder = Error::io(&self.folder);
         fs::create_dir_all(&self.folder).map_err(&in_folder)?;
@@ -104,7 +115,6 @@ impl Installer {
         let staging =
             tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(&self.folder).map_err(&in_folder)?;
         let (requirements, wheels) = (staging.path().join("requirements.txt"), staging.path().join("wheels"));
-        let pins = if self.curand { pins } else { pins.split("nvidia-curand").next().unwrap_or(pins) };
         fs::write(&requirements, pins).map_err(&in_folder)?;
         pip_install(&requirements, &wheels, staging.path())?;
         Toolkit::at(&wheels)?;
@@ -123,12 +133,17 @@ fn python_with_pip(scratch: &Path) -> Result<PathBuf, Error> {
     const FIND: &str = "import importlib.util, sys; \
         print(sys.executable if importlib.util.find_spec('pip') else sys._base_executable)";
     const CURE: &str = "Install Python with pip, or name one with RTC_PYTHON";
-    let mut python = PathBuf::from(env::var_os("RTC_PYTHON").unwrap_or_else(|| "python3".into()));
+    let mut python = PathBuf::from(env::var_os("RTC_PYTHON").unwrap_or_else(|| sys::PYTHON.into()));
     if python.components().count() > 1 {
         python = std::path::absolute(&python).map_err(Error::io(&python))?;
     }
     let run = |python: &Path, arguments: [&str; 2]| {
-        let output = Command::new(python).args(arguments).current_dir(scratch).stdin(Stdio::null()).output();
+        let output = Command::new(python)
+            .args(arguments)
+            .env("PYTHONIOENCODING", "utf-8")
+            .current_dir(scratch)
+            .stdin(Stdio::null())
+            .output();
         let output = output
             .map_err(|error| Error::Install(format!("cannot run {}: {error}. {CURE}", python.display())))?;
         if !output.status.success() {

@@ -1,62 +1,58 @@
-//! Where each kind of install keeps its files on Linux.
+//! Where each kind of install keeps its files.
 
 use std::{
     collections::BTreeMap,
-    env::consts::ARCH,
     fs,
     path::{Path, PathBuf},
 };
 
-use crate::{Component, Toolkit, Version};
+use crate::{Component, Toolkit, Version, sys};
 
 /// The folders of one install, in order of preference.
-struct Layout {
+pub(crate) struct Layout {
     root: PathBuf,
     /// Those that may hold NVRTC.
     nvrtc_dirs: Vec<PathBuf>,
-    other_dirs: Vec<PathBuf>,
+    library_dirs: Vec<PathBuf>,
+    program_dirs: Vec<PathBuf>,
     include_dirs: Vec<PathBuf>,
 }
 
 impl Layout {
-    fn new(root: &Path, nvrtc_dirs: &[&str], other_dirs: &[&str], include_dirs: &[&str]) -> Self {
-        let under_root = |dirs: &[&str]| dirs.iter().map(|dir| root.join(dir)).collect();
+    pub(crate) fn new(
+        root: &Path,
+        nvrtc_dirs: &[&str],
+        library_dirs: &[&str],
+        program_dirs: &[&str],
+        include_dirs: &[&str],
+    ) -> Self {
+        let under_root =
+            |dirs: &[&str]| dirs.iter().map(|dir| root.join(dir).components().collect()).collect();
         Self {
             root: root.to_owned(),
             nvrtc_dirs: under_root(nvrtc_dirs),
-            other_dirs: under_root(other_dirs),
+            library_dirs: under_root(library_dirs),
+            program_dirs: under_root(program_dirs),
             include_dirs: under_root(include_dirs),
         }
     }
 
-    /// NVIDIA's installers, conda, Debian's `/usr`, and `nvidia/cu13` of the wheels.
-    fn prefix(root: &Path) -> Self {
-        let target = format!("targets/{}-linux", if ARCH == "aarch64" { "sbsa" } else { ARCH });
-        let jetson = format!("targets/{ARCH}-linux");
-        let target = if root.join(&target).is_dir() { target } else { jetson };
-        let include =
-            if root.join(&target).is_dir() { format!("{target}/include") } else { "include".into() };
-        Self::new(
-            root,
-            &[&format!("{target}/lib"), "lib64", &format!("lib/{ARCH}-linux-gnu"), "lib"],
-            &["nvvm/lib64", "nvvm/libdevice", "lib/nvidia-cuda-toolkit/libdevice", "bin"],
-            &[&include, &format!("{include}/cccl")],
-        )
-    }
-
     /// The `nvidia` folder of the wheels before CUDA 13, which has one folder for each wheel.
     fn split_wheels(root: &Path) -> Self {
+        let libraries = |wheel: &str| format!("{wheel}/{}", sys::WHEEL_LIBRARIES);
         Self::new(
             root,
-            &["cuda_nvrtc/lib"],
+            &[&libraries("cuda_nvrtc")],
             &[
                 "cuda_nvcc/nvvm/lib64",
+                "cuda_nvcc/nvvm/bin",
                 "cuda_nvcc/nvvm/libdevice",
-                "cuda_nvcc/bin",
-                "nvjitlink/lib",
-                "nvfatbin/lib",
+                &libraries("nvjitlink"),
+                &libraries("nvfatbin"),
                 "cuda_runtime/lib",
+                "cuda_runtime/lib/x64",
             ],
+            &["cuda_nvcc/bin"],
             &["cuda_runtime/include", "cuda_cccl/include", "cuda_nvcc/include", "curand/include"],
         )
     }
@@ -72,10 +68,14 @@ impl Layout {
         let builtins = libraries.iter().filter(|library| library.component == Component::NvrtcBuiltins);
         let version: Version =
             builtins.filter_map(|library| library.suffix.parse().ok()).max().ok_or_else(|| {
-                format!("{} has libnvrtc.so but no libnvrtc-builtins.so.<version>", nvrtc_dir.display())
+                format!(
+                    "{} has {} but no {}",
+                    nvrtc_dir.display(),
+                    Component::Nvrtc,
+                    Component::NvrtcBuiltins
+                )
             })?;
-        let other_dirs = || self.other_dirs.iter();
-        libraries.extend(other_dirs().filter(|dir| !dir.ends_with("bin")).flat_map(|dir| libraries_in(dir)));
+        libraries.extend(self.library_dirs.iter().flat_map(|dir| libraries_in(dir)));
 
         let mut files = BTreeMap::new();
         for library in libraries.into_iter().filter(|library| library.belongs_to(version)) {
@@ -83,13 +83,18 @@ impl Layout {
         }
         for program in [Component::Ptxas, Component::Nvcc] {
             if let Some(path) =
-                other_dirs().map(|dir| dir.join(program.file_name())).find(|path| path.is_file())
+                self.program_dirs.iter().map(|dir| dir.join(program.file_name())).find(|path| path.is_file())
             {
                 files.insert(program, path);
             }
         }
         if !files.contains_key(&Component::Nvrtc) {
-            return Err(format!("{} has no libnvrtc.so.{}", nvrtc_dir.display(), version.major));
+            return Err(format!(
+                "{} has no {} of CUDA {}",
+                nvrtc_dir.display(),
+                Component::Nvrtc,
+                version.major
+            ));
         }
         let include_dirs = self.include_dirs.into_iter().filter(|dir| dir.is_dir()).collect();
         Ok(Some(Toolkit { root: self.root, version, files, include_dirs }))
@@ -98,7 +103,7 @@ impl Layout {
 
 struct Library {
     component: Component,
-    /// The version after `.so.`, if any.
+    /// The version in its name, if any.
     suffix: String,
     path: PathBuf,
 }
@@ -119,15 +124,10 @@ impl Library {
 /// The components in `dir`, shortest name first, so that a soname wins over the files that it may name.
 fn libraries_in(dir: &Path) -> Vec<Library> {
     let recognise = |name: String| {
-        let (component, rest) =
-            Component::ALL.iter().find_map(|&part| Some((part, name.strip_prefix(part.file_name())?)))?;
-        let is_version = rest.bytes().all(|byte| byte == b'.' || byte.is_ascii_digit());
+        let (component, suffix) =
+            Component::ALL.iter().find_map(|&part| Some((part, sys::release_in_name(part, &name)?)))?;
         let path = dir.join(&name);
-        (is_version && path.is_file()).then(|| Library {
-            component,
-            suffix: rest.trim_start_matches('.').to_owned(),
-            path,
-        })
+        path.is_file().then_some(Library { component, suffix, path })
     };
     let mut libraries: Vec<_> = names_in(dir).filter_map(recognise).collect();
     libraries.sort_by(|a, b| (a.suffix.len(), &a.suffix).cmp(&(b.suffix.len(), &b.suffix)));
@@ -147,22 +147,18 @@ pub(crate) fn toolkits_in(root: &Path) -> Result<Vec<Toolkit>, String> {
     let mut problem = None;
     let mut read =
         |layout: Layout| layout.toolkit().unwrap_or_else(|reason| problem.replace(reason).and(None));
-    let mut toolkits = Vec::from_iter(read(Layout::prefix(&root)));
+    let mut toolkits = Vec::from_iter(read(sys::prefix_layout(&root)));
     if toolkits.is_empty() {
-        let lib = root.join("lib");
-        let pythons = names_in(&lib).filter(|name| name.starts_with("python"));
-        let sites = pythons.flat_map(|python| {
-            ["site", "dist"].map(|kind| lib.join(&python).join(format!("{kind}-packages/nvidia")))
-        });
+        let sites = sys::site_packages(&root).into_iter().map(|site| site.join("nvidia"));
         for nvidia in [root.join("nvidia"), root.clone()].into_iter().chain(sites) {
             let merged = names_in(&nvidia).filter(|name| name.strip_prefix("cu").is_some_and(is_number));
-            toolkits.extend(merged.filter_map(|name| read(Layout::prefix(&nvidia.join(name)))));
+            toolkits.extend(merged.filter_map(|name| read(sys::prefix_layout(&nvidia.join(name)))));
             toolkits.extend(read(Layout::split_wheels(&nvidia)));
         }
     }
     toolkits.sort_by_key(|toolkit| std::cmp::Reverse(toolkit.version));
     if toolkits.is_empty() {
-        Err(problem.unwrap_or_else(|| "no libnvrtc.so there".to_owned()))
+        Err(problem.unwrap_or_else(|| format!("no {} there", Component::Nvrtc)))
     } else {
         Ok(toolkits)
     }
@@ -170,4 +166,10 @@ pub(crate) fn toolkits_in(root: &Path) -> Result<Vec<Toolkit>, String> {
 
 fn is_number(text: &str) -> bool {
     text.parse::<u32>().is_ok()
+}
+
+/// The file that NVRTC of a release opens for its built-in declarations, which lies beside it.
+#[doc(hidden)]
+pub fn builtins_beside(nvrtc: &Path, version: Version) -> PathBuf {
+    nvrtc.with_file_name(sys::builtins_name(version))
 }

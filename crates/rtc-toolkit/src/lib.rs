@@ -7,21 +7,34 @@
 //! println!("CUDA {}: {}", toolkit.version(), toolkit.path(Component::Nvrtc)?.display());
 //! # Ok::<(), rtc_toolkit::Error>(())
 //! ```
+//!
+//! Without the default feature `search`, only the plain data is left: [`Version`], [`Component`] and [`Error`].
 
 mod component;
 mod error;
+#[cfg(feature = "search")]
 mod identity;
+#[cfg(feature = "search")]
 mod install;
+#[cfg(feature = "search")]
 mod layout;
 mod package;
+#[cfg(feature = "search")]
 mod search;
+mod sys;
+#[cfg(feature = "search")]
 mod toolkit;
 mod version;
 
 pub use component::Component;
 pub use error::{Error, Tried};
-pub use identity::build_id;
-pub use install::{Installer, LICENCE_NOTICE};
-pub use search::Search;
-pub use toolkit::{Toolkit, header_version};
+pub use sys::UNSUPPORTED;
 pub use version::Version;
+#[cfg(feature = "search")]
+pub use {
+    identity::build_id,
+    install::{Installer, LICENCE_NOTICE},
+    layout::builtins_beside,
+    search::Search,
+    toolkit::{Toolkit, header_version},
+};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::{Component, Version, layout};
+use crate::{Component, Version};
 
 /// The releases that `rtc toolkit install` has, oldest first.
 pub(crate) const INSTALLABLE: [Version; 4] =
@@ -32,6 +32,7 @@ impl Package {
     }
 
     /// `None` unless `name` looks like one of the toolkit's headers.
+    #[cfg(feature = "search")]
     pub(crate) fn of_header(name: &str, version: Version) -> Option<Self> {
         const RUNTIME: &str = "cuda.h cuda_ cudaTypedefs cuComplex cooperative_groups mma.h builtin_types \
             channel_descriptor common_functions device_ driver_ host_config host_defines library_types \
@@ -79,6 +80,7 @@ fn site_packages(root: &Path) -> Option<&Path> {
 }
 
 /// The wheels at `root` that do not fit NVRTC of `version`, each with its release and its extra.
+#[cfg(feature = "search")]
 pub(crate) fn foreign_wheels(root: &Path, version: Version) -> Vec<(String, Version, &'static str)> {
     // CCCL and cuRAND have version numbers of their own.
     const WHEELS: [(&str, &str); 6] = [
@@ -100,7 +102,7 @@ pub(crate) fn foreign_wheels(root: &Path, version: Version) -> Vec<(String, Vers
         (release != version && !is_later_linker).then(|| (name.replace('_', "-"), release, extra))
     };
     let mut wheels: Vec<_> =
-        site_packages(root).into_iter().flat_map(layout::names_in).filter_map(foreign).collect();
+        site_packages(root).into_iter().flat_map(crate::layout::names_in).filter_map(foreign).collect();
     wheels.sort();
     wheels
 }

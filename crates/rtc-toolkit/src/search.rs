@@ -1,3 +1,5 @@
+//! The order in which toolkits are looked for.
+
 use std::{
     cmp::Reverse,
     env,
@@ -6,14 +8,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Error, Installer, Toolkit, Tried, Version, layout};
+use crate::{Component, Error, Installer, Toolkit, Tried, Version, layout, sys};
 
 /// A search for toolkits.
 ///
 /// If `RTC_TOOLKIT` is set, it is the only place. Otherwise the order is `CUDA_HOME`, `CUDA_PATH`,
 /// `CUDA_ROOT`, the active virtual environment, the active conda environment, what [`Installer`] installed
-/// (newest first), the prefix of the `nvcc` on `PATH`, the installs on `LD_LIBRARY_PATH`, `/usr/local/cuda`,
-/// `/usr/local/cuda-*`, `/opt/cuda`, `/usr`, the HPC SDK, and the wheels of the user's and the system's Python.
+/// (newest first), the prefix of the `nvcc` on `PATH`, and then the system's usual places.
+///
+/// On Linux those are the installs on `LD_LIBRARY_PATH`, `/usr/local/cuda`, `/usr/local/cuda-*`, `/opt/cuda`,
+/// `/usr`, the HPC SDK, and the wheels of the user's and the system's Python. On Windows they are the installs
+/// on `PATH`, those of NVIDIA's installer (newest first), and the wheels of the user's Python.
 pub struct Search {
     /// Lazy, because the first place usually has a toolkit and programs search as they start.
     places: Box<dyn Iterator<Item = Place>>,
@@ -25,13 +30,18 @@ impl fmt::Debug for Search {
     }
 }
 
-struct Place {
+pub(crate) struct Place {
     origin: &'static str,
     /// `None` for a variable that is not set.
     root: Option<PathBuf>,
 }
 
 impl Place {
+    /// Makes places of the folders that were found in one way.
+    pub(crate) fn found_by(origin: &'static str) -> impl Fn(PathBuf) -> Self {
+        move |root| Self { origin, root: Some(root) }
+    }
+
     /// The user asked for this toolkit by name, so a fuller one elsewhere must not displace it.
     fn is_chosen(&self) -> bool {
         matches!(self.origin, "RTC_TOOLKIT" | "CUDA_HOME" | "CUDA_PATH" | "CUDA_ROOT")
@@ -62,36 +72,20 @@ impl Search {
             return Self { places: Box::new(iter::once(only)) };
         }
         let path = variable("PATH").unwrap_or_default();
-        let folder = |origin| move |root| Place { origin, root: Some(root) };
         let installed = iter::once_with(|| match Installer::new() {
             Ok(installer) => versioned_folders(installer.folder(), "", installer.folder().to_owned()),
             Err(_) => Vec::new(),
         });
         let nvcc = iter::once_with(move || {
-            let nvcc = env::split_paths(&path).find_map(|dir| dir.join("nvcc").canonicalize().ok())?;
+            let nvcc = env::split_paths(&path)
+                .find_map(|dir| dir.join(Component::Nvcc.file_name()).canonicalize().ok())?;
             Some(nvcc.parent()?.parent()?.to_owned())
         });
-        let versioned = iter::once_with(|| {
-            versioned_folders(Path::new("/usr/local"), "cuda-", "/usr/local/cuda-*".into())
-        });
-        let system = iter::once("/usr/local/cuda".into()).chain(versioned.flatten());
-        let library_path = variable("LD_LIBRARY_PATH").unwrap_or_default();
-        let loaded =
-            iter::once_with(move || Vec::from_iter(env::split_paths(&library_path).filter_map(install_of)));
-        let sdk_root = variable("NVHPC_ROOT").map(PathBuf::from);
-        let hpc_sdk = iter::once_with(move || hpc_sdk_folders(sdk_root));
-        let pythons = variable("HOME")
-            .map(|home| Path::new(&home).join(".local"))
-            .into_iter()
-            .chain(["/usr/local".into()]);
         let places = iter::once(only)
             .chain(["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"].map(named))
-            .chain(installed.flatten().map(folder("rtc toolkit install")))
-            .chain(nvcc.flatten().map(folder("nvcc on PATH")))
-            .chain(loaded.flatten().map(folder("LD_LIBRARY_PATH")))
-            .chain(system.chain(["/opt/cuda".into(), "/usr".into()]).map(folder("system")))
-            .chain(hpc_sdk.flatten().map(folder("HPC SDK")))
-            .chain(pythons.map(folder("Python's packages")));
+            .chain(installed.flatten().map(Place::found_by("rtc toolkit install")))
+            .chain(nvcc.flatten().map(Place::found_by("nvcc on PATH")))
+            .chain(sys::usual_places(&variable));
         Self { places: Box::new(places) }
     }
 
@@ -126,7 +120,8 @@ impl Search {
                 }
             }
         }
-        let toolkit = chosen.ok_or(Error::NotFound(tried))?;
+        let unsupported = sys::UNSUPPORTED.map(|reason| Error::Unsupported(reason.to_owned()));
+        let toolkit = chosen.ok_or(unsupported.unwrap_or(Error::NotFound(tried)))?;
         for failure in named_in_vain {
             tracing::warn!("{failure}, so the toolkit in {} is used", toolkit.root.display());
         }
@@ -165,15 +160,16 @@ impl Search {
 }
 
 /// The install that a folder of libraries belongs to, if it holds NVRTC.
-fn install_of(libraries: PathBuf) -> Option<PathBuf> {
+pub(crate) fn install_of(libraries: PathBuf) -> Option<PathBuf> {
     // An empty or relative entry would make the choice depend on the working directory.
-    if libraries.is_relative() || !layout::names_in(&libraries).any(|name| name.starts_with("libnvrtc.so")) {
+    let is_nvrtc = |name: String| sys::release_in_name(Component::Nvrtc, &name).is_some();
+    if libraries.is_relative() || !layout::names_in(&libraries).any(is_nvrtc) {
         return None;
     }
     let parent = libraries.parent()?;
-    let root = if parent.ends_with("cuda_nvrtc") {
+    let root = if parent.ends_with("cuda_nvrtc") || parent.ends_with("bin") {
         parent.parent()?
-    } else if parent.parent()?.ends_with("targets") {
+    } else if parent.parent().is_some_and(|above| above.ends_with("targets")) {
         parent.parent()?.parent()?
     } else {
         parent
@@ -181,15 +177,8 @@ fn install_of(libraries: PathBuf) -> Option<PathBuf> {
     Some(root.to_owned())
 }
 
-/// The toolkits of the HPC SDK that `NVHPC_ROOT` names, and then of those in its usual place.
-fn hpc_sdk_folders(named: Option<PathBuf>) -> Vec<PathBuf> {
-    let usual = Path::new("/opt/nvidia/hpc_sdk").join(format!("Linux_{}", env::consts::ARCH));
-    let sdks = named.into_iter().chain(versioned_folders(&usual, "", usual.clone()));
-    sdks.flat_map(|sdk| versioned_folders(&sdk.join("cuda"), "", sdk.join("cuda"))).collect()
-}
-
 /// The folders `<prefix><version>` in `parent`, newest first, or else `placeholder` for the error message.
-fn versioned_folders(parent: &Path, prefix: &str, placeholder: PathBuf) -> Vec<PathBuf> {
+pub(crate) fn versioned_folders(parent: &Path, prefix: &str, placeholder: PathBuf) -> Vec<PathBuf> {
     let version = |name: &str| name.strip_prefix(prefix)?.parse::<Version>().ok();
     let mut names: Vec<_> = layout::names_in(parent).filter(|name| version(name).is_some()).collect();
     names.sort_by_key(|name| Reverse(version(name)));

@@ -1,3 +1,5 @@
+//! One toolkit that was found.
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},

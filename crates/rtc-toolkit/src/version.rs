@@ -1,3 +1,5 @@
+//! Version numbers.
+
 use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};

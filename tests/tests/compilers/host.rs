@@ -14,30 +14,36 @@ use rtc_core::{
     Artifact, LinkOptions, Linker, NvrtcOptions, Nvvm, NvvmOptions, NvvmProgram, Output, Toolkit, Version,
     compilation_output::Inputs,
 };
-use rtc_tests::{Need, Project, SM80, Suite, case, in_child, ir, ptx, resident_memory};
+use rtc_tests::{Need, Project, SM80, Suite, case, in_child, ir, linux_only, ptx, resident_memory};
 
 use crate::compile;
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, a_small_stack_is_enough);
-    suite.on_with(
-        Suite::ALL,
-        &[
-            Need::Program("localedef"),
-            Need::Other("programs", std::path::Path::new("/usr/share/i18n/locales/de_DE").exists()),
-        ],
-        a_decimal_comma_changes_nothing_and_is_kept,
+    linux_only!(
+        "each DLL has a locale of its own",
+        suite.on_with(
+            Suite::ALL,
+            &[
+                Need::Program("localedef"),
+                Need::Other("programs", std::path::Path::new("/usr/share/i18n/locales/de_DE").exists()),
+            ],
+            a_decimal_comma_changes_nothing_and_is_kept,
+        )
     );
-    suite.on(Suite::ALL, signals_and_limits_stay_the_hosts);
-    suite.on_with(
-        Suite::ALL,
-        &[Need::Program("cc")],
-        no_driver_and_nothing_from_the_working_directory_is_loaded,
+    linux_only!("it is about signals", suite.on(Suite::ALL, signals_and_limits_stay_the_hosts));
+    linux_only!(
+        "it is about the run path of ELF libraries",
+        suite.on_with(
+            Suite::ALL,
+            &[Need::Program("cc")],
+            no_driver_and_nothing_from_the_working_directory_is_loaded,
+        )
     );
     suite.on(Suite::ALL, the_process_can_exit_while_threads_compile);
     suite.on(Suite::ALL, any_thread_can_exit_while_a_library_loads);
     suite.on(Suite::ALL, threads_get_the_same_bytes);
-    suite.on(Suite::ALL, two_thousand_compiles_do_not_leak);
+    linux_only!("it asks glibc's allocator", suite.on(Suite::ALL, two_thousand_compiles_do_not_leak));
 }
 
 fn sm80() -> NvrtcOptions {
@@ -104,6 +110,7 @@ fn a_small_stack_is_enough(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn a_decimal_comma_changes_nothing_and_is_kept(toolkit: &Toolkit) {
     let body = || {
         let all = compilers(toolkit);
@@ -136,6 +143,7 @@ fn a_decimal_comma_changes_nothing_and_is_kept(toolkit: &Toolkit) {
     assert!(output.status.success(), "{output:?}");
 }
 
+#[cfg(unix)]
 fn signals_and_limits_stay_the_hosts(toolkit: &Toolkit) {
     static CAUGHT: AtomicUsize = AtomicUsize::new(0);
     extern "C" fn count(_: i32, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
@@ -180,6 +188,7 @@ fn signals_and_limits_stay_the_hosts(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn no_driver_and_nothing_from_the_working_directory_is_loaded(toolkit: &Toolkit) {
     let body = || compilers(toolkit).iter().for_each(|compile| drop(compile("1.5").unwrap()));
     let output = in_child(body, |command| {
@@ -257,6 +266,7 @@ fn threads_get_the_same_bytes(toolkit: &Toolkit) {
     }
 }
 
+#[cfg(unix)]
 fn two_thousand_compiles_do_not_leak(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let all = compilers(toolkit);

@@ -1,5 +1,8 @@
 //! rtc-toolkit and rtc-core, against the real libraries of every supported release.
 
+// The tests that only Linux has leave their helpers unused elsewhere.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
+
 mod handles;
 mod host;
 mod inspect;

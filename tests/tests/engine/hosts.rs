@@ -1,36 +1,43 @@
 //! The engine in hosts with habits of their own: signals, forks, open descriptors, dropped privileges.
 
-use std::{
-    io::Read,
-    os::{fd::AsRawFd, unix::fs::MetadataExt},
-    process::Stdio,
-    time::Duration,
-};
+#[cfg(unix)]
+use std::os::fd::AsRawFd;
+use std::{io::Read, process::Stdio, time::Duration};
 
 use rtc_jit::{Error, Isolation, Job, Log, PtxOptions, PtxProgram, Toolkit};
 use rtc_tests::{
-    Need, Project, SM80, Suite, assert_error, busy_worker, children_of, cuda, endless, eventually, habits,
-    in_child, is_alive, ptx, signal, stored_value,
+    Need, Project, SM80, Suite, assert_error, busy_worker, children_of, cuda, endless, eventually, in_child,
+    is_alive, linux_only, ptx, stored_value,
 };
+#[cfg(unix)]
+use rtc_tests::{habits, signal};
 
 pub(crate) fn register(suite: &mut Suite) {
-    let is_root = std::fs::metadata("/proc/self").is_ok_and(|me| me.uid() == 0);
-    suite.on(Suite::ONE, the_hosts_constructors_run_once);
-    suite.on(Suite::ONE, workers_inherit_no_descriptor);
-    suite.on(Suite::ONE, a_profilers_signals_fail_no_job);
-    suite.on(&["11.8"], an_ignored_sigchld_fails_no_job);
-    suite.on(Suite::ONE, an_engine_works_in_a_forked_child);
-    suite.on(Suite::ONE, a_stopped_rival_is_not_waited_for);
+    linux_only!("it is about ELF constructors", suite.on(Suite::ONE, the_hosts_constructors_run_once));
+    linux_only!("it is about file descriptors", suite.on(Suite::ONE, workers_inherit_no_descriptor));
+    linux_only!("it is about signals", suite.on(Suite::ONE, a_profilers_signals_fail_no_job));
+    linux_only!("it is about signals", suite.on(&["11.8"], an_ignored_sigchld_fails_no_job));
+    linux_only!("it forks", suite.on(Suite::ONE, an_engine_works_in_a_forked_child));
+    linux_only!("it stops a process with a signal", suite.on(Suite::ONE, a_stopped_rival_is_not_waited_for));
     suite.on(Suite::ONE, a_working_rival_is);
-    suite.on_with(Suite::ONE, &[Need::Other("root", is_root)], a_deadline_holds_after_privileges_are_dropped);
+    linux_only!(
+        "it changes its user",
+        suite.on_with(Suite::ONE, &[rtc_tests::needs_root()], a_deadline_holds_after_privileges_are_dropped)
+    );
     suite.on(Suite::ONE, a_log_is_bounded_and_keeps_its_errors);
-    suite.on(Suite::ONE, the_cache_works_without_file_locks);
-    suite.on(Suite::ONE, a_header_written_through_a_mapping_is_noticed);
-    suite.on(Suite::ONE, only_a_real_absence_counts_as_one);
-    suite.on(Suite::ONE, a_kernel_without_statx_serves);
+    linux_only!("it filters system calls", suite.on(Suite::ONE, the_cache_works_without_file_locks));
+    linux_only!("it calls mmap", suite.on(Suite::ONE, a_header_written_through_a_mapping_is_noticed));
+    linux_only!("it needs a loop of links", suite.on(Suite::ONE, only_a_real_absence_counts_as_one));
+    linux_only!("it filters system calls", suite.on(Suite::ONE, a_kernel_without_statx_serves));
     suite.on(Suite::ALL, the_environment_does_not_reach_a_compiler_in_process);
-    let plugin_exists = Need::Other("programs", plugin().exists());
-    suite.on_with(Suite::ONE, &[Need::Program("python3"), plugin_exists], python_extensions_get_workers);
+    linux_only!(
+        "it forks",
+        suite.on_with(
+            Suite::ONE,
+            &[Need::Program("python3"), Need::Other("programs", plugin().exists())],
+            python_extensions_get_workers
+        )
+    );
 }
 
 fn storing(value: i64) -> Job {
@@ -51,6 +58,7 @@ static CONSTRUCTOR: extern "C" fn() = {
     append_to_log
 };
 
+#[cfg(unix)]
 fn the_hosts_constructors_run_once(toolkit: &Toolkit) {
     let compile = || drop(Project::new(toolkit).engine().compile(storing(1)).unwrap());
     in_child(compile, |command| {
@@ -61,6 +69,7 @@ fn the_hosts_constructors_run_once(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn workers_inherit_no_descriptor(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let (mut reader, writer) = std::io::pipe().unwrap();
@@ -77,6 +86,7 @@ fn workers_inherit_no_descriptor(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn a_profilers_signals_fail_no_job(toolkit: &Toolkit) {
     Suite::isolated(|| {
         habits::take_signals_like_a_profiler();
@@ -89,6 +99,7 @@ fn a_profilers_signals_fail_no_job(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn an_ignored_sigchld_fails_no_job(toolkit: &Toolkit) {
     Suite::isolated(|| {
         habits::ignore_children();
@@ -100,6 +111,7 @@ fn an_ignored_sigchld_fails_no_job(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn an_engine_works_in_a_forked_child(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let project = Project::new(toolkit);
@@ -142,6 +154,7 @@ fn with_rival(toolkit: &Toolkit, wait: impl FnOnce(&Project, u32)) {
     });
 }
 
+#[cfg(unix)]
 fn a_stopped_rival_is_not_waited_for(toolkit: &Toolkit) {
     with_rival(toolkit, |project, rival| {
         let engine = project.engine();
@@ -160,6 +173,7 @@ fn a_working_rival_is(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn a_deadline_holds_after_privileges_are_dropped(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let engine = Project::new(toolkit).config().cache(false).build().unwrap();
@@ -184,6 +198,7 @@ fn a_log_is_bounded_and_keeps_its_errors(toolkit: &Toolkit) {
     assert_error!(engine.compile(cuda(one_line + "\nint last = undeclared;")), "undeclared");
 }
 
+#[cfg(unix)]
 fn the_cache_works_without_file_locks(toolkit: &Toolkit) {
     Suite::isolated(|| {
         habits::refuse_file_locks();
@@ -193,6 +208,7 @@ fn the_cache_works_without_file_locks(toolkit: &Toolkit) {
     });
 }
 
+#[cfg(unix)]
 fn a_header_written_through_a_mapping_is_noticed(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     let header = project.write("v.h", "1");
@@ -221,6 +237,7 @@ fn project_with_two_headers(toolkit: &Toolkit) -> Project {
     project
 }
 
+#[cfg(unix)]
 fn only_a_real_absence_counts_as_one(toolkit: &Toolkit) {
     let project = project_with_two_headers(toolkit);
     let compile = || project.engine().compile(project.job("k.cu", &["first", "second"]));
@@ -231,6 +248,7 @@ fn only_a_real_absence_counts_as_one(toolkit: &Toolkit) {
     assert_error!(compile(), "first/v.h", "cannot read this header");
 }
 
+#[cfg(unix)]
 fn a_kernel_without_statx_serves(toolkit: &Toolkit) {
     Suite::isolated(|| {
         habits::fail_system_call(libc::SYS_statx, None, libc::ENOSYS);
@@ -269,6 +287,7 @@ fn plugin() -> std::path::PathBuf {
     std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples/libplugin.so")
 }
 
+#[cfg(unix)]
 fn python_extensions_get_workers(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     let copies = ["one/libplugin.so", "other folder/libplugin.so"].map(|name| {

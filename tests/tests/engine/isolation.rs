@@ -1,8 +1,9 @@
 //! Nothing that a compiler does reaches the caller, and no worker outlives its parent.
 
+#[cfg(unix)]
+use std::os::unix::{fs::PermissionsExt, process::CommandExt};
 use std::{
     fs,
-    os::unix::{fs::PermissionsExt, process::CommandExt},
     process::{Command, Stdio},
     time::Duration,
 };
@@ -10,25 +11,25 @@ use std::{
 use rtc_core::hooks::Cancel;
 use rtc_jit::{CudaProgram, Engine, Error, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Toolkit};
 use rtc_tests::{
-    Need, Project, SM80, Suite, assert_error, busy_worker, children_of, cuda, endless, eventually, in_child,
-    ir, is_alive, signal, stored_value, workload,
+    KILLED, Project, SM80, STACK_OVERFLOW, Suite, assert_error, busy_worker, children_of, cuda, endless,
+    eventually, in_child, ir, is_alive, kill, linux_only, stored_value, workload,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(&["11.8", "13.5"], a_compiler_that_ends_its_process_costs_one_job);
+    suite.on(Suite::ALL, a_compiler_that_ends_its_process_costs_one_job);
     suite.on(Suite::ONE, limits_and_cancellation_end_a_job);
     suite.on(Suite::ONE, a_job_that_waits_for_another_engine_does_not_wait_for_its_own);
     suite.on(Suite::ONE, a_subscriber_that_panics_costs_one_job);
     suite.on(Suite::ONE, workers_come_and_go_by_need);
     suite.on(Suite::ONE, no_worker_outlives_its_parent);
-    suite.on(Suite::ONE, workers_start_after_the_executable_was_replaced);
-    suite.on_with(
-        Suite::ONE,
-        &[Need::Other(
-            "root",
-            std::fs::metadata("/proc/self").is_ok_and(|me| std::os::unix::fs::MetadataExt::uid(&me) == 0),
-        )],
-        a_setuid_program_is_never_a_worker,
+    linux_only!("it is about signals", suite.on(Suite::ONE, an_interrupt_reaches_only_the_host));
+    linux_only!(
+        "a running program cannot be replaced",
+        suite.on(Suite::ONE, workers_start_after_the_executable_was_replaced)
+    );
+    linux_only!(
+        "it is about setuid",
+        suite.on_with(Suite::ONE, &[rtc_tests::needs_root()], a_setuid_program_is_never_a_worker,)
     );
     suite.on(Suite::ONE, a_program_that_is_no_worker_is_an_error);
 }
@@ -46,11 +47,11 @@ fn a_compiler_that_ends_its_process_costs_one_job(toolkit: &Toolkit) {
         .replace("target triple", "target\ndatalayout = \"garbage\"\ntarget triple");
     let fatal = Job::nvvm(NvvmProgram::new("k.ll", hidden), NvvmOptions::new(SM80));
     let results = engine.compile_all([nested, fatal, quick()]);
-    assert_error!(&results[0], "crashed on k.cu", "SIGSEGV");
+    assert_error!(&results[0], "crashed on k.cu", STACK_OVERFLOW);
     assert_error!(
         &results[1],
         "crashed on k.ll",
-        if toolkit.version().major == 11 { "datalayout" } else { "exit status: 1" }
+        if toolkit.version().major == 11 { "datalayout" } else { "exit " }
     );
     assert_eq!(stored_value(results[2].as_ref().unwrap()), 1);
 }
@@ -117,20 +118,21 @@ fn workers_come_and_go_by_need(toolkit: &Toolkit) {
             project.config().cache(false).workers(2).idle_timeout(Duration::from_secs(2)).build().unwrap();
         assert!(children_of(me).is_empty());
         engine.compile_all((0..8).map(|value| cuda(format!("// {value}"))));
-        assert_eq!(engine.stats().workers_started, 1);
+        // Without forks, each of the two has to be started.
+        assert!(engine.stats().workers_started <= if cfg!(unix) { 1 } else { 2 });
         let maps = |worker: &u32| fs::read_to_string(format!("/proc/{worker}/maps")).unwrap_or_default();
         let maps: String = children_of(me).iter().map(maps).collect();
-        assert!(maps.contains("libnvrtc") && !maps.contains("libcuda"));
+        assert!(cfg!(windows) || maps.contains("libnvrtc") && !maps.contains("libcuda"));
         // A worker that died while idle costs no job.
         for worker in children_of(me) {
-            signal(worker as i32, libc::SIGKILL);
+            kill(worker);
         }
         engine.compile(quick()).unwrap();
         eventually("idle workers end", || children_of(me).is_empty());
 
         let pending = engine.submit(endless());
-        signal(busy_worker(me) as i32, libc::SIGKILL);
-        assert_error!(pending.wait(), "crashed on slow.cu", "SIGKILL");
+        kill(busy_worker(me));
+        assert_error!(pending.wait(), "crashed on slow.cu", KILLED);
         drop(engine.submit(endless()));
         busy_worker(me);
         drop(engine);
@@ -139,10 +141,21 @@ fn workers_come_and_go_by_need(toolkit: &Toolkit) {
 }
 
 fn no_worker_outlives_its_parent(toolkit: &Toolkit) {
+    // Each round needs the lock that the one before died with.
+    end_parents(toolkit, &[Some(kill), None]);
+}
+
+#[cfg(unix)]
+fn an_interrupt_reaches_only_the_host(toolkit: &Toolkit) {
+    // As Ctrl-C does, this signals the host's whole group.
+    end_parents(toolkit, &[Some(|parent| assert!(rtc_tests::signal(-(parent as i32), libc::SIGINT)))]);
+}
+
+/// Ends a host in mid-compile in each of these ways, where `None` lets it call `exit`.
+fn end_parents(toolkit: &Toolkit, ways: &[Option<fn(u32)>]) {
     let body = || {
         let engine = Engine::config().toolkit(toolkit.clone()).build().unwrap();
         let _pending = engine.submit(endless());
-        // It leaves `main`, in mid-compile, when its input is closed.
         std::io::stdin().read_line(&mut String::new()).unwrap();
         std::process::exit(0);
     };
@@ -152,15 +165,15 @@ fn no_worker_outlives_its_parent(toolkit: &Toolkit) {
             .env("RTC_CACHE_DIR", project.path("cache"))
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .process_group(0);
-        // Each round needs the lock that the one before died with. A negative number is Ctrl-C, to the whole group.
-        for end in [Some((1, libc::SIGKILL)), Some((-1, libc::SIGINT)), None] {
+            .stderr(Stdio::piped());
+        #[cfg(unix)]
+        command.process_group(0);
+        for end in ways {
             let parent = command.spawn().unwrap();
             busy_worker(parent.id());
             let workers = children_of(parent.id());
-            if let Some((sign, number)) = end {
-                assert!(signal(sign * parent.id() as i32, number));
+            if let Some(end) = end {
+                end(parent.id());
             }
             let output = parent.wait_with_output().unwrap();
             assert_eq!((output.status.success(), output.stderr.len()), (end.is_none(), 0));
@@ -170,6 +183,7 @@ fn no_worker_outlives_its_parent(toolkit: &Toolkit) {
 }
 
 /// The same test run from a copy of the executable.
+#[cfg(unix)]
 fn from_copy(command: &Command, project: &Project, mode: u32) -> Command {
     // A copy made by this process could still be open for writing in a child that another test is starting.
     let copy = project.path("copy");
@@ -180,6 +194,7 @@ fn from_copy(command: &Command, project: &Project, mode: u32) -> Command {
     copied
 }
 
+#[cfg(unix)]
 fn workers_start_after_the_executable_was_replaced(toolkit: &Toolkit) {
     let body = || {
         let path = std::env::current_exe().unwrap();
@@ -193,6 +208,7 @@ fn workers_start_after_the_executable_was_replaced(toolkit: &Toolkit) {
     assert!(output.as_ref().unwrap().status.success(), "{output:?}");
 }
 
+#[cfg(unix)]
 fn a_setuid_program_is_never_a_worker(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     fs::set_permissions(project.path(""), fs::Permissions::from_mode(0o755)).unwrap();
@@ -224,5 +240,5 @@ fn a_program_that_is_no_worker_is_an_error(toolkit: &Toolkit) {
             .compile(quick())
     };
     assert_error!(with("/no/such/program"), "cannot start /no/such/program");
-    assert_error!(with("/bin/true"), "did not answer");
+    assert_error!(with(if cfg!(unix) { "/bin/true" } else { "hostname.exe" }), "did not answer");
 }

@@ -1,5 +1,8 @@
 //! rtc-jit and rtc-build, against the real libraries.
 
+// The tests that only Linux has leave their helpers unused elsewhere.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports))]
+
 mod background;
 mod build;
 mod confinement;
@@ -13,6 +16,7 @@ mod model;
 mod nvcc;
 mod on_demand;
 mod paused;
+mod platform;
 mod priorities;
 mod probes;
 mod records;
@@ -42,6 +46,7 @@ fn main() -> std::process::ExitCode {
         nvcc::register,
         on_demand::register,
         paused::register,
+        platform::register,
         priorities::register,
         probes::register,
         staleness::register,

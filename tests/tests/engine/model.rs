@@ -5,10 +5,10 @@ use std::{fs, thread, time::Duration};
 
 use fastrand::Rng;
 use rtc_jit::{Compiled, CudaProgram, Engine, Job, NvrtcOptions, Toolkit};
-use rtc_tests::{Project, SM80, Suite, children_of, signal};
+use rtc_tests::{KILLED, Project, SM80, Suite, children_of, kill};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(&["11.8", "13.0", "13.5"], the_cache_agrees_with_a_fresh_compile);
+    suite.on(Suite::ALL, the_cache_agrees_with_a_fresh_compile);
 }
 
 const FOLDERS: [&str; 4] = ["src", "first", "second", "second/sub"];
@@ -42,7 +42,7 @@ fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>
     let name = place(random);
     match random.u8(..10) {
         0 => drop(fs::remove_file(project.path(&name))),
-        1 => project.link(&name, project.path(&place(random))),
+        1 => drop(project.try_link(&name, project.path(&place(random)))),
         2 => drop(fs::read(project.path(&name)).map(|same| project.write(&name, same))),
         3 if !history.is_empty() => {
             let (name, text) = &history[random.usize(..history.len())];
@@ -53,7 +53,12 @@ fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>
                 (header(random, index), project.path(&name).metadata().and_then(|file| file.modified()));
             if fs::write(project.path(&name), &text).is_ok() {
                 time.into_iter().for_each(|time| {
-                    fs::File::open(project.path(&name)).unwrap().set_modified(time).unwrap()
+                    fs::File::options()
+                        .write(true)
+                        .open(project.path(&name))
+                        .unwrap()
+                        .set_modified(time)
+                        .unwrap()
                 });
                 history.push((name, text));
             }
@@ -66,10 +71,10 @@ fn compile_with_a_kill(engine: &Engine, job: &Job, random: &mut Rng) -> Compiled
     let pending = engine.submit(job.clone());
     thread::sleep(Duration::from_millis(random.u64(..15)));
     if let Some(victim) = random.choice(children_of(std::process::id())) {
-        signal(victim as i32, libc::SIGKILL);
+        kill(victim);
     }
     pending.wait().unwrap_or_else(|error| {
-        assert!(error.to_string().contains("SIGKILL"), "{error}");
+        assert!(error.to_string().contains(KILLED), "{error}");
         engine.compile(job.clone()).unwrap()
     })
 }
@@ -113,6 +118,8 @@ fn compare_after_each_edit(toolkit: &Toolkit) {
             "seed {seed}, step {step}"
         );
     }
-    assert!(lasting.stats().precompiled_header_uses >= 10, "{:?}", lasting.stats());
+    // Without forks, headers are parsed ahead only while a core is idle.
+    let fewest_reuses = if cfg!(unix) { 10 } else { 1 };
+    assert!(lasting.stats().precompiled_header_uses >= fewest_reuses, "{:?}", lasting.stats());
     assert!((20..190).contains(&hits), "{hits} hits of 200 test too little");
 }

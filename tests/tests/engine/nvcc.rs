@@ -1,11 +1,11 @@
 //! The nvcc front end gives what nvcc gives, with all that other jobs get.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Stdio, thread, time::Duration};
+use std::{fs, path::Path, process::Stdio, thread, time::Duration};
 
 use rtc_core::{diagnostics::Severity, toolkit::Component};
 use rtc_jit::{Compiled, CudaProgram, Error, Inputs, Job, LinkOptions, Log, NvccOptions, Output, Toolkit};
 use rtc_tests::{
-    Project, SM80, Suite, assert_error, by_nvcc, case, children_of, eventually, in_child, is_alive,
+    Need, Project, SM80, Suite, assert_error, by_nvcc, case, children_of, eventually, in_child, is_alive,
     machine_code, stored_value,
 };
 
@@ -13,16 +13,16 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::WITH_NVCC, files_with_host_code_give_nvccs_kernels);
     suite.on(Suite::WITH_NVCC, templates_are_instantiated_by_name_and_linked);
     suite.on(Suite::WITH_NVCC, a_large_module_is_split);
-    suite.on(Suite::ONE, only_nvrtcs_errors_point_to_nvcc);
+    suite.on_with(Suite::ONE, &[Need::NVCC], only_nvrtcs_errors_point_to_nvcc);
     suite.on(Suite::WITH_NVCC, diagnostics_have_their_places);
     suite.on(Suite::WITH_NVCC, every_change_to_a_header_is_seen);
-    suite.on(Suite::ONE, a_moved_project_hits_unless_its_path_is_in_the_code);
-    suite.on(Suite::ONE, the_environment_and_the_host_compiler_count);
-    suite.on(Suite::ONE, an_edit_during_the_compile_is_not_cached_over);
-    suite.on(Suite::ONE, the_users_text_stays_text);
-    suite.on(Suite::ONE, what_the_machine_lacks_is_named_with_its_cure);
-    suite.on(&["12.9"], a_toolkit_without_nvcc_says_so);
-    suite.on(Suite::ONE, nothing_outlives_a_stopped_job_or_its_host);
+    suite.on_with(Suite::ONE, &[Need::NVCC], a_moved_project_hits_unless_its_path_is_in_the_code);
+    suite.on_with(Suite::ONE, &[Need::NVCC], the_environment_and_the_host_compiler_count);
+    suite.on_with(Suite::ONE, &[Need::NVCC], an_edit_during_the_compile_is_not_cached_over);
+    suite.on_with(Suite::ONE, &[Need::NVCC], the_users_text_stays_text);
+    suite.on_with(Suite::ONE, &[Need::NVCC], what_the_machine_lacks_is_named_with_its_cure);
+    suite.on_with(&["12.9"], &[Need::NVCC], a_toolkit_without_nvcc_says_so);
+    suite.on_with(Suite::ONE, &[Need::NVCC], nothing_outlives_a_stopped_job_or_its_host);
 }
 
 fn options() -> NvccOptions {
@@ -42,7 +42,7 @@ fn seen(result: rtc_jit::Result<Compiled>) -> (i64, bool) {
 /// A host compiler that runs a shell command before each use of gcc.
 fn host_compiler(project: &Project, before: &str) -> std::path::PathBuf {
     let path = project.write("bin/gcc", format!("#!/bin/sh\n{before}\nexec /usr/bin/gcc \"$@\"\n"));
-    fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+    assert!(std::process::Command::new("chmod").arg("+x").arg(&path).status().unwrap().success());
     path
 }
 

@@ -5,22 +5,25 @@ use std::time::Duration;
 use rtc_core::{Nvrtc, options::Standard};
 use rtc_jit::{Arch, CudaProgram, Engine, Job, Log, NvrtcOptions, Output, Toolkit};
 use rtc_tests::{
-    Project, SM80, STREAM, Suite, assert_same, case, children_of, eventually, machine_code, stored_value,
-    workload,
+    Project, SM80, STREAM, Suite, assert_same, case, children_of, eventually, linux_only, machine_code,
+    stored_value, workload,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::ALL, a_sweep_parses_its_headers_once);
-    suite.on(&["11.8", "13.0"], a_stream_keeps_every_header_set);
-    suite.on(Suite::ALL, name_expressions_and_file_names_may_differ);
-    suite.on(Suite::ALL, what_precedes_the_includes_keeps_its_meaning);
-    suite.on(Suite::ALL, a_macro_that_a_header_sees_has_its_value_there);
+    linux_only!("it counts forks", suite.on(Suite::ALL, a_sweep_parses_its_headers_once));
+    linux_only!("it counts forks", suite.on(&["11.8", "13.0"], a_stream_keeps_every_header_set));
+    linux_only!("it counts forks", suite.on(Suite::ALL, name_expressions_and_file_names_may_differ));
+    linux_only!("it counts forks", suite.on(Suite::ALL, what_precedes_the_includes_keeps_its_meaning));
+    linux_only!("it counts forks", suite.on(Suite::ALL, a_macro_that_a_header_sees_has_its_value_there));
     suite.on(Suite::ONE, a_warning_quotes_the_right_line_of_a_header);
-    suite.on(Suite::ALL, an_edited_header_is_parsed_again);
-    suite.on(Suite::ONE, headers_before_an_edited_one_are_not);
+    linux_only!("it counts forks", suite.on(Suite::ALL, an_edited_header_is_parsed_again));
+    linux_only!("it counts forks", suite.on(Suite::ONE, headers_before_an_edited_one_are_not));
     suite.on(Suite::ONE, unusual_sources_get_a_plain_compile);
-    suite.on(Suite::ONE, killed_and_idle_compilers_cost_no_job);
-    suite.on(Suite::ALL, the_toolkits_unused_variables_are_left_out);
+    linux_only!("it counts forks", suite.on(Suite::ONE, killed_and_idle_compilers_cost_no_job));
+    linux_only!(
+        "NVRTC measures PTX with a function that can be replaced only there",
+        suite.on(Suite::ALL, the_toolkits_unused_variables_are_left_out)
+    );
     suite.on(Suite::ONE, a_variable_that_a_name_expression_names_stays);
 }
 
@@ -227,6 +230,7 @@ fn unusual_sources_get_a_plain_compile(toolkit: &Toolkit) {
     assert!(size(engine.compile(job(&own_ptx)).unwrap()) > 670);
 }
 
+#[cfg(unix)]
 fn killed_and_idle_compilers_cost_no_job(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let project = Project::new(toolkit);
@@ -236,7 +240,7 @@ fn killed_and_idle_compilers_cost_no_job(toolkit: &Toolkit) {
         for (salt, job) in (1..).zip(sweep(&program, &NvrtcOptions::new(SM80), 40)) {
             assert_eq!(stored_value(&engine.compile(job).unwrap()), salt);
             for victim in children_of(std::process::id()).into_iter().filter(|_| random.u8(..4) == 0) {
-                rtc_tests::signal(victim as i32, libc::SIGKILL);
+                rtc_tests::kill(victim);
             }
         }
         assert!((10..39).contains(&engine.stats().precompiled_header_uses), "{:?}", engine.stats());

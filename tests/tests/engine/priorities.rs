@@ -4,13 +4,16 @@ use std::{thread, time::Duration};
 
 use rtc_jit::{CudaProgram, Error, Job, NvrtcOptions, Toolkit};
 use rtc_tests::{
-    Project, SM80, Suite, busy_worker, case, cuda, endless, eventually, process_state, stored_value,
+    Project, SM80, Suite, busy_worker, case, cuda, endless, eventually, linux_only, stored_value,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, an_awaited_job_passes_running_and_queued_ones);
     suite.on(Suite::ONE, a_cache_hit_waits_for_no_worker);
-    suite.on(Suite::ONE, a_suspended_job_stops_and_its_deadline_with_it);
+    linux_only!(
+        "elsewhere a suspended job only has the lowest priority",
+        suite.on(Suite::ONE, a_suspended_job_stops_and_its_deadline_with_it)
+    );
     suite.on(Suite::ONE, nobody_waits_for_headers_that_cannot_be_held);
 }
 
@@ -54,6 +57,7 @@ fn a_cache_hit_waits_for_no_worker(toolkit: &Toolkit) {
     assert!(!running.is_ready() && engine.stats().compiles == 1);
 }
 
+#[cfg(unix)]
 fn a_suspended_job_stops_and_its_deadline_with_it(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let engine = Project::new(toolkit).config().cache(false).workers(1).build().unwrap();
@@ -61,7 +65,7 @@ fn a_suspended_job_stops_and_its_deadline_with_it(toolkit: &Toolkit) {
         let worker = busy_worker(std::process::id());
         thread::scope(|scope| {
             let awaited = scope.spawn(|| engine.compile(endless().timeout(Duration::from_secs(4))));
-            eventually("it is stopped", || process_state(worker).as_deref() == Some("T"));
+            eventually("it is stopped", || rtc_tests::process_state(worker).as_deref() == Some("T"));
             assert!(matches!(awaited.join().unwrap(), Err(Error::TimedOut { .. })));
         });
         assert!(!background.is_ready());

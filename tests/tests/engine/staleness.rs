@@ -1,6 +1,6 @@
 //! Whatever changes the code is noticed, and whatever does not is still a hit.
 
-use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, thread, time::Duration};
+use std::{fs, thread, time::Duration};
 
 use rtc_jit::{CudaProgram, Isolation, Job, Log, NvrtcOptions, Output, Toolkit, Version};
 use rtc_tests::{Need, Project, SM80, Suite, assert_error, cuda, eventually, stored_value, toolkit};
@@ -232,7 +232,7 @@ fn relative_paths_follow_the_working_directory(toolkit: &Toolkit) {
             project.write("new/src/near.h", format!("#define A {a}"));
             project.write("new/include/far.h", format!("#define B {b}"));
             project.write("new/forced.h", format!("#define C {c}"));
-            let checkout = project.path("").join(OsStr::from_bytes(dir));
+            let checkout = project.path("").join(rtc_tests::name_of_bytes(dir));
             fs::rename(project.path("new"), &checkout).unwrap();
             std::env::set_current_dir(checkout).unwrap();
             let output = engine.compile(job.clone()).unwrap();

@@ -1,24 +1,28 @@
 //! The cache on disk: damage, limits, races and the stored format.
 
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 use std::{
     fs,
-    os::unix::fs::PermissionsExt,
     process::Stdio,
     sync::{Arc, Mutex},
     thread,
 };
 
 use rtc_jit::{Engine, Job, Log, Output, Toolkit, cache::DiskCache};
-use rtc_tests::{Project, Suite, assert_error, children_of, cuda, in_child, stored_value};
+use rtc_tests::{Project, Suite, assert_error, children_of, cuda, in_child, linux_only, stored_value};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::ONE, a_hit_opens_no_library_and_starts_no_worker);
+    linux_only!("it reads /proc", suite.on(Suite::ONE, a_hit_opens_no_library_and_starts_no_worker));
     suite.on(Suite::ONE, a_damaged_entry_is_a_miss);
-    suite.on(Suite::ONE, misses_and_faults_are_logged_and_harmless);
+    linux_only!(
+        "it limits the size of files",
+        suite.on(Suite::ONE, misses_and_faults_are_logged_and_harmless)
+    );
     suite.on(Suite::ONE, thirty_two_threads_compile_a_key_once);
     suite.on(Suite::ONE, thirty_two_processes_compile_a_key_once);
     suite.on(Suite::ONE, the_least_recently_used_entries_go_and_nothing_else);
-    suite.on(Suite::ONE, the_default_folder_is_private);
+    linux_only!("it is about Unix permissions", suite.on(Suite::ONE, the_default_folder_is_private));
     suite.on(Suite::ONE, a_bundle_moves_entries_to_another_machine);
     suite.on(Suite::ONE, what_format_1_stored_opens_whole);
 }
@@ -31,6 +35,7 @@ fn disk(project: &Project) -> DiskCache {
     DiskCache::at(project.path("cache"), 1 << 30)
 }
 
+#[cfg(unix)]
 fn a_hit_opens_no_library_and_starts_no_worker(toolkit: &Toolkit) {
     let body = || {
         let engine = Engine::config().toolkit(toolkit.clone()).build().unwrap();
@@ -107,6 +112,7 @@ pub(crate) fn listen() -> Arc<Mutex<String>> {
     events
 }
 
+#[cfg(unix)]
 fn misses_and_faults_are_logged_and_harmless(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let (project, events) = (Project::new(toolkit), listen());
@@ -190,6 +196,7 @@ fn the_least_recently_used_entries_go_and_nothing_else(toolkit: &Toolkit) {
     assert!(strangers.iter().all(|path| path.exists()) && !abandoned.exists());
 }
 
+#[cfg(unix)]
 fn the_default_folder_is_private(toolkit: &Toolkit) {
     let body = || drop(Engine::config().toolkit(toolkit.clone()).build().unwrap().compile(job(1)).unwrap());
     in_child(body, |command| {

@@ -43,10 +43,9 @@ fn tiles_are_copied_through_tensor_maps() {
     assert_eq!(outputs.each_ref().map(|output| stream.clone_dtoh(output).unwrap() == expected), [true; 2]);
     let short = input.slice(..1000);
     // SAFETY: it is refused.
-    assert_error!(
-        unsafe { kernel.launch(&stream, grid, (layout.reading(&short), layout.writing(&mut outputs[0]))) },
-        "the buffer has 1000"
-    );
+    let refused =
+        unsafe { kernel.launch(&stream, grid, (layout.reading(&short), layout.writing(&mut outputs[0]))) };
+    assert_error!(refused, "the buffer has 1000");
 }
 
 #[file_serial]
@@ -87,7 +86,6 @@ fn a_dependent_launch_overlaps_and_sees_the_results() {
         second.launch(&stream, Grid::new(1, 1).dependent(), (&mut tracked,)).unwrap();
     }
     let tracked = stream.clone_dtoh(&tracked).unwrap();
-    println!("a dependent launch on a tracked buffer gave {tracked:?}");
     assert_eq!(tracked[2], 42);
 }
 

@@ -4,16 +4,16 @@ use rtc_jit::{Isolation, Toolkit};
 use rtc_tests::{Need, Project, Suite, case, cuda, stored_value};
 use serde_json::json;
 
-use crate::{RTC, Shell};
+use crate::{BASH, RTC, Shell};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::MODERN, link_and_inspect);
-    suite.on(Suite::ONE, the_cache_is_counted_checked_moved_and_cleared);
-    suite.on(Suite::ONE, doctor_toolkits_and_completions);
-    suite.on(Suite::ONE, the_program_serves_as_anothers_worker);
-    suite.on(Suite::ONE, a_record_warms_a_new_cache);
-    suite.on(Suite::ONE, each_input_is_confined_to_its_own_folder);
-    suite.on(Suite::ONE, settings_without_effect_are_told_once);
+    suite.on_with(Suite::MODERN, &[BASH], link_and_inspect);
+    suite.on_with(Suite::ONE, &[BASH], the_cache_is_counted_checked_moved_and_cleared);
+    suite.on_with(Suite::ONE, &[BASH], doctor_toolkits_and_completions);
+    suite.on_with(Suite::ONE, &[BASH], the_program_serves_as_anothers_worker);
+    suite.on_with(Suite::ONE, &[BASH], a_record_warms_a_new_cache);
+    suite.on_with(Suite::ONE, &[BASH], each_input_is_confined_to_its_own_folder);
+    suite.on_with(Suite::ONE, &[BASH], settings_without_effect_are_told_once);
     suite.on_with(Suite::ONE, &[Need::Program("valgrind")], workers_start_under_valgrind);
 }
 

@@ -2,16 +2,16 @@ use rtc_jit::Toolkit;
 use rtc_tests::{Need, Suite, case, corpus_dir, ir, ptx};
 use serde_json::json;
 
-use crate::Shell;
+use crate::{BASH, Shell};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::ALL, one_json_line_for_each_input_in_order);
-    suite.on(Suite::ONE, each_kind_of_failure_has_its_status);
-    suite.on(Suite::ONE, nvcc_takes_host_code);
-    suite.on(Suite::ONE, outputs_names_and_kernels);
-    suite.on(Suite::ONE, an_output_is_what_was_asked_for_and_replaces_no_header);
+    suite.on_with(Suite::ALL, &[BASH], one_json_line_for_each_input_in_order);
+    suite.on_with(Suite::ONE, &[BASH], each_kind_of_failure_has_its_status);
+    suite.on_with(Suite::ONE, &[BASH], nvcc_takes_host_code);
+    suite.on_with(Suite::ONE, &[BASH], outputs_names_and_kernels);
+    suite.on_with(Suite::ONE, &[BASH], an_output_is_what_was_asked_for_and_replaces_no_header);
     suite.on_with(Suite::ONE, &[Need::Program("script")], a_terminal_gets_colour_and_long_work_a_bar);
-    suite.on_with(Suite::ONE, &[Need::Corpus], three_of_candles_files_in_one_call);
+    suite.on_with(Suite::ONE, &[BASH, Need::Corpus], three_of_candles_files_in_one_call);
 }
 
 fn one_json_line_for_each_input_in_order(toolkit: &Toolkit) {

@@ -2,14 +2,17 @@
 
 mod commands;
 mod compile;
+mod platform;
 
 use std::process::{Command, Output};
 
 use rtc_jit::Toolkit;
-use rtc_tests::{Project, Suite};
+use rtc_tests::{Need, Project, Suite};
 use serde_json::Value;
 
 const RTC: &str = env!("CARGO_BIN_EXE_rtc");
+/// For a test that is written as lines for a shell.
+const BASH: Need = Need::Program("bash");
 
 /// A project's folder in which `rtc` is run.
 struct Shell(Project, Toolkit);
@@ -65,5 +68,6 @@ fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
     commands::register(&mut suite);
     compile::register(&mut suite);
+    platform::register(&mut suite);
     suite.run()
 }

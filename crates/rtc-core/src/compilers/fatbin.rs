@@ -10,7 +10,7 @@ use crate::{
     artifact::Origin,
     compilation_output::{FatbinOutput, Inputs},
     ffi::{self, Registry, call, fetch},
-    os,
+    sys,
 };
 
 /// nvFatbin, which packs the code for several architectures into one image that the driver chooses from.
@@ -32,7 +32,7 @@ impl FatbinPacker {
     /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
     pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
         static LOADED: Registry<Loaded<Api>> = Registry::new();
-        let describe = |library: &os::SharedLibrary, path: &Path| {
+        let describe = |library: &sys::SharedLibrary, path: &Path| {
             // SAFETY: the addresses are those of a library that is never unloaded.
             let api = unsafe { Api::resolve(|name| library.address(name)) };
             Ok(Loaded { api, version: read_version!(api, nvFatbinVersion, path) })
@@ -51,7 +51,7 @@ impl FatbinPacker {
         if inputs.artifacts.is_empty() {
             return Err(Error::invalid("the fatbin", "there is no input"));
         }
-        os::run_shielded(|| pack(self.create(options)?, inputs))
+        sys::run_shielded(|| pack(self.create(options)?, inputs))
     }
 
     /// Makes the C handle for a fatbin.
@@ -70,7 +70,7 @@ impl FatbinPacker {
 impl Handle<FatbinPacker> {
     /// Adds the inputs and finishes the fatbin.
     pub fn pack(self, inputs: &Inputs) -> Result<FatbinOutput> {
-        os::run_shielded(|| pack(self, inputs))
+        sys::run_shielded(|| pack(self, inputs))
     }
 }
 

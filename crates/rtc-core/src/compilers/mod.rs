@@ -8,6 +8,7 @@ mod link;
 mod nvrtc;
 #[cfg(feature = "nvvm")]
 mod nvvm;
+#[cfg(any(feature = "ptxas", feature = "nvptx"))]
 mod ptx;
 
 #[cfg(feature = "nvfatbin")]
@@ -20,6 +21,7 @@ pub use nvrtc::Nvrtc;
 pub use nvvm::{IrVersions, Nvvm};
 #[cfg(feature = "nvptx")]
 pub use ptx::PtxCompiler;
+#[cfg(feature = "ptxas")]
 pub use ptx::Ptxas;
 
 /// Implements [`Compiler`](crate::Compiler) for a wrapper whose field 0 has an `api` and a `version`.
@@ -39,7 +41,7 @@ macro_rules! impl_compiler {
             }
         }
 
-        impl $crate::ffi::sealed::Destroy<$raw> for $type {
+        impl $crate::handle::sealed::Destroy<$raw> for $type {
             unsafe fn destroy(self, mut raw: $raw) {
                 if let Some(destroy) = self.0.api.$destroy.filter(|_| !raw.is_null()) {
                     // SAFETY: the caller gives up a live handle.

@@ -2,10 +2,12 @@
 
 pub(crate) mod hints;
 mod parse;
+#[cfg(feature = "text")]
 mod render;
 
 use std::fmt;
 
+#[cfg(feature = "text")]
 pub use render::Renderer;
 use serde::{Deserialize, Serialize};
 

@@ -1,15 +1,12 @@
 //! What the five wrappers share: checked calls, buffers and handles.
 
-mod handle;
 mod registry;
 
 use std::ffi::{CString, c_char, c_int, c_void};
 
-pub(crate) use handle::sealed;
-pub use handle::{Compiler, Handle};
 pub(crate) use registry::Registry;
 
-use crate::{Error, Result, Status, hooks::Cancel, os};
+use crate::{Compiler, Error, Result, Status, hooks::Cancel, sys};
 
 /// A function from a compiler's table, or the error that names the CUDA release that has it.
 macro_rules! function {
@@ -101,7 +98,7 @@ pub(crate) fn printed() -> String {
     // The linker marks what it prints with its severity, for a driver program to strip.
     ["@E@", "@W@", "@I@", "@O@"]
         .iter()
-        .fold(crate::text::log(os::take_printed()), |text, mark| text.replace(mark, ""))
+        .fold(crate::text::log(sys::take_printed()), |text, mark| text.replace(mark, ""))
 }
 
 pub(crate) fn join_logs(mut first: String, second: &str) -> String {
@@ -123,5 +120,5 @@ pub(crate) fn stop_payload(cancel: Option<&Cancel>) -> *mut c_void {
 pub(crate) unsafe extern "C" fn should_stop(payload: *mut c_void, _reserved: *mut c_void) -> c_int {
     // SAFETY: by the contract above.
     let cancel = unsafe { payload.cast::<Cancel>().as_ref() };
-    c_int::from(os::is_exiting() || cancel.is_some_and(Cancel::is_cancelled))
+    c_int::from(sys::is_exiting() || cancel.is_some_and(Cancel::is_cancelled))
 }

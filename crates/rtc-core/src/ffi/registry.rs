@@ -4,7 +4,7 @@ use std::{
     sync::Mutex,
 };
 
-use crate::{Error, Result, lock, os};
+use crate::{Error, Result, lock, sys};
 
 /// The loaded copies of one library, by real path. Each is loaded once and kept for good.
 pub(crate) struct Registry<T: 'static>(Mutex<BTreeMap<PathBuf, &'static T>>);
@@ -21,7 +21,7 @@ impl<T: Sync> Registry<T> {
     pub(crate) unsafe fn open(
         &self,
         path: &Path,
-        describe: impl FnOnce(&os::SharedLibrary, &Path) -> Result<T>,
+        describe: impl FnOnce(&sys::SharedLibrary, &Path) -> Result<T>,
     ) -> Result<&'static T> {
         let unreadable =
             |error: std::io::Error| Error::Load { path: path.to_owned(), reason: error.to_string() };
@@ -31,12 +31,12 @@ impl<T: Sync> Registry<T> {
             return Ok(found);
         }
         // An exit in the middle of the library's initialisers would crash too.
-        let _running = os::Running::start()?;
+        let _running = sys::Running::start()?;
         // SAFETY: by the contract above.
-        let library = unsafe { os::SharedLibrary::open(&path) }?;
+        let library = unsafe { sys::SharedLibrary::open(&path) }?;
         let described = describe(&library, &path)?;
         library.shield()?;
-        os::wait_first_at_exit();
+        sys::wait_first_at_exit();
         Ok(loaded.entry(path).or_insert(Box::leak(Box::new(described))))
     }
 }

@@ -72,7 +72,7 @@ pub struct NumberType {
     pub cpp_name: &'static str,
     /// `f16` and `bf16` are those of the crate `half`.
     pub rust_name: &'static str,
-    /// In bytes.
+    /// In bytes. `long` has the size that it has on this host.
     pub size: usize,
     /// Whether it is a floating-point type.
     pub is_float: bool,
@@ -90,8 +90,12 @@ impl NumberType {
             ("unsigned short", "u16", 2),
             ("int", "i32", 4),
             ("unsigned int", "u32", 4),
-            ("long", "i64", 8),
-            ("unsigned long", "usize", 8),
+            if size_of::<std::ffi::c_long>() == 8 { ("long", "i64", 8) } else { ("long", "i32", 4) },
+            if size_of::<std::ffi::c_long>() == 8 {
+                ("unsigned long", "usize", 8)
+            } else {
+                ("unsigned long", "u32", 4)
+            },
             ("long long", "i64", 8),
             ("unsigned long long", "u64", 8),
             ("__half", "f16", 2),

@@ -74,7 +74,10 @@ pub(super) struct Flags {
 
 impl Flags {
     /// The libraries refuse most options that are given twice, so a later one replaces the earlier.
-    pub(super) fn add(&mut self, flag: Flag, syntax: &Syntax) {
+    pub(super) fn add(&mut self, mut flag: Flag, syntax: &Syntax) {
+        if matches!(flag.name(), "--include-path" | "--pre-include") {
+            flag.value = flag.value.map(crate::with_slashes);
+        }
         if !syntax.repeatable.contains(&flag.name()) {
             self.remove(&flag.name);
         }

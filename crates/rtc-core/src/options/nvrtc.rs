@@ -6,7 +6,7 @@ use super::{
     FastCompile, Flag, JumpTableDensity, Math, Standard, Warnings,
     flags::{Flags, Syntax, options, with_arch},
 };
-use crate::{Arch, Error, Library, Result, Version};
+use crate::{Arch, Library, Result, Version};
 
 /// Options for NVRTC. A real architecture gives a cubin and PTX, a virtual one only PTX.
 ///
@@ -310,13 +310,6 @@ impl NvrtcOptions {
     }
 
     pub(crate) fn render(&self, version: Version) -> Result<Vec<CString>> {
-        // NVRTC aborts when it cannot write the trace.
-        if let Some(file) = self.get("--fdevice-time-trace").and_then(Flag::value) {
-            let writable = std::fs::File::options().append(true).create(true).open(format!("{file}.json"));
-            writable.map_err(|error| {
-                Error::InvalidOption(format!("cannot write the time trace {file}.json: {error}"))
-            })?;
-        }
         let mut leading =
             vec![format!("--gpu-architecture={}", self.arch), "--modify-stack-limit=false".to_owned()];
         if version >= Version::new(12, 9) {

@@ -1,6 +1,6 @@
 // Names that nvcc has built in or shows unasked, and that no standard header here holds. Each is supplied alone.
 __device__ inline int __builtin_clz(unsigned __x) { return __clz(int(__x)); }
-__device__ inline int __builtin_clzl(unsigned long __x) { return __clzll((long long)__x); }
+__device__ inline int __builtin_clzl(unsigned long __x) { return __clzll((long long)__x) - (64 - __LONG_WIDTH__); }
 __device__ inline int __builtin_clzll(unsigned long long __x) { return __clzll((long long)__x); }
 __device__ inline int __builtin_ctz(unsigned __x) { return __clz(int(__brev(__x))); }
 __device__ inline int __builtin_ctzl(unsigned long __x) { return __clzll((long long)__brevll(__x)); }

@@ -6,6 +6,6 @@
 #ifndef __RTC_NVRTC_INTEGERS
 #define __RTC_HOST_INTEGERS
 #undef __RTC_INT64
-#define __RTC_INT64 long
+#define __RTC_INT64 __INT64_TYPE__
 #endif
 #endif

@@ -9,22 +9,17 @@
 #define __FLOAT_WORD_ORDER__ __ORDER_LITTLE_ENDIAN__
 
 // Sizes.
-#define _LP64 1
 #define __CHAR_BIT__ 8
 #define __BIGGEST_ALIGNMENT__ 16
 #define __SIZEOF_SHORT__ 2
 #define __SIZEOF_INT__ 4
-#define __SIZEOF_LONG__ 8
 #define __SIZEOF_LONG_LONG__ 8
 #define __SIZEOF_INT128__ 16
 #define __SIZEOF_FLOAT__ 4
 #define __SIZEOF_DOUBLE__ 8
-#define __SIZEOF_LONG_DOUBLE__ 16
 #define __SIZEOF_POINTER__ 8
 #define __SIZEOF_SIZE_T__ 8
 #define __SIZEOF_PTRDIFF_T__ 8
-#define __SIZEOF_WCHAR_T__ 4
-#define __SIZEOF_WINT_T__ 4
 
 // The integer types.
 #define __SCHAR_MAX__ 0x7f
@@ -33,20 +28,10 @@
 #define __SHRT_WIDTH__ 16
 #define __INT_MAX__ 0x7fffffff
 #define __INT_WIDTH__ 32
-#define __LONG_MAX__ 0x7fffffffffffffffL
-#define __LONG_WIDTH__ 64
-#define __PTRDIFF_MAX__ 0x7fffffffffffffffL
 #define __PTRDIFF_WIDTH__ 64
 #define __LONG_LONG_MAX__ 0x7fffffffffffffffLL
 #define __LONG_LONG_WIDTH__ 64
-#define __SIZE_MAX__ 0xffffffffffffffffUL
 #define __SIZE_WIDTH__ 64
-#define __SIZE_TYPE__ unsigned long
-#define __PTRDIFF_TYPE__ long
-#define __WCHAR_WIDTH__ 32
-#define __WINT_TYPE__ unsigned int
-#define __WINT_MAX__ 0xffffffffU
-#define __WINT_MIN__ 0U
 #define __CHAR16_TYPE__ unsigned short
 #define __CHAR32_TYPE__ unsigned int
 #define __INT8_TYPE__ signed char
@@ -61,10 +46,6 @@
 #define __INT32_MAX__ 0x7fffffff
 #define __UINT32_TYPE__ unsigned int
 #define __UINT32_MAX__ 0xffffffffU
-#define __INT64_TYPE__ long
-#define __INT64_MAX__ 0x7fffffffffffffffL
-#define __UINT64_TYPE__ unsigned long
-#define __UINT64_MAX__ 0xffffffffffffffffUL
 #define __INT_LEAST8_TYPE__ signed char
 #define __INT_LEAST8_MAX__ 0x7f
 #define __UINT_LEAST8_TYPE__ unsigned char
@@ -80,40 +61,14 @@
 #define __UINT_LEAST32_TYPE__ unsigned int
 #define __UINT_LEAST32_MAX__ 0xffffffffU
 #define __INT_LEAST32_WIDTH__ 32
-#define __INT_LEAST64_TYPE__ long
-#define __INT_LEAST64_MAX__ 0x7fffffffffffffffL
-#define __UINT_LEAST64_TYPE__ unsigned long
-#define __UINT_LEAST64_MAX__ 0xffffffffffffffffUL
 #define __INT_LEAST64_WIDTH__ 64
 #define __INT_FAST8_TYPE__ signed char
 #define __INT_FAST8_MAX__ 0x7f
 #define __UINT_FAST8_TYPE__ unsigned char
 #define __UINT_FAST8_MAX__ 0xff
 #define __INT_FAST8_WIDTH__ 8
-#define __INT_FAST16_TYPE__ long
-#define __INT_FAST16_MAX__ 0x7fffffffffffffffL
-#define __UINT_FAST16_TYPE__ unsigned long
-#define __UINT_FAST16_MAX__ 0xffffffffffffffffUL
-#define __INT_FAST16_WIDTH__ 64
-#define __INT_FAST32_TYPE__ long
-#define __INT_FAST32_MAX__ 0x7fffffffffffffffL
-#define __UINT_FAST32_TYPE__ unsigned long
-#define __UINT_FAST32_MAX__ 0xffffffffffffffffUL
-#define __INT_FAST32_WIDTH__ 64
-#define __INT_FAST64_TYPE__ long
-#define __INT_FAST64_MAX__ 0x7fffffffffffffffL
-#define __UINT_FAST64_TYPE__ unsigned long
-#define __UINT_FAST64_MAX__ 0xffffffffffffffffUL
 #define __INT_FAST64_WIDTH__ 64
-#define __INTPTR_TYPE__ long
-#define __INTPTR_MAX__ 0x7fffffffffffffffL
-#define __UINTPTR_TYPE__ unsigned long
-#define __UINTPTR_MAX__ 0xffffffffffffffffUL
 #define __INTPTR_WIDTH__ 64
-#define __INTMAX_TYPE__ long
-#define __INTMAX_MAX__ 0x7fffffffffffffffL
-#define __UINTMAX_TYPE__ unsigned long
-#define __UINTMAX_MAX__ 0xffffffffffffffffUL
 #define __INTMAX_WIDTH__ 64
 
 // The floating-point types.

@@ -4,8 +4,8 @@
 typedef signed char int8_t;
 typedef short int16_t;
 typedef int int32_t;
-typedef long int64_t;
-typedef long ssize_t;
+typedef __INT64_TYPE__ int64_t;
+typedef __PTRDIFF_TYPE__ ssize_t;
 typedef long off_t;
 typedef unsigned char u_char;
 typedef unsigned char u_int8_t;
@@ -17,5 +17,5 @@ typedef unsigned int u_int;
 typedef unsigned int u_int32_t;
 typedef unsigned long ulong;
 typedef unsigned long u_long;
-typedef unsigned long u_int64_t;
+typedef __UINT64_TYPE__ u_int64_t;
 #endif

@@ -38,7 +38,7 @@ pub struct DiskCache {
 }
 
 impl DiskCache {
-    /// The cache that engines use by default: `RTC_CACHE_DIR` or `~/.cache/rtc`, limited by `RTC_CACHE_SIZE`.
+    /// The cache that engines use by default: `RTC_CACHE_DIR` or else `rtc` in the user's folder for caches, limited by `RTC_CACHE_SIZE`.
     pub fn from_env() -> Result<Self> {
         Self::locate(None, None)?
             .ok_or_else(|| Error::Config("there is no home folder; set RTC_CACHE_DIR".to_owned()))
@@ -118,11 +118,13 @@ impl DiskCache {
             Ok((file, entry)) => {
                 let (entry, restamped) = validate(entry, roots, why)?;
                 // Neither matters enough to fail a hit in a read-only folder.
-                let _ = if restamped {
-                    self.write(key, &entry, &path)
+                if restamped {
+                    // Windows may refuse to replace a file that is open.
+                    drop(file);
+                    let _ = self.write(key, &entry, &path);
                 } else {
-                    file.set_modified(SystemTime::now())
-                };
+                    let _ = sys::touch(&file, &path);
+                }
                 Some(entry)
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -159,8 +161,7 @@ impl DiskCache {
         let replaced = fs::metadata(path).map_or(0, |file| file.len());
         // Counted first, so that a writer who is killed leaves the count too high and not too low.
         let size = self.count(|size| (size + bytes.len() as u64).saturating_sub(replaced))?;
-        let mut temporary =
-            self.in_dir(&temporary_dir, || sys::temporary_file(&temporary_dir, TEMPORARY_PREFIX))?;
+        let mut temporary = self.in_dir(&temporary_dir, || temporary_file(&temporary_dir))?;
         temporary.write_all(bytes)?;
         // The kernel's own time would be coarser than that of a hit, and could make this file seem the older.
         temporary.as_file().set_modified(SystemTime::now())?;
@@ -171,6 +172,11 @@ impl DiskCache {
         }
         Ok(())
     }
+}
+
+/// A temporary file with the permissions of an ordinary one, so that a team can share its folder.
+pub(super) fn temporary_file(folder: &Path) -> io::Result<tempfile::NamedTempFile> {
+    tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder, |path| File::create_new(path))
 }
 
 /// Parses a number of bytes, with an optional `K`, `M`, `G` or `T` for powers of 1024.

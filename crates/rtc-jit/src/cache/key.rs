@@ -58,7 +58,7 @@ impl Key {
 }
 
 fn file_name(name: &str) -> &str {
-    name.rsplit('/').next().unwrap_or_default()
+    name.rsplit(std::path::is_separator).next().unwrap_or_default()
 }
 
 fn is_folder(flag: &Flag) -> bool {

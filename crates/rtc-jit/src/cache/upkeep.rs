@@ -124,7 +124,7 @@ impl DiskCache {
     #[doc(hidden)]
     pub fn check_writable(&self) -> io::Result<()> {
         let dir = self.path("tmp");
-        self.in_dir(&dir, || crate::sys::temporary_file(&dir, TEMPORARY_PREFIX))?.write_all(b"\n")
+        self.in_dir(&dir, || super::disk::temporary_file(&dir))?.write_all(b"\n")
     }
 
     /// Counts the entries.

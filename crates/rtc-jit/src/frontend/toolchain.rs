@@ -129,6 +129,9 @@ impl Toolchain {
         let builds = components.iter().copied().chain(assembling).map(|part| Ok((part, self.build(part)?)));
         let mut host = None;
         if let Task::Nvcc { options, .. } = task {
+            if let Some(reason) = crate::sys::NO_NVCC {
+                return Err(rtc_core::Error::System(reason.to_owned()));
+            }
             self.toolkit.path(Component::Nvcc)?;
             host = Some(Host::find(options)?);
         }

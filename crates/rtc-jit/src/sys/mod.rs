@@ -1,10 +1,51 @@
 //! Everything that depends on the operating system. It calls nothing else in this crate.
 
-mod linux;
+// Only Linux forks, and some systems run no worker at all.
+#![cfg_attr(not(all(target_os = "linux", target_env = "gnu")), allow(dead_code))]
 
-pub(crate) use linux::*;
+mod stamp;
+
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+#[path = "linux/mod.rs"]
+mod system;
+#[cfg(all(windows, target_arch = "x86_64"))]
+#[path = "windows/mod.rs"]
+mod system;
+#[cfg(not(any(
+    all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"),
+    all(windows, target_arch = "x86_64")
+)))]
+#[path = "unsupported.rs"]
+mod system;
+
+use std::{ffi::OsString, path::Path};
+
+pub(crate) use stamp::{Stamp, was_moved_since};
+pub(crate) use system::*;
 
 /// An environment variable that is set and not empty.
-pub(crate) fn variable(name: &str) -> Option<std::ffi::OsString> {
+pub(crate) fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+/// A path in the form that [`path_from_bytes`] reads.
+pub(crate) fn path_bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
+/// What came of trying a [`RangeLock`].
+pub(crate) enum Locking {
+    Taken(RangeLock),
+    /// Another thread or process holds it, and last showed this sign of life.
+    Held {
+        pulse: u8,
+    },
+}
+
+/// The two sides of [`fork_sibling`].
+pub(crate) enum Forked {
+    /// The process that forked, which must pass these on to the engine.
+    Original(ProcessId, Handles),
+    /// The new process, with its own channel to the engine.
+    Copy(Channel),
 }

@@ -41,6 +41,15 @@ impl History {
         self.holds_since_reuse.load(Ordering::Relaxed) <= SPARES_IN_VAIN
     }
 
+    /// How many workers are to parse a job's headers ahead. Their number grows for as long as they are used.
+    pub(super) fn workers_ahead(&self, was_parsed_ahead: bool) -> usize {
+        if was_parsed_ahead {
+            return 2;
+        }
+        self.holds_since_reuse.fetch_add(1, Ordering::Relaxed);
+        1
+    }
+
     /// Notes a job that paused, and whether it went on from an earlier job's compiler.
     pub(super) fn note_success(&self, is_reuse: bool) {
         if is_reuse {

@@ -15,7 +15,7 @@ use std::{
 
 use super::{held::HeldCompilers, template::Template};
 use crate::{
-    frontend::nvrtc::pause::Parsed,
+    frontend::{headers::Digest, nvrtc::pause::Parsed},
     lock,
     sys::{self, Process, ProcessGroup, WorkerProgram},
 };
@@ -38,6 +38,8 @@ pub(super) struct Waiting {
     pub(super) paused: HeldCompilers<Arc<PausedCompiler>>,
     /// Workers that can take any job that does not pause.
     pub(super) idle: Vec<(Process, Instant)>,
+    /// Where there is no fork: workers that parse some headers ahead of the next job on them, oldest first.
+    pub(super) ahead: Vec<(Digest, Process, Instant)>,
 }
 
 enum Chore {
@@ -129,6 +131,7 @@ fn end_needless(waiting: &Mutex<Waiting>, idle_timeout: Duration) {
         is_old(last_used) || worker.channel.is_closed(Duration::ZERO)
     };
     let idle: Vec<_> = waiting.idle.extract_if(.., is_needless).collect();
+    let ahead: Vec<_> = waiting.ahead.extract_if(.., |(_, _, started)| is_old(started)).collect();
     let paused = [
         waiting.paused.remove_if(|compiler| compiler.template.has_ended()),
         waiting.paused.remove_idle(idle_timeout, now),
@@ -136,5 +139,5 @@ fn end_needless(waiting: &Mutex<Waiting>, idle_timeout: Duration) {
     ];
     // Ending them is slow, and jobs must not wait for it.
     drop(waiting);
-    drop((blank, idle, paused));
+    drop((blank, idle, ahead, paused));
 }

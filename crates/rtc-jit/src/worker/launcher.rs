@@ -1,11 +1,10 @@
 //! Which program the workers run, and how the first of them is started.
 
-use std::{io, time::Duration};
+use std::time::Duration;
 
 use super::protocol;
 use crate::{
     Error, Isolation, Result,
-    frontend::Setup,
     sys::{self, Process, WorkerProgram, variable},
 };
 
@@ -43,20 +42,20 @@ impl Launcher {
     }
 }
 
-/// Checks that a program which has just been spawned is a worker of this release, and sets it up.
-pub(super) fn greet(spawned: io::Result<Process>, program: &WorkerProgram, setup: &Setup) -> Result<Process> {
-    let failed =
-        |why: &str| Error::Worker(format!("cannot start {program} as a compile worker: {why}\n{CURE}"));
-    let mut process = spawned.map_err(|error| failed(&error.to_string()))?;
+pub(super) fn cannot_start(program: &WorkerProgram, why: &str) -> Error {
+    Error::Worker(format!("cannot start {program} as a compile worker: {why}\n{CURE}"))
+}
+
+/// Checks that a program which has been spawned is a worker of this release.
+pub(super) fn await_greeting(mut process: Process, program: &WorkerProgram) -> Result<Process> {
     let channel = &mut process.channel;
     if channel.is_ready(GREETING_TIMEOUT)
         && channel.receive().is_ok_and(|(frame, _)| frame == protocol::greeting())
-        && protocol::send(channel, setup, None).is_ok()
     {
         return Ok(process);
     }
     let version = env!("CARGO_PKG_VERSION");
     let why =
         format!("it did not answer as rtc {version} does ({})\n{}", process.end(), process.take_printed());
-    Err(failed(why.trim_end()))
+    Err(cannot_start(program, why.trim_end()))
 }

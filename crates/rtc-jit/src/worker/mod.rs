@@ -3,6 +3,9 @@
 //! The engine spawns one blank worker, and every other process is a fork. A job of CUDA C++ runs in a fork
 //! of the paused compiler that has parsed most of its text, or else of the blank worker. It leaves paused
 //! compilers behind, and its process ends with it. Other jobs take turns in workers that live on.
+//!
+//! Where there is no fork, as on Windows, all jobs take turns in such workers. While cores are idle, further
+//! workers parse the headers of recent jobs ahead of time, and each then serves one job on those headers.
 
 mod held;
 mod history;
@@ -154,20 +157,34 @@ impl Workers {
         watch: Watch,
     ) -> Result<Output> {
         for false_starts in 0..2 * MOST_FALSE_STARTS {
-            plan = plan.filter(|_| false_starts < MOST_FALSE_STARTS && processes.can_fork());
-            let (mut worker, origin) = processes.take(request, plan.as_ref(), watch)?;
-            if plan.is_none() {
+            plan = plan.filter(|_| false_starts < MOST_FALSE_STARTS);
+            let plan_ahead = plan.clone().filter(|_| !processes.can_fork());
+            let ahead = plan_ahead.as_ref().and_then(|plan| processes.take_ahead(plan));
+            let was_parsed_ahead = ahead.is_some();
+            plan = plan.filter(|_| plan_ahead.is_none() || was_parsed_ahead);
+            let (mut worker, origin) = match ahead {
+                Some(worker) => (worker, None),
+                None => processes.take(request, plan.as_ref(), watch)?,
+            };
+            if plan.is_none() || was_parsed_ahead {
                 (watch.headers_are_parsed)();
             }
             if request.versions.runs_programs() {
                 worker.lead_own_group();
             }
             let mut paused = origin.clone();
-            let attempt = attempt(processes, &mut worker, request, plan.as_ref(), watch, &mut paused)?;
+            if protocol::send(&mut worker.channel, &Order::Run(request.clone(), plan.clone()), None).is_err()
+            {
+                continue;
+            }
+            if let Some(plan) = plan_ahead.filter(|plan| plan.has_includes() && (watch.has_idle_core)()) {
+                processes.parse_ahead(request, &plan, self.history.workers_ahead(was_parsed_ahead));
+            }
+            let attempt = follow(processes, &mut worker, request, watch, &mut paused)?;
             match attempt {
                 Attempt::Done(result) => {
                     if result.as_ref().is_ok_and(|output| output.verdict.is_ok()) && plan.is_some() {
-                        self.history.note_success(origin.is_some());
+                        self.history.note_success(origin.is_some() || was_parsed_ahead);
                     }
                     if plan.is_some() {
                         processes.reap(worker);
@@ -221,18 +238,14 @@ impl Workers {
     }
 }
 
-/// Gives a worker its job and follows it to the end. `paused` is set to each compiler that it leaves behind.
-fn attempt(
+/// Follows a worker to the end of its job. `paused` is set to each compiler that it leaves behind.
+fn follow(
     processes: &Processes,
     worker: &mut Process,
     request: &Request,
-    plan: Option<&PausePlan>,
     watch: Watch,
     paused: &mut Option<Arc<PausedCompiler>>,
 ) -> Result<Attempt> {
-    if protocol::send(&mut worker.channel, &Order::Run(request.clone(), plan.cloned()), None).is_err() {
-        return Ok(Attempt::Lost);
-    }
     let mut is_accepted = false;
     loop {
         watch.wait_for(worker, &request.task)?;

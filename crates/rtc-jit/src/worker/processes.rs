@@ -14,6 +14,7 @@ use super::{
     Watch,
     keeper::{Keeper, PausedCompiler},
     launcher,
+    protocol::{self, Order},
     template::{NoFork, Template},
 };
 use crate::{
@@ -29,6 +30,11 @@ use crate::{
 /// A worker that holds this much between jobs is replaced: the libraries leak, and freed memory is kept.
 const RETIRE_ABOVE: u64 = 1 << 30;
 
+/// The most workers that parse ahead, in all and for one set of headers, and the free memory that another needs.
+const MOST_AHEAD: usize = 16;
+const MOST_AHEAD_ALIKE: usize = 4;
+const ROOM_FOR_AHEAD: u64 = 2 << 30;
+
 pub(super) struct Processes {
     program: WorkerProgram,
     setup: Setup,
@@ -37,7 +43,7 @@ pub(super) struct Processes {
     keeper: OnceCell<Keeper>,
     /// Held while the blank worker is spawned, so that there is only one.
     spawning: Mutex<()>,
-    /// False once the system has refused to fork the blank worker, as emulators do.
+    /// False on Windows, and once the system has refused to fork the blank worker, as emulators do.
     can_fork: AtomicBool,
     started: AtomicU64,
 }
@@ -50,7 +56,7 @@ impl Processes {
             idle_timeout,
             keeper: OnceCell::new(),
             spawning: Mutex::new(()),
-            can_fork: AtomicBool::new(true),
+            can_fork: AtomicBool::new(sys::CAN_FORK),
             started: AtomicU64::new(0),
         }
     }
@@ -132,7 +138,42 @@ impl Processes {
     }
 
     fn spawn(&self, keeper: &Keeper) -> Result<Process> {
-        launcher::greet(keeper.spawn(&self.program), &self.program, &self.setup)
+        let failed = |error: std::io::Error| launcher::cannot_start(&self.program, &error.to_string());
+        let mut worker =
+            launcher::await_greeting(keeper.spawn(&self.program).map_err(failed)?, &self.program)?;
+        protocol::send(&mut worker.channel, &self.setup, None).map_err(failed)?;
+        Ok(worker)
+    }
+
+    /// The worker that is furthest ahead on a plan's headers, if there is one.
+    pub(super) fn take_ahead(&self, plan: &PausePlan) -> Option<Process> {
+        let key = plan.sharing_key();
+        let mut waiting = self.keeper.get()?.waiting();
+        let oldest = waiting.ahead.iter().position(|(parsed, ..)| *parsed == key)?;
+        let (_, worker, _) = waiting.ahead.remove(oldest);
+        drop(waiting);
+        launcher::await_greeting(worker, &self.program).ok()
+    }
+
+    /// Starts up to `count` workers that parse a request's headers for later jobs. It does not wait for them.
+    pub(super) fn parse_ahead(&self, request: &Request, plan: &PausePlan, count: usize) {
+        let Some(keeper) = self.keeper.get() else { return };
+        let key = plan.sharing_key();
+        let alike = keeper.waiting().ahead.iter().filter(|(parsed, ..)| *parsed == key).count();
+        for _ in (alike..MOST_AHEAD_ALIKE).take(count).take_while(|_| sys::free_memory() > ROOM_FOR_AHEAD) {
+            let Ok(mut worker) = keeper.spawn(&self.program) else { return };
+            let order = Order::ParseAhead(request.clone(), plan.clone());
+            if protocol::send(&mut worker.channel, &self.setup, None).is_err()
+                || protocol::send(&mut worker.channel, &order, None).is_err()
+            {
+                return;
+            }
+            let ahead = &mut keeper.waiting().ahead;
+            ahead.push((key, worker, Instant::now()));
+            if ahead.len() > MOST_AHEAD {
+                keeper.discard(ahead.remove(0));
+            }
+        }
     }
 
     /// Takes back a worker that is about to end by itself.

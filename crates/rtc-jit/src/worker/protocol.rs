@@ -27,6 +27,8 @@ pub(crate) enum Order {
     Fork { nvrtc: Option<ToolVersions>, is_spare: bool },
     /// Compiles. With a plan, the process ends afterwards.
     Run(Request, Option<PausePlan>),
+    /// Parses the headers of a request, and waits there to [run](Self::Run) one later job. It reports nothing.
+    ParseAhead(Request, PausePlan),
 }
 
 #[derive(Serialize, Deserialize)]

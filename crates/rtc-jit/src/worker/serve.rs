@@ -3,7 +3,7 @@
 use std::{
     env::set_current_dir,
     io::{self, ErrorKind},
-    sync::Mutex,
+    sync::{Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -37,7 +37,7 @@ fn serve(mut channel: Channel) {
     if channel.send(&protocol::greeting(), None).is_ok() {
         let worker = Worker { channel: Mutex::new(channel), pages: Mutex::new(None) };
         // A fork copies only one thread, so the compilers run on this one, which needs their large stack.
-        stacker::grow(STACK_SIZE, || worker.follow_orders());
+        sys::with_stack(STACK_SIZE, || worker.follow_orders());
     }
 }
 
@@ -67,6 +67,15 @@ impl Worker {
                     self.send(&Report::Done(frontend.run_pausing(&request, plan, self)));
                     if let Some(pages) = *lock(&self.pages) {
                         pages.record();
+                    }
+                    sys::exit_at_once();
+                }
+                Order::ParseAhead(request, plan) => {
+                    enter_working_dir(&request);
+                    let holder = OneJobHolder { worker: self, parsed: OnceLock::new() };
+                    let result = frontend.run_pausing(&request, plan, &holder);
+                    if holder.has_job() {
+                        self.send(&Report::Done(result));
                     }
                     sys::exit_at_once();
                 }
@@ -140,7 +149,7 @@ fn enter_working_dir(request: &Request) {
 }
 
 impl Holder for Worker {
-    fn fork_paused(&self, parsed: Parsed) -> bool {
+    fn hold(&self, parsed: Parsed, _is_last_point: bool) -> bool {
         *lock(&self.pages) = TouchedPages::new().ok();
         let bytes = sys::own_private_memory();
         self.fork(|id| Report::Paused { id, parsed, bytes }).unwrap_or(false)
@@ -160,7 +169,7 @@ impl Holder for Worker {
                     enter_working_dir(&request);
                     return (request, plan);
                 }
-                Order::Run(_, None) => self.decline(Declined::Inexact),
+                Order::Run(_, None) | Order::ParseAhead(..) => self.decline(Declined::Inexact),
             }
         }
     }
@@ -177,5 +186,46 @@ impl Holder for Worker {
     fn decline(&self, reason: Declined) -> ! {
         self.send(&Report::Declined(reason));
         sys::exit_at_once()
+    }
+}
+
+/// Holds a compiler where there is no fork: the process itself waits after the last include, for one job.
+struct OneJobHolder<'a> {
+    worker: &'a Worker,
+    parsed: OnceLock<Parsed>,
+}
+
+impl OneJobHolder<'_> {
+    /// Until the compiler has paused, it works on a job that the engine has already given to another process.
+    fn has_job(&self) -> bool {
+        self.parsed.get().is_some()
+    }
+}
+
+impl Holder for OneJobHolder<'_> {
+    fn hold(&self, parsed: Parsed, is_last_point: bool) -> bool {
+        is_last_point && self.parsed.set(parsed).is_ok()
+    }
+
+    fn wait_for_job(&self) -> (Request, PausePlan) {
+        let (request, plan) = self.worker.wait_for_job();
+        if let Some(reason) = self.parsed.get().and_then(|parsed| plan.misfit(parsed)) {
+            self.decline(reason);
+        }
+        (request, plan)
+    }
+
+    fn accept(&self) {
+        self.worker.accept();
+    }
+
+    fn has_parsed_headers(&self) {
+        if !self.has_job() {
+            sys::exit_at_once();
+        }
+    }
+
+    fn decline(&self, reason: Declined) -> ! {
+        if self.has_job() { self.worker.decline(reason) } else { sys::exit_at_once() }
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     compilation_output::{Inputs, LinkOutput},
     diagnostics::{self, hints},
     ffi::{self, Registry, fetch},
-    inspect, os, text,
+    inspect, sys, text,
 };
 
 /// nvJitLink, the linker for PTX, relocatable cubins, LTO IR, fatbins, objects and archives.
@@ -49,7 +49,7 @@ impl Linker {
     /// As for [`open`](Self::open).
     unsafe fn open_with(path: &Path, toolkit: Option<Version>) -> Result<Self> {
         static LOADED: Registry<Loaded<Api>> = Registry::new();
-        let describe = |library: &os::SharedLibrary, path: &Path| {
+        let describe = |library: &sys::SharedLibrary, path: &Path| {
             // Early releases of CUDA 12 export only versioned names.
             let address = |name: &str| Some(library.address(name)).filter(|address| !address.is_null());
             // SAFETY: the addresses are those of a library that is never unloaded.
@@ -99,8 +99,8 @@ impl Linker {
         let (inputs, options) = (inputs.clone(), options.clone());
         let work = move || link(handle(&options)?, &inputs, &options);
         match KEEPS_ITS_LOCK.contains(&self.cuda_version()) {
-            true => os::run_on_resident_thread(work),
-            false => os::run_shielded(work),
+            true => sys::run_on_resident_thread(work),
+            false => sys::run_shielded(work),
         }
     }
 

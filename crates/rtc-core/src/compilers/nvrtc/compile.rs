@@ -36,6 +36,7 @@ pub(super) fn compile(
 ) -> Result<CudaOutput> {
     let (nvrtc, raw) = (handle.compiler(), handle.as_raw());
     refuse_unwritable_folders(program, options)?;
+    refuse_unwritable_trace(options)?;
     let arguments = options.render(nvrtc.cuda_version())?;
     let arguments = ffi::pointers(&arguments);
     if cancel.is_some() || nvrtc.api().nvrtcSetFlowCallback.is_some() {
@@ -74,6 +75,15 @@ pub(super) fn compile(
     Ok(CudaOutput { contents, pch: pch_outcome(&handle) })
 }
 
+/// NVRTC aborts when it cannot write the trace.
+fn refuse_unwritable_trace(options: &NvrtcOptions) -> Result<()> {
+    let Some(file) = options.get("--fdevice-time-trace").and_then(Flag::value) else { return Ok(()) };
+    match std::fs::File::options().append(true).create(true).open(format!("{file}.json")) {
+        Ok(_) => Ok(()),
+        Err(error) => Err(Error::InvalidOption(format!("cannot write the time trace {file}.json: {error}"))),
+    }
+}
+
 const UNWRITABLE: &str = "line information cannot name a path that holds a `\"` or a line break; rename it";
 
 /// NVRTC copies paths into PTX as they are, where either character would end the string.
@@ -82,8 +92,7 @@ fn refuse_unwritable_folders(program: &CudaProgram, options: &NvrtcOptions) -> R
         return Ok(());
     }
     let own_folder = Path::new(program.name()).parent().filter(|folder| !folder.as_os_str().is_empty());
-    let include_dirs =
-        options.flags().iter().filter(|flag| flag.name() == "--include-path").filter_map(Flag::value);
+    let include_dirs = options.flags().iter().filter_map(Flag::include_dir);
     let folders = include_dirs.map(Path::new).chain([own_folder.unwrap_or(Path::new("."))]);
     for folder in folders.filter(|folder| folder.is_dir()).flat_map(std::path::absolute) {
         let folder = folder.to_string_lossy();

@@ -1,3 +1,5 @@
+//! NVRTC: loading it, and making a program's handle.
+
 mod compile;
 mod pch;
 
@@ -21,7 +23,7 @@ use crate::{
     compilation_output::CudaOutput,
     ffi::{self, Registry, call, list},
     hooks::Hooks,
-    os,
+    sys,
 };
 
 /// NVRTC, the CUDA C++ compiler.
@@ -49,20 +51,20 @@ impl Nvrtc {
         unsafe { Self::open(toolkit.path(Component::Nvrtc)?) }
     }
 
-    /// Loads the `libnvrtc.so` at `path`. Its builtins library must lie beside it.
+    /// Loads the library at `path`. Its builtins library must lie beside it.
     ///
     /// # Safety
     /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
     pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
         static LOADED: Registry<Loaded> = Registry::new();
-        let describe = |library: &os::SharedLibrary, path: &Path| {
+        let describe = |library: &sys::SharedLibrary, path: &Path| {
             // SAFETY: the addresses are those of a library that is never unloaded.
             let api = unsafe { Api::resolve(|name| library.address(name)) };
             let version = read_version!(api, nvrtcVersion, path);
             // NVRTC asks for this library by name alone, and finds it only if it is loaded already.
-            let builtins = path.with_file_name(format!("{}.{version}", Component::NvrtcBuiltins));
+            let builtins = rtc_toolkit::builtins_beside(path, version);
             // SAFETY: it is part of the same library.
-            unsafe { os::SharedLibrary::open(&builtins) }?;
+            unsafe { sys::SharedLibrary::open(&builtins) }?;
             Ok(Loaded { api, version, pch_heap: RwLock::new(()) })
         };
         // SAFETY: by the contract above.
@@ -100,7 +102,7 @@ impl Nvrtc {
         let dir = ffi::c_text("the headers' folder", dir.as_os_str().as_encoded_bytes())?;
         let flags = nvrtc_sys::NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS;
         // SAFETY: the path is terminated, and the error text is optional.
-        os::run_shielded(|| unsafe {
+        sys::run_shielded(|| unsafe {
             call!(self, nvrtcInstallBundledHeaders(dir.as_ptr(), flags, ptr::null_mut()) since (13, 3))
         })
     }
@@ -132,7 +134,7 @@ impl Nvrtc {
         hooks: Hooks<'_>,
     ) -> Result<CudaOutput> {
         // SAFETY: file hooks run only during the compile, while the program lives.
-        let create = || unsafe { os::find_source_copy(program.source(), || self.create(program)) };
+        let create = || unsafe { sys::find_source_copy(program.source(), || self.create(program)) };
         self.run(create, program, options, hooks)
     }
 
@@ -182,9 +184,9 @@ impl Nvrtc {
     ) -> Result<CudaOutput> {
         let _heap = self.0.pch_heap.read().unwrap_or_else(PoisonError::into_inner);
         let Some(watch) = PchWatch::begin(program, options, hooks.files)? else {
-            return os::run_with_hooks(hooks, || compile(handle()?, program, options, hooks.cancel));
+            return sys::run_with_hooks(hooks, || compile(handle()?, program, options, hooks.cancel));
         };
-        let result = os::run_with_hooks(hooks.files(&watch), || {
+        let result = sys::run_with_hooks(hooks.files(&watch), || {
             compile(handle()?, program, watch.options(), hooks.cancel)
         });
         watch.finish(result)

@@ -20,7 +20,7 @@ use crate::{
     hooks::{Access, Files, Lookup},
     lock,
     options::Flag,
-    os,
+    sys,
 };
 
 /// The records by the path of an explicit file or of the folder for automatic ones.
@@ -97,7 +97,7 @@ impl<'a> PchWatch<'a> {
         let path = |name| options.get(name).and_then(Flag::value).map(Path::new);
         let explicit = |name| path(name).map(|file| path("--pch-dir").unwrap_or(Path::new("")).join(file));
         let without = |name| options.clone().retain(|flag| flag.name() != name);
-        let current = |path: &Path| Record::current(path, program, files.unwrap_or(&os::Disk));
+        let current = |path: &Path| Record::current(path, program, files.unwrap_or(&sys::Disk));
         let (role, options, record) = if let Some(file) = explicit("--create-pch") {
             lock(&RECORDS).remove(&file);
             (Role::Create(file), without("--use-pch"), Some(Record::new(program, None)))
@@ -151,7 +151,7 @@ fn new_folder(parent: &Path, program: &CudaProgram) -> Result<Arc<Record>> {
         lock(&RECORDS).clear();
     }
     static REGISTERED: Once = Once::new();
-    REGISTERED.call_once(|| os::at_exit(remove_folders));
+    REGISTERED.call_once(|| sys::at_exit(remove_folders));
     let folder = TempDir::with_prefix_in("rtc-pch-", parent).map_err(|error| {
         Error::System(format!(
             "cannot make a folder for precompiled headers in {}: {error}",
@@ -174,7 +174,7 @@ impl Files for PchWatch<'_> {
                 .files
                 .map_or_else(|| Lookup::Disk(path.to_owned()), |files| files.lookup(path, access));
         }
-        let found = self.files.unwrap_or(&os::Disk).lookup(path, access);
+        let found = self.files.unwrap_or(&sys::Disk).lookup(path, access);
         if let Some(record) = &*lock(&self.recording)
             && *lock(&record.files).entry(path.to_owned()).or_insert_with(|| found.clone()) != found
         {

@@ -21,8 +21,8 @@ use crate::{
     ffi::{self, Registry, call, fetch},
     inspect,
     options::Optimisation,
-    os,
     program::IrModule,
+    sys,
 };
 
 /// libNVVM, the compiler from NVVM IR to PTX. It always verifies before it compiles.
@@ -82,7 +82,7 @@ impl Nvvm {
     /// As for [`open`](Self::open).
     unsafe fn open_with(path: &Path, libdevice: Option<&Path>, version: Option<Version>) -> Result<Self> {
         static LOADED: Registry<Loaded> = Registry::new();
-        let describe = |library: &os::SharedLibrary, path: &Path| {
+        let describe = |library: &sys::SharedLibrary, path: &Path| {
             // SAFETY: the addresses are those of a library that is never unloaded.
             let api = unsafe { Api::resolve(|name| library.address(name)) };
             read_version!(api, nvvmVersion, path);
@@ -132,20 +132,20 @@ impl Nvvm {
     /// The bitcode of libdevice, or `None` if its install has none.
     pub fn libdevice(self) -> Result<Option<&'static [u8]>> {
         let read = |path: &PathBuf| {
-            self.0.libdevice.get_or_try_init(|| crate::text::read_file(path).map(|(_, bytes)| bytes))
+            self.0.libdevice.get_or_try_init(|| crate::read_file(path).map(|(_, bytes)| bytes))
         };
         self.0.libdevice_path.as_ref().map(|path| read(path).map(Vec::as_slice)).transpose()
     }
 
     /// Checks a program without compiling it, and returns the log.
     pub fn verify(self, program: &NvvmProgram, options: &NvvmOptions) -> Result<String> {
-        os::run_shielded(|| run(&self.create(program)?, program.name(), options, Step::Verify))
+        sys::run_shielded(|| run(&self.create(program)?, program.name(), options, Step::Verify))
     }
 
     /// Verifies and compiles a program. As LTO IR, its kernels and variables are marked to survive a link.
     pub fn compile(self, program: &NvvmProgram, options: &NvvmOptions) -> Result<NvvmOutput> {
         let compile = |program: &NvvmProgram, options: &NvvmOptions| {
-            os::run_shielded(|| compile(self.create(program)?, program.name(), options))
+            sys::run_shielded(|| compile(self.create(program)?, program.name(), options))
         };
         if !options.is_lto() {
             return compile(program, options);
@@ -192,14 +192,14 @@ impl Nvvm {
 impl Handle<Nvvm> {
     /// Verifies and compiles it. `name` is for messages.
     pub fn compile(self, name: &str, options: &NvvmOptions) -> Result<NvvmOutput> {
-        os::run_shielded(|| compile(self, name, options))
+        sys::run_shielded(|| compile(self, name, options))
     }
 }
 
 /// No function of libNVVM tells its CUDA release, but the banner that it writes into PTX does.
 fn release_in_file(path: &Path) -> Result<Version> {
     const BANNER: &[u8] = b"Cuda compilation tools, release ";
-    let (_, bytes) = crate::text::read_file(path)?;
+    let (_, bytes) = crate::read_file(path)?;
     let mut banners = memchr::memmem::find_iter(&bytes, BANNER);
     let release = banners.find_map(|at| inspect::release_in(bytes.get(at..at + BANNER.len() + 8)?));
     release

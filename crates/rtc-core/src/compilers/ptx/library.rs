@@ -10,7 +10,7 @@ use crate::{
     compilers::{Loaded, impl_compiler, read_version},
     ffi::{self, call, fetch, list},
     hooks::Cancel,
-    os, text,
+    sys, text,
 };
 
 /// nvPTXCompiler, the PTX assembler that the `nvptx` feature links into this program.
@@ -28,9 +28,9 @@ impl PtxCompiler {
     pub fn linked() -> Result<Self> {
         static LOADED: OnceCell<Loaded<Api>> = OnceCell::new();
         let load = || {
-            let _running = os::Running::start()?;
+            let _running = sys::Running::start()?;
             let api = Api::linked();
-            os::wait_first_at_exit();
+            sys::wait_first_at_exit();
             Ok(Loaded { api, version: read_version!(api, nvPTXCompilerGetVersion, "nvPTXCompiler") })
         };
         LOADED.get_or_try_init(load).map(Self)
@@ -59,7 +59,7 @@ impl PtxCompiler {
         options: &PtxOptions,
         cancel: Option<&Cancel>,
     ) -> Result<PtxOutput> {
-        os::run_shielded(|| compile(self.create(program)?, program.name(), options, cancel))
+        sys::run_shielded(|| compile(self.create(program)?, program.name(), options, cancel))
     }
 
     /// Makes the C handle for a program.
@@ -76,7 +76,7 @@ impl PtxCompiler {
 impl Handle<PtxCompiler> {
     /// Assembles it. `name` is for messages.
     pub fn compile(self, name: &str, options: &PtxOptions) -> Result<PtxOutput> {
-        os::run_shielded(|| compile(self, name, options, None))
+        sys::run_shielded(|| compile(self, name, options, None))
     }
 }
 
@@ -101,7 +101,7 @@ fn compile(
     let status = unsafe { compile(raw, arguments.len() as c_int, arguments.as_ptr()) };
     // A linked library has no imports to redirect, so its destructors can only be overtaken afterwards.
     static FIRST_COMPILE: std::sync::Once = std::sync::Once::new();
-    FIRST_COMPILE.call_once(os::wait_first_at_exit);
+    FIRST_COMPILE.call_once(sys::wait_first_at_exit);
     if status == nvPTXCompileResult::NVPTXCOMPILE_ERROR_CANCELLED {
         return Err(Error::Cancelled);
     }

@@ -2,10 +2,12 @@
 
 #[cfg(feature = "nvptx")]
 mod library;
+#[cfg(feature = "ptxas")]
 mod program;
 
 #[cfg(feature = "nvptx")]
 pub use library::PtxCompiler;
+#[cfg(feature = "ptxas")]
 pub use program::Ptxas;
 
 use crate::{

@@ -33,7 +33,7 @@ impl Ptxas {
         let run = |folder: &Path| {
             fs::write(folder.join("input.ptx"), program.source())?;
             let mut command = Command::new(&self.program);
-            if crate::os::environment::is_hidden() {
+            if crate::sys::environment::is_hidden() {
                 command.env_clear();
             }
             command.args(&arguments).args(["input.ptx", "--output-file", "output.cubin"].map(OsStr::new));

@@ -42,7 +42,10 @@ impl Root {
 
     /// Its absolute path for people.
     pub(crate) fn shown(&self) -> String {
-        self.logged().replace("//", "/")
+        let logged = self.logged();
+        // A network path begins with two slashes.
+        let (start, rest) = logged.split_at_checked(1).unwrap_or(("", &logged));
+        start.to_owned() + &rest.replace("//", "/")
     }
 }
 
@@ -52,7 +55,11 @@ impl IncludeRoots {
         // A deleted working directory holds no header, and neither does the stand-in for it.
         let working_dir = std::env::current_dir().unwrap_or_else(|_| "/proc/self/fdinfo".into());
         let mut roots = Self { working_dir: sys::path_bytes(&working_dir).to_vec(), list: Vec::new() };
-        roots.add(name.rfind('/').map_or("", |slash| &name[..slash.max(1)]), false);
+        let name = rtc_core::with_slashes(name.to_owned());
+        let folder = name.rfind('/').map_or("", |slash| &name[..=slash]);
+        // The top folder of a drive keeps its slash, without which it would be another.
+        let is_top = Path::new(folder).parent().is_none();
+        roots.add(if is_top { folder } else { &folder[..folder.len() - 1] }, false);
         roots
     }
 
@@ -65,12 +72,14 @@ impl IncludeRoots {
         let text = |path: PathBuf| {
             path.into_os_string()
                 .into_string()
+                .map(rtc_core::with_slashes)
                 .map_err(|path| invalid(&path.to_string_lossy(), "the path is not UTF-8"))
         };
         let mut roots = Self::of_name(program.name());
-        let include_dirs =
-            flags.iter().filter(|flag| flag.name() == "--include-path").filter_map(Flag::value);
-        include_dirs.for_each(|dir| roots.add(dir, false));
+        let include_dirs = flags.iter().filter_map(Flag::include_dir);
+        for dir in include_dirs {
+            roots.add(dir, false);
+        }
         if flags.iter().any(|flag| flag.name() == "--pre-include") || program.headers().next().is_some() {
             roots.add("", false);
         }
@@ -92,14 +101,8 @@ impl IncludeRoots {
     /// Joins a path to the working directory and drops its `.` parts, as some releases of NVRTC do.
     /// `..` stays, because it need not undo a link.
     pub(crate) fn absolute(&self, path: &[u8]) -> Vec<u8> {
-        let mut absolute = if path.starts_with(b"/") {
-            Vec::new()
-        } else {
-            without_final_slashes(&self.working_dir).to_vec()
-        };
-        for part in
-            path.strip_prefix(b"/").unwrap_or(path).split(|&byte| byte == b'/').filter(|part| *part != b".")
-        {
+        let (mut absolute, rest) = sys::split_path(path, &self.working_dir);
+        for part in rest.split(|&byte| byte == b'/').filter(|part| *part != b".") {
             absolute.push(b'/');
             absolute.extend_from_slice(part);
         }
@@ -128,9 +131,9 @@ impl IncludeRoots {
         root.and_then(|root| self.list.get(root as usize)).is_some_and(|root| root.is_toolkit)
     }
 
-    /// The folder of a root, where `None` stands for `/`.
+    /// The folder of a root, where `None` stands for the one from which absolute paths start.
     pub(crate) fn folder(&self, root: Option<u32>) -> Option<&Path> {
-        root.map_or(Some(Path::new("/")), |index| {
+        root.map_or(Some(Path::new(sys::Folder::TOP)), |index| {
             Some(sys::path_from_bytes(&self.list.get(index as usize)?.absolute))
         })
     }
@@ -146,7 +149,8 @@ impl IncludeRoots {
 
     /// Whether `absolute` is the working directory or a root.
     pub(crate) fn is_folder(&self, absolute: &[u8]) -> bool {
-        let mut folders = self.list.iter().map(|root| &root.absolute).chain([&self.working_dir]);
+        let working_dir = self.absolute(b".");
+        let mut folders = self.list.iter().map(|root| &root.absolute).chain([&working_dir]);
         folders.any(|folder| without_final_slashes(folder) == absolute)
     }
 
@@ -157,8 +161,10 @@ impl IncludeRoots {
 
     /// Identifies the roots that a log shows as relative paths, which cannot be told from other words.
     pub(crate) fn spelling(&self) -> Digest {
-        let relative =
-            self.list.iter().map(|root| Some(&root.spelled).filter(|spelled| !spelled.starts_with('/')));
+        let relative = self
+            .list
+            .iter()
+            .map(|root| Some(&root.spelled).filter(|spelled| !Path::new(spelled).is_absolute()));
         digest_of(&relative.collect::<Vec<_>>())
     }
 

@@ -6,6 +6,7 @@ use std::{collections::HashMap, path::Path, sync::LazyLock};
 use rtc_core::hooks::Lookup;
 
 use super::{digest_of, supply};
+use crate::sys;
 
 /// No such folder exists on disk.
 pub(crate) const FOLDER: &str = "/__rtc__/include";
@@ -15,16 +16,9 @@ pub(crate) const TARGET: &str = "rtc/facts.h";
 /// The header after which the toolkit's headers declare the host's integers.
 pub(crate) const HOST_INTEGERS: &str = "rtc/host_integers.h";
 
-#[cfg(target_arch = "aarch64")]
-const FACTS: &str =
-    concat!(include_str!("../../../headers/rtc/target.h"), include_str!("../../../headers/rtc/aarch64.h"));
-#[cfg(not(target_arch = "aarch64"))]
-const FACTS: &str =
-    concat!(include_str!("../../../headers/rtc/target.h"), include_str!("../../../headers/rtc/x86_64.h"));
-
 macro_rules! headers {
     ($($name:literal)*) => {
-        &[(TARGET, FACTS), $(($name, include_str!(concat!("../../../headers/", $name)))),*]
+        &[(TARGET, sys::TARGET_FACTS), $(($name, include_str!(concat!("../../../headers/", $name)))),*]
     };
 }
 
@@ -132,7 +126,8 @@ pub(super) fn lookup(path: &Path) -> Option<Lookup> {
         };
         HEADERS.iter().copied().chain(empty).chain(streams).zip(1..).map(file).collect()
     });
-    let name = path.to_str()?.strip_prefix(FOLDER)?.trim_start_matches('/');
+    let path = rtc_core::with_slashes(path.to_str()?.to_owned());
+    let name = path.strip_prefix(FOLDER)?.trim_start_matches('/');
     if let Some(text) = name.strip_prefix(supply::FOLDER).and_then(supply::text) {
         let inode = u64::from_le_bytes(*digest_of(&name).first_chunk()?);
         return Some(Lookup::Memory { bytes: text.as_bytes().into(), identity: (u64::MAX - 1, inode) });

@@ -7,23 +7,12 @@ use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
 
 use crate::frontend::headers::{IncludeRoots, Snapshot, mentions_word};
 
-const ONLY_NVCC: &str = "nvcc defines it and NVRTC does not";
-
-/// The macros, with how the two compilers differ.
-const MACROS: &[(&str, &str)] = &[
-    ("__GNUC__", ONLY_NVCC),
-    ("__GNUG__", ONLY_NVCC),
-    ("__NVCC__", ONLY_NVCC),
-    ("__GLIBC__", ONLY_NVCC),
-    ("__GLIBCXX__", ONLY_NVCC),
-    ("__linux__", ONLY_NVCC),
-    ("__linux", ONLY_NVCC),
-    ("__gnu_linux__", ONLY_NVCC),
-    ("__unix__", ONLY_NVCC),
-    ("__unix", ONLY_NVCC),
-    ("__ELF__", ONLY_NVCC),
-    ("__USE_FAST_MATH__", "NVRTC defines it even without fast math, and nvcc does not"),
-];
+/// The macros on which the two compilers differ, with how.
+fn differing_macros() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let only_nvcc = crate::sys::HOST_COMPILER_MACROS.iter().chain(&["__NVCC__"]);
+    let only_nvrtc = ("__USE_FAST_MATH__", "NVRTC defines it even without fast math, and nvcc does not");
+    only_nvcc.map(|name| (*name, "nvcc defines it and NVRTC does not")).chain([only_nvrtc])
+}
 
 /// An `#if`, or one of its relatives.
 pub(super) struct Condition<'a> {
@@ -83,14 +72,15 @@ pub(super) fn warnings(
     let mut settled: BTreeSet<_> = defines.filter_map(|value| value.split('=').next()).collect();
     let mut log = String::new();
     for (file, text) in files {
-        if !MACROS.iter().any(|(name, _)| memmem::find(text, name.as_bytes()).is_some()) || knows_nvrtc(text)
+        if !differing_macros().any(|(name, _)| memmem::find(text, name.as_bytes()).is_some())
+            || knows_nvrtc(text)
         {
             continue;
         }
         for condition in of(&String::from_utf8_lossy(text)).filter(|condition| !condition.accepts_any_cuda())
         {
-            for (name, difference) in MACROS {
-                if condition.words().any(|word| word == *name) && settled.insert(name) {
+            for (name, difference) in differing_macros() {
+                if condition.words().any(|word| word == name) && settled.insert(name) {
                     let _ = writeln!(
                         log,
                         "{file}({}): warning: this tests {name}; {difference}, so the code may differ from nvcc's. \

@@ -5,14 +5,7 @@ use std::{ffi::CStr, io, os::unix::net::UnixStream};
 use rustix::process::{self, Signal};
 
 use super::{Channel, Handles, ProcessId, files::MemoryFile};
-
-/// The two sides of [`fork_sibling`].
-pub(crate) enum Forked {
-    /// The process that forked, which must pass these on to the engine.
-    Original(ProcessId, Handles),
-    /// The new process, with its own channel to the engine.
-    Copy(Channel),
-}
+use crate::sys::Forked;
 
 /// Copies this process. The copy is a child of the engine's process, as this one is, so the engine can
 /// watch, stop and reap each worker by itself, whichever it was forked from.

@@ -27,10 +27,10 @@ use crate::frontend::{Frontend, Output, Request, Task};
 
 /// The process that a pausing compile runs in.
 pub(crate) trait Holder: Sync {
-    /// Forks, and says whether this is the copy that stays paused.
-    fn fork_paused(&self, parsed: Parsed) -> bool;
+    /// Keeps a compiler paused here, normally by forking, and says whether this process is that compiler.
+    fn hold(&self, parsed: Parsed, is_last_point: bool) -> bool;
 
-    /// Stays paused. It returns only in a further fork, with that fork's job.
+    /// Stays paused. It returns in the process that is to go on, normally a further fork, with its job.
     fn wait_for_job(&self) -> (Request, PausePlan);
 
     /// Says that this fork goes on with its job.

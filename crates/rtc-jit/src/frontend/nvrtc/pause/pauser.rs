@@ -151,7 +151,7 @@ impl<'a> Pauser<'a> {
             name: self.name.clone(),
             serves_other_names: rename::is_nameless_so_far(&job.program, &job.options, snapshot),
         };
-        if self.holder.fork_paused(parsed) {
+        if self.holder.hold(parsed, point + 1 == job.plan.points.len()) {
             let files_read = snapshot.files_read();
             let (request, plan) = self.holder.wait_for_job();
             if !files_read.are_unchanged(&request.roots) {

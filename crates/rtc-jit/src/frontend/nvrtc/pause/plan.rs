@@ -4,6 +4,7 @@ use rtc_core::{CudaProgram, Version, options::Flag};
 use serde::{Deserialize, Serialize};
 
 use super::{
+    Declined,
     late::{self, LateMacro},
     rename,
     scan::{self, MacroUses},
@@ -126,12 +127,28 @@ impl PausePlan {
 
     /// If a compiler can serve this job, the number of includes that are left for it to parse.
     pub(crate) fn includes_left(&self, parsed: &Parsed) -> Option<usize> {
+        let left = self.points.iter().rev().position(|point| point.key == parsed.key)?;
+        self.misfit(parsed).is_none().then_some(left)
+    }
+
+    /// What keeps a compiler that has parsed the same text from serving this job, if anything does.
+    pub(crate) fn misfit(&self, parsed: &Parsed) -> Option<Declined> {
         let fits_name = parsed.name == self.name || self.takes_other_name && parsed.serves_other_names;
         let fits_macro = |(number, value): &(usize, String)| {
             self.late_macros.get(*number).is_some_and(|late| late.value == *value)
         };
-        let left = self.points.iter().rev().position(|point| point.key == parsed.key)?;
-        (fits_name && parsed.used_macros.iter().all(fits_macro)).then_some(left)
+        if !fits_name {
+            Some(Declined::OtherName)
+        } else if !parsed.used_macros.iter().all(fits_macro) {
+            Some(Declined::LateMacro)
+        } else {
+            None
+        }
+    }
+
+    /// Is equal for jobs of which each could go on from the other's last include, as far as can be told beforehand.
+    pub(crate) fn sharing_key(&self) -> Digest {
+        digest_of(&(self.headers_key(), (!self.takes_other_name).then_some(&self.name)))
     }
 }
 

@@ -127,7 +127,7 @@ impl PausingText {
 
     /// The number of the marker at a path.
     pub(super) fn marker_at(path: &std::path::Path) -> Option<usize> {
-        path.to_str()?.strip_prefix(MARKER_FOLDER)?.parse().ok()
+        path.strip_prefix(MARKER_FOLDER).ok()?.to_str()?.parse().ok()
     }
 
     pub(super) fn marker(&mut self, number: usize) -> Option<&mut Marker> {

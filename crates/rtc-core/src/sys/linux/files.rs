@@ -1,21 +1,27 @@
-//! Stand-ins for the two libc functions through which NVRTC's preprocessor sees files.
+//! Replacements for the two libc functions through which NVRTC's preprocessor sees files.
 
 use std::{
     ffi::{CStr, CString, OsStr, c_char, c_int},
+    fs::File,
+    io,
     os::unix::{
         ffi::{OsStrExt, OsStringExt},
         fs::MetadataExt,
     },
-    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     ptr,
 };
 
-use super::{
-    imports::{Replacement, replacement},
-    thread::with_call,
+use crate::{
+    hooks::{Access, Lookup},
+    sys::{
+        replacement::{Replacement, replacement},
+        thread::with_call,
+    },
 };
-use crate::hooks::{Access, Files, Lookup};
+
+/// The contents of the streams in memory, which must last as long as the call.
+pub(in crate::sys) type OpenFiles = Vec<std::sync::Arc<[u8]>>;
 
 const LOCKED_BY_CALLER: c_int = 2;
 
@@ -23,19 +29,9 @@ unsafe extern "C" {
     fn __fsetlocking(stream: *mut libc::FILE, kind: c_int) -> c_int;
 }
 
-/// The real file system, with regular files read into memory.
-pub(crate) struct Disk;
-
-impl Files for Disk {
-    fn lookup(&self, path: &Path, _: Access) -> Lookup {
-        let read = || match std::fs::metadata(path)? {
-            file if file.is_file() => {
-                Ok(Lookup::Memory { bytes: std::fs::read(path)?.into(), identity: (file.dev(), file.ino()) })
-            }
-            _ => std::io::Result::Ok(Lookup::Disk(path.to_owned())),
-        };
-        read().unwrap_or(Lookup::Missing)
-    }
+/// What tells an open file from all others: its device and inode.
+pub(in crate::sys) fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|file| (file.dev(), file.ino()))
 }
 
 pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
@@ -51,7 +47,7 @@ pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
     })
 }
 
-/// The answer of this call's [`Files`], if it has any.
+/// The answer of this call's file hook, if it has one.
 ///
 /// # Safety
 /// `path` must be null or terminated.
@@ -61,8 +57,7 @@ unsafe fn lookup(path: *const c_char, access: Access) -> Option<Lookup> {
     }
     // SAFETY: by the contract above.
     let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes()));
-    let ask = |files: &dyn Files| catch_unwind(AssertUnwindSafe(|| files.lookup(path, access)));
-    with_call(|call| call.files.map(ask))?.map(|answer| answer.unwrap_or(Lookup::Missing))
+    with_call(|call| call.look_up(path, access))?
 }
 
 /// A path with a NUL becomes the empty one, which names no file either.

@@ -3,13 +3,9 @@
 
 use std::{
     cell::Cell,
-    ffi::{CStr, c_char},
     panic::{self, AssertUnwindSafe},
-    ptr,
     sync::atomic::{AtomicBool, Ordering},
 };
-
-use super::imports::{Replacement, replacement};
 
 thread_local! {
     static IS_HIDDEN: Cell<bool> = const { Cell::new(false) };
@@ -34,19 +30,6 @@ pub(crate) fn was_seen() -> bool {
     WAS_SEEN.load(Ordering::Relaxed)
 }
 
-pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
-    (name == b"getenv").then(|| replacement!(getenv(name: *const c_char) -> *const c_char))
-}
-
-unsafe fn getenv(name: *const c_char) -> *const c_char {
-    // SAFETY: the library passes a terminated name.
-    let (value, name) = unsafe { (libc::getenv(name), CStr::from_ptr(name)) };
-    if value.is_null() || name == c"TMPDIR" {
-        return value;
-    }
-    if is_hidden() {
-        return ptr::null();
-    }
-    WAS_SEEN.fetch_or(name.to_bytes().starts_with(b"NV"), Ordering::Relaxed);
-    value
+pub(super) fn note_seen() {
+    WAS_SEEN.store(true, Ordering::Relaxed);
 }

@@ -1,7 +1,6 @@
 //! Rewrites entries of one loaded library's global offset table.
 
 use std::{
-    cell::Cell,
     ffi::{CStr, c_char, c_int, c_void},
     io,
     ops::Range,
@@ -12,7 +11,7 @@ use std::{
 use libc::{Elf64_Phdr, Elf64_Rela, Elf64_Sym};
 use object::elf;
 
-use super::thread::is_shielded;
+use crate::sys::replacement::Replacement;
 
 /// The relocations that store a symbol's address in the table.
 const TABLE_RELOCATIONS: [u32; 2] = if cfg!(target_arch = "aarch64") {
@@ -20,57 +19,6 @@ const TABLE_RELOCATIONS: [u32; 2] = if cfg!(target_arch = "aarch64") {
 } else {
     [elf::R_X86_64_GLOB_DAT.0, elf::R_X86_64_JUMP_SLOT.0]
 };
-
-/// What is stored in place of an import.
-pub(super) struct Replacement {
-    pub(super) address: *const (),
-    /// For a function: where to keep what another copy of this crate had stored there.
-    pub(super) other_copy: Option<&'static OtherCopy>,
-}
-
-/// The replacement that another copy of this crate made for a function, as when a process loads two Python
-/// extensions. Only that copy recognises its own threads, so calls from all threads but ours go on to it.
-pub(super) struct OtherCopy(AtomicUsize);
-
-impl OtherCopy {
-    pub(super) const fn new() -> Self {
-        Self(AtomicUsize::new(0))
-    }
-
-    /// Runs `call` with the other copy's function, unless there is none or the call is for this copy to answer.
-    pub(super) fn forward<T>(&self, call: impl FnOnce(usize) -> T) -> Option<T> {
-        thread_local! {
-            /// Two copies that came to two libraries in opposite orders would forward to each other for ever.
-            static IS_FORWARDING: Cell<bool> = const { Cell::new(false) };
-        }
-        let address = self.0.load(Ordering::Acquire);
-        if address == 0 || is_shielded() || IS_FORWARDING.replace(true) {
-            return None;
-        }
-        let result = call(address);
-        IS_FORWARDING.set(false);
-        Some(result)
-    }
-}
-
-/// The [`Replacement`] that calls a function with this signature.
-macro_rules! replacement {
-    ($function:ident($($argument:ident: $type:ty),*) -> $result:ty) => {{
-        use $crate::os::imports::{OtherCopy, Replacement};
-        static OTHER_COPY: OtherCopy = OtherCopy::new();
-        #[allow(unused_unsafe)]
-        unsafe extern "C" fn entry($($argument: $type),*) -> $result {
-            type Function = unsafe extern "C" fn($($type),*) -> $result;
-            // SAFETY: both functions stand for the same import, and get the library's own arguments.
-            unsafe {
-                let forward = |address| std::mem::transmute::<usize, Function>(address)($($argument),*);
-                OTHER_COPY.forward(forward).unwrap_or_else(|| $function($($argument),*))
-            }
-        }
-        Replacement { address: entry as *const (), other_copy: Some(&OTHER_COPY) }
-    }};
-}
-pub(super) use replacement;
 
 #[repr(C)]
 struct Dynamic {
@@ -148,11 +96,11 @@ impl Mapped {
             // SAFETY: the offset is that of an aligned entry of the table, which other threads may be reading.
             let entry = unsafe { AtomicUsize::from_ptr((self.base + relocation.r_offset as usize) as _) };
             let present = entry.load(Ordering::Acquire);
-            if let Some(OtherCopy(other)) = other_copy
+            if let Some(other) = other_copy
                 && present != address as usize
                 && self.is_replacement(present, name)
             {
-                other.store(present, Ordering::Release);
+                other.set(present);
             }
             self.store(entry, address as usize)?;
         }

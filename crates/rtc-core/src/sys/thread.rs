@@ -5,29 +5,39 @@ use std::{
     collections::{BTreeMap, btree_map::Entry},
     io,
     panic::{self, AssertUnwindSafe},
+    path::Path,
     ptr,
-    sync::{Arc, Mutex, mpsc},
+    sync::{Mutex, mpsc},
     thread,
 };
 
-use super::{copies::SourceCopy, environment, exit::Running};
+use super::{environment, exit::Running, source::SourceCopy, system};
 use crate::{
     Error, Result,
-    hooks::{Files, Hooks, STACK_SIZE, ShortenPtx},
+    hooks::{Access, Files, Hooks, Lookup, STACK_SIZE, ShortenPtx},
     lock,
 };
 
 /// What the shims know about the call on their thread.
 pub(super) struct Call<'a> {
-    pub(super) files: Option<&'a dyn Files>,
+    files: Option<&'a dyn Files>,
     /// What the library wrote to standard error.
     pub(super) printed: RefCell<Vec<u8>>,
-    /// The contents of the files that it has opened.
-    pub(super) open_files: RefCell<Vec<Arc<[u8]>>>,
+    /// The files in memory that it has opened.
+    pub(super) open_files: RefCell<system::OpenFiles>,
     pub(super) hides_process_id: bool,
-    pub(super) source: Cell<SourceCopy>,
+    pub(super) source: RefCell<SourceCopy>,
     /// It is taken when it is used.
+    #[cfg_attr(any(windows, not(feature = "engine")), allow(dead_code))]
     pub(super) shorten_ptx: Cell<Option<&'a ShortenPtx<'a>>>,
+}
+
+impl Call<'_> {
+    /// The answer of the call's file hook, if it has one.
+    pub(super) fn look_up(&self, path: &Path, access: Access) -> Option<Lookup> {
+        let files = self.files?;
+        Some(panic::catch_unwind(AssertUnwindSafe(|| files.lookup(path, access))).unwrap_or(Lookup::Missing))
+    }
 }
 
 thread_local! {
@@ -116,38 +126,28 @@ fn shielded<T>(hooks: Hooks<'_>, hides_environment: bool, work: impl FnOnce() ->
         printed: RefCell::default(),
         open_files: RefCell::default(),
         hides_process_id: hooks.is_reproducible,
-        source: Cell::default(),
+        source: RefCell::default(),
         shorten_ptx: Cell::new(hooks.shorten_ptx),
     };
     let _entered = Entered::new(&call);
     environment::with_hidden(hides_environment, work)
 }
 
-/// Marks this thread as running a call, under the C locale: with a decimal comma, PTX's `1.5` is read as 1.
+/// Marks this thread as running a call.
 struct Entered {
-    locale: libc::locale_t,
-    previous: libc::locale_t,
+    _scope: system::CallScope,
 }
 
 impl Entered {
     fn new(call: &Call<'_>) -> Self {
         CALL.set(ptr::from_ref(call).cast());
-        // SAFETY: the name is terminated. glibc's "C" locale is static, so this cannot fail.
-        unsafe {
-            let locale = libc::newlocale(libc::LC_ALL_MASK, c"C".as_ptr(), ptr::null_mut());
-            Self { locale, previous: libc::uselocale(locale) }
-        }
+        Self { _scope: system::CallScope::enter() }
     }
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
         CALL.set(ptr::null());
-        // SAFETY: the locale is out of use before it is freed.
-        unsafe {
-            libc::uselocale(self.previous);
-            libc::freelocale(self.locale);
-        }
     }
 }
 

@@ -14,7 +14,7 @@ use std::{
 
 use libloading::os::unix::Library;
 
-use super::{copies, early, exit, imports::Mapped, shims};
+use super::{early, exit, imports::Mapped, shims};
 use crate::{Error, Result};
 
 /// An open library. It is never closed, because NVIDIA's keep threads and exit handlers.
@@ -41,7 +41,10 @@ impl SharedLibrary {
     /// Points the library's imports at the shims.
     pub(crate) fn shield(&self) -> Result<()> {
         let is_nvrtc = !self.address("nvrtcCompileProgram").is_null();
-        let for_nvrtc = |name: &[u8]| copies::replacement(name).or_else(|| shims::replacement(name));
+        #[cfg(feature = "engine")]
+        let for_nvrtc = |name: &[u8]| super::copies::replacement(name).or_else(|| shims::replacement(name));
+        #[cfg(not(feature = "engine"))]
+        let for_nvrtc = shims::replacement;
         // SAFETY: the handle stays open, and each shim has the signature of the function that it replaces.
         let redirected = unsafe {
             match Mapped::of(self.0) {

@@ -1,3 +1,5 @@
+//! What all loaded libraries have in common, and the owner of a C handle.
+
 use std::{fmt, mem::ManuallyDrop};
 
 use crate::{Library, Version};

@@ -1,9 +1,9 @@
-//! Stand-ins for the libc functions through which a library would change its host process.
+//! Replacements for the libc functions through which a library would change its host process.
 //!
 //! Off a shielded thread, each does exactly what libc's does.
 
 use std::{
-    ffi::{c_char, c_int, c_void},
+    ffi::{CStr, c_char, c_int, c_void},
     io::Write,
     ptr, slice,
     sync::{
@@ -12,15 +12,19 @@ use std::{
     },
 };
 
-use super::{
-    environment, exit, files,
-    imports::{Replacement, replacement},
+use super::{exit, files};
+use crate::sys::{
+    environment,
+    replacement::{Replacement, replacement},
     thread::{is_shielded, take_printed, with_call},
 };
 
 /// The replacements that must be in place before a library's constructors run.
 pub(super) fn replacement_while_loading(name: &[u8]) -> Option<Replacement> {
-    exit::replacement(name).or_else(|| environment::replacement(name))
+    match name {
+        b"getenv" => Some(replacement!(getenv(name: *const c_char) -> *const c_char)),
+        _ => exit::replacement(name),
+    }
 }
 
 /// What replaces the import `name`, if anything does.
@@ -39,6 +43,21 @@ pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
         b"_exit" => replacement!(exit_at_once(status: c_int) -> ()),
         _ => return replacement_while_loading(name).or_else(|| files::replacement(name)),
     })
+}
+
+unsafe fn getenv(name: *const c_char) -> *const c_char {
+    // SAFETY: the library passes a terminated name.
+    let (value, name) = unsafe { (libc::getenv(name), CStr::from_ptr(name)) };
+    if value.is_null() || name == c"TMPDIR" {
+        return value;
+    }
+    if environment::is_hidden() {
+        return ptr::null();
+    }
+    if name.to_bytes().starts_with(b"NV") {
+        environment::note_seen();
+    }
+    value
 }
 
 unsafe extern "C" fn signal(number: c_int, handler: libc::sighandler_t) -> libc::sighandler_t {

@@ -1,57 +1,17 @@
 //! Makes `exit` wait for the calls that are running.
 
-use std::{
-    ffi::{c_int, c_void},
-    sync::{
-        Condvar, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::ffi::{c_int, c_void};
 
-use super::{
-    imports::{Replacement, replacement},
+use crate::sys::{
+    exit::end_calls,
+    replacement::{Replacement, replacement},
     thread::is_shielded,
 };
-use crate::{Error, Result, lock};
-
-static EXITING: AtomicBool = AtomicBool::new(false);
-/// How many calls are running, and in which process: a forked child has none of its parent's threads.
-static RUNNING: Mutex<(u32, usize)> = Mutex::new((0, 0));
-static FINISHED: Condvar = Condvar::new();
-
-/// Whether the process has begun to exit, so that compiles should stop.
-pub(crate) fn is_exiting() -> bool {
-    EXITING.load(Ordering::Relaxed)
-}
-
-/// Makes `exit` wait while it lives.
-pub(crate) struct Running;
-
-impl Running {
-    pub(crate) fn start() -> Result<Self> {
-        let mut running = lock(&RUNNING);
-        if is_exiting() {
-            return Err(Error::Cancelled);
-        }
-        let process = std::process::id();
-        *running = (process, if running.0 == process { running.1 + 1 } else { 1 });
-        Ok(Self)
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        lock(&RUNNING).1 -= 1;
-        FINISHED.notify_all();
-    }
-}
 
 extern "C" fn wait_for_calls() {
     // When the library itself calls `exit`, its thread will never finish.
     if !is_shielded() {
-        let running = lock(&RUNNING);
-        EXITING.store(true, Ordering::Relaxed);
-        drop(FINISHED.wait_while(running, |(process, count)| *process == std::process::id() && *count > 0));
+        end_calls();
     }
 }
 

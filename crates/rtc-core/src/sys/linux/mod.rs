@@ -1,0 +1,16 @@
+//! Linux with glibc, where a library's imports are the entries of its global offset table.
+
+#[cfg(feature = "engine")]
+mod copies;
+mod early;
+mod exit;
+mod files;
+mod imports;
+mod library;
+mod locale;
+mod shims;
+
+pub(crate) use exit::{at_exit, wait_first_at_exit};
+pub(super) use files::{OpenFiles, identity};
+pub(crate) use library::SharedLibrary;
+pub(super) use locale::CallScope;

@@ -1,0 +1,36 @@
+//! Loading NVIDIA's libraries and keeping them from harming their host. Only this module names a system.
+//!
+//! The libraries are command-line compilers at heart: they take over signals, change limits and the locale,
+//! print, and recurse deeply. Two measures keep that from the calling process. Each call runs on a thread of
+//! its own ([`thread`]), and the libraries' imports of the system functions concerned are pointed at ours
+//! ([`replacement`]), which behave differently only on such a thread. Other users of the same library in this
+//! process are not affected.
+
+// Where no library can be loaded, nothing calls what the replacements share.
+#![cfg_attr(not(any(all(target_os = "linux", target_env = "gnu"), windows)), allow(unused))]
+
+mod disk;
+pub(crate) mod environment;
+mod exit;
+mod replacement;
+mod source;
+mod thread;
+
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+#[path = "linux/mod.rs"]
+mod system;
+#[cfg(all(windows, target_arch = "x86_64"))]
+#[path = "windows/mod.rs"]
+mod system;
+#[cfg(not(any(
+    all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"),
+    all(windows, target_arch = "x86_64")
+)))]
+#[path = "unsupported.rs"]
+mod system;
+
+pub(crate) use disk::Disk;
+pub(crate) use exit::{Running, is_exiting};
+pub(crate) use source::{find_source_copy, replace_source_end};
+pub(crate) use system::{SharedLibrary, at_exit, wait_first_at_exit};
+pub(crate) use thread::{run_on_resident_thread, run_shielded, run_with_hooks, take_printed};

@@ -1,0 +1,74 @@
+//! The tests for Windows, under Wine and against NVIDIA's real DLLs.
+
+use std::{fs, path::Path, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use rtc_toolkit::Version;
+
+use super::cross;
+use crate::{
+    LINKED,
+    setup::{self, cargo, output, run},
+};
+
+const TARGET: &str = "x86_64-pc-windows-gnu";
+const PACKAGES: &str = "-p rtc-tests -p rtc-cli --no-default-features";
+
+pub(super) fn test(arguments: &[String]) -> Result<()> {
+    cross::install_packages(&["wine", "wine64", "gcc-mingw-w64-x86-64"])?;
+    let prefix = cross::tools_dir()?.join("wine");
+    let in_wine = |mut command: Command| {
+        command
+            .env("WINEPREFIX", &prefix)
+            .env("WINEDEBUG", "-all")
+            // A crash must end its process, and not open a debugger.
+            .env("WINEDLLOVERRIDES", "winedbg.exe=d;mscoree=d;mshtml=d")
+            .env("LC_ALL", "C.UTF-8")
+            .env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine")
+            .env("RTC_TEST_REQUIRE", "cuda-12.9,cuda-13.0");
+        command
+    };
+    prepare(&prefix, in_wine(Command::new("wine")))?;
+    let cargo_in_wine = |arguments: &str| cross::cargo_for(TARGET, arguments).map(in_wine);
+
+    run(&mut cargo_in_wine(&format!("build {PACKAGES} --example plugin --example batch"))?)?;
+    let suites = format!("test {PACKAGES} --no-fail-fast --test compilers --test engine --test cli");
+    run(cargo_in_wine(&suites)?.arg("--").args(arguments))?;
+    if !arguments.is_empty() {
+        return Ok(());
+    }
+
+    let mut batch = in_wine(Command::new("wine"));
+    let on_windows =
+        output(batch.arg(cross::build_dir().join(TARGET).join("debug/examples/batch.exe")).arg("--time"))?;
+    setup::toolkit(LINKED)?;
+    let on_linux = output(&mut cargo("run --quiet -p rtc-tests --example batch"))?;
+    eprintln!("{on_windows}");
+    ensure!(on_windows.lines().next() == Some(&on_linux), "on Linux, the batch has {on_linux}");
+    Ok(())
+}
+
+/// Makes Wine's folder, with the two toolkits in it.
+fn prepare(prefix: &Path, mut wine: Command) -> Result<()> {
+    // Rust's standard library needs this function, which Wine has only from release 9.
+    const RANDOM: &str = "int SystemFunction036(void*, unsigned);
+        __declspec(dllexport) int ProcessPrng(void* to, unsigned long long size) {
+            return SystemFunction036(to, size) & 1;
+        }";
+    fs::create_dir_all(prefix)?;
+    let data_dir = output(wine.args(["cmd", "/c", "echo", "%LOCALAPPDATA%"]))?;
+    let data_dir = data_dir.strip_prefix("C:\\").context("Wine did not start")?.replace('\\', "/");
+    let library = prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
+    if !library.exists() {
+        let source = prefix.join("random.c");
+        fs::write(&source, RANDOM)?;
+        run(Command::new("x86_64-w64-mingw32-gcc")
+            .args(["-shared", "-o"])
+            .args([library, source])
+            .arg("-ladvapi32"))?;
+    }
+    for version in [Version::new(12, 9), LINKED] {
+        cross::install_wheels(&prefix.join("drive_c").join(&data_dir), version, &["win_amd64"])?;
+    }
+    Ok(())
+}
