@@ -1,3 +1,5 @@
+//! The sources that tests compile, and references to compare the results with.
+
 use std::{
     collections::BTreeMap,
     env, fs,

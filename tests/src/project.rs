@@ -85,6 +85,12 @@ impl Project {
         path
     }
 
+    /// Renames a new file to `name`, as editors do. Windows can refuse that for the moment in which the old one is read.
+    pub fn replace(&self, name: &str, content: impl AsRef<[u8]>) {
+        let new = self.write("replacement", content);
+        crate::eventually("the file is replaced", || fs::rename(&new, self.path(name)).is_ok());
+    }
+
     /// Makes `name` a link to `target`, in place of whatever it was.
     pub fn link(&self, name: &str, target: impl AsRef<std::path::Path>) {
         assert!(self.try_link(name, target), "links cannot be made here");

@@ -1,3 +1,5 @@
+//! The builder that a build script calls.
+
 use std::{
     env, fmt, fs,
     path::{Path, PathBuf},

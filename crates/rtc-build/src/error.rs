@@ -1,3 +1,5 @@
+//! Why a build failed.
+
 use std::{fmt, io, path::PathBuf};
 
 /// Why a build failed.

@@ -85,11 +85,30 @@ impl Generator<'_> {
 
     fn named(&self, cpp_type: &str) -> Option<String> {
         let given = self.types.iter().rfind(|(cpp, _)| cpp == cpp_type).map(|(_, rust)| rust.clone());
-        given.or_else(|| match NumberType::of(cpp_type)?.rust_name {
+        given.or_else(|| vector_type(cpp_type)).or_else(|| match NumberType::of(cpp_type)?.rust_name {
             half @ ("f16" | "bf16") => Some(format!("::rtc_driver::half::{half}")),
             name => Some(name.to_owned()),
         })
     }
+}
+
+/// The array for one of CUDA's vector types, such as `[f32; 4]` for `float4`.
+fn vector_type(cpp_type: &str) -> Option<String> {
+    let name = cpp_type.trim_end_matches("_16a").trim_end_matches("_32a");
+    let (element, count) = name.split_at_checked(name.len().checked_sub(1)?)?;
+    let element = match element {
+        "char" => "signed char",
+        "uchar" => "unsigned char",
+        "ushort" => "unsigned short",
+        "uint" => "unsigned int",
+        "longlong" => "long long",
+        "short" | "int" | "long" | "float" | "double" => element,
+        "ulong" => "unsigned long",
+        "ulonglong" => "unsigned long long",
+        _ => return None,
+    };
+    let element = NumberType::of(element)?.rust_name.replace("usize", "u64");
+    matches!(count, "1" | "2" | "3" | "4").then(|| format!("[{element}; {count}]"))
 }
 
 /// Whether a kernel of the unit takes this C++ type, or a pointer to it.

@@ -274,3 +274,16 @@ pub(crate) enum CacheCommand {
         arch: Option<Arch>,
     },
 }
+
+/// Advice for arguments that name the target as nvcc's do.
+pub(crate) fn nvcc_spelling(arguments: impl Iterator<Item = std::ffi::OsString>) -> Option<String> {
+    let mut own = arguments.flat_map(|word| word.into_string()).take_while(|word| word != "--");
+    let word = own
+        .find(|word| ["-arch", "-gencode", "--gpu-architecture"].iter().any(|name| word.starts_with(name)))?;
+    let target =
+        word.split_once('=').map(|(_, target)| target).filter(|target| target.parse::<Arch>().is_ok());
+    Some(format!(
+        "`{word}` is nvcc's spelling; write `--arch {}`, once for each target",
+        target.unwrap_or("sm_90")
+    ))
+}

@@ -1,9 +1,12 @@
 //! `rtc link`.
 
-use std::path::Path;
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
 
 use rtc_jit::{
-    Artifact, Compiled, Inputs, Job, LinkOptions, Output,
+    Arch, Artifact, ArtifactKind, Compiled, Inputs, Job, LinkOptions, Output,
     core::toolkit::Component,
     files::{self, Emit, Recipe, Source},
 };
@@ -27,7 +30,10 @@ pub(crate) fn run(args: &LinkArgs) -> Result<Status> {
 }
 
 fn link(args: &LinkArgs) -> Result<Written> {
-    let (engine, archs) = engine_for(&args.common, args.files.len(), Vec::from_iter(args.arch))?;
+    let read = |file: &PathBuf| Ok((file.clone(), output::read_input(file, "standard input")?));
+    let contents = args.files.iter().map(read).collect::<Result<HashMap<_, _>>>()?;
+    let arch = args.arch.or_else(|| common_target(contents.values()));
+    let (engine, archs) = engine_for(&args.common, args.files.len(), Vec::from_iter(arch))?;
     // With --nvcc the options after `--` are nvcc's, and otherwise the linker's.
     let raw_options = args.common.raw_options.clone();
     let (for_nvcc, for_linker) =
@@ -35,12 +41,12 @@ fn link(args: &LinkArgs) -> Result<Written> {
     let to_lto_ir = Recipe { emit: Emit::LtoIr, ..args.preprocessor.recipe() };
     let cuda_to_lto_ir = Recipe { raw_options: for_nvcc, ..to_lto_ir.clone() };
     let prepare = |_, file: &Path| -> Result<Compiled> {
-        let (name, bytes) = output::read_input(file, "standard input")?;
+        let (name, bytes) = &contents[file];
         let engine = args.preprocessor.engine_for(file, &engine)?;
-        Ok(match Source::new(&name, &bytes, &[]) {
+        Ok(match Source::new(name, bytes, &[]) {
             Ok(source @ Source::Cuda(_)) => cuda_to_lto_ir.build(&engine, &source, &archs)?.remove(0),
             Ok(source @ Source::Nvvm(_)) => to_lto_ir.build(&engine, &source, &archs)?.remove(0),
-            _ => Artifact::from_bytes(name, bytes)?.into(),
+            _ => Artifact::from_bytes(name, bytes.clone())?.into(),
         })
     };
     let parts = files::for_each(&engine, &args.files, prepare).into_iter().collect::<Result<Vec<_>>>()?;
@@ -57,4 +63,14 @@ fn link(args: &LinkArgs) -> Result<Written> {
         .ok_or_else(|| Problem::new(Status::Rejected, "the link produced nothing"))?;
     destinations::write(&args.output, &compiled, artifact)?;
     Ok(Written { compiled, paths: vec![args.output.clone()] })
+}
+
+/// The target of the cubins among the inputs. They can be linked for no other, whereas PTX and LTO IR can.
+/// Without a cubin or a GPU, it is the newest target of the inputs that name one.
+fn common_target<'a>(inputs: impl Iterator<Item = &'a (String, Vec<u8>)>) -> Option<Arch> {
+    let artifacts: Vec<_> =
+        inputs.flat_map(|(name, bytes)| Artifact::from_bytes(name, bytes.clone())).collect();
+    let cubins = artifacts.iter().filter(|artifact| artifact.kind() == ArtifactKind::Cubin);
+    let newest = || artifacts.iter().filter_map(Artifact::arch).map(Arch::to_real).max();
+    cubins.filter_map(Artifact::arch).max().or_else(|| rtc_driver::System::query().err().and(newest()))
 }

@@ -22,11 +22,17 @@ use clap::{CommandFactory, Parser};
 
 use crate::{
     args::{Cli, Command},
-    status::Status,
+    status::{Problem, Status},
 };
 
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = match Cli::try_parse() {
+        Ok(cli) => cli.command,
+        Err(error) => match args::nvcc_spelling(std::env::args_os()).filter(|_| error.use_stderr()) {
+            Some(advice) => return ExitCode::from(Problem::usage(advice).tell() as u8),
+            None => error.exit(),
+        },
+    };
     // The doctor's report has the same warnings.
     if !matches!(command, Command::Doctor { .. }) {
         warnings::show_each_once();

@@ -1,3 +1,5 @@
+//! One piece of compiled code, with its kind and its target.
+
 use std::{fmt, ops::Range, path::Path};
 
 use bytes::Bytes;

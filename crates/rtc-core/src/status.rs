@@ -1,3 +1,5 @@
+//! The libraries' status codes, with their names and descriptions.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

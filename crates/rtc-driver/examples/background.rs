@@ -22,30 +22,34 @@ fn main() -> Result<()> {
 
     let stream = context.default_stream();
     let mut counts = stream.alloc_zeros::<u32>(LEN as usize)?;
-    let mut best = 1;
-    let mut best_time = Duration::MAX;
     let mut steps = 0;
-    while let Some(&next) = untried.last() {
-        // Only the first step waits for a compiler.
-        let is_trial = steps > 0 && variants.try_get(&next)?.is_some();
-        let each = if is_trial { next } else { best };
+    // Runs a few steps of the work with one variant, and gives the time of the fastest.
+    let mut run = |each: u32| -> Result<Duration> {
         let kernel = variants.get(&each)?;
-        let started = Instant::now();
-        // SAFETY: the grid covers the buffer exactly.
-        unsafe { kernel.launch(&stream, Grid::new(LEN / THREADS / each, THREADS), (&mut counts,)) }?;
-        stream.synchronize()?;
-        let time = started.elapsed();
-        steps += 1;
-        if is_trial {
-            untried.pop();
+        let mut fastest = Duration::MAX;
+        for _ in 0..5 {
+            let started = Instant::now();
+            // SAFETY: the grid covers the buffer exactly.
+            unsafe { kernel.launch(&stream, Grid::new(LEN / THREADS / each, THREADS), (&mut counts,)) }?;
+            stream.synchronize()?;
+            fastest = fastest.min(started.elapsed());
+            steps += 1;
         }
+        Ok(fastest)
+    };
+    // Only this call waits for a compiler.
+    let mut best_time = run(1)?;
+    let mut best = 1;
+    while let Some(&next) = untried.last() {
+        if variants.try_get(&next)?.is_none() {
+            run(best)?;
+            continue;
+        }
+        untried.pop();
+        let time = run(next)?;
         if time < best_time {
-            if each != best {
-                println!(
-                    "step {steps}: switching to {each} elements a thread, {time:?} against {best_time:?}"
-                );
-            }
-            best = each;
+            println!("switching to {next} elements a thread: {time:?} against {best_time:?}");
+            best = next;
             best_time = time;
         }
     }

@@ -1,3 +1,5 @@
+//! Code that `rtc-build` has put into the executable.
+
 use std::{
     fmt,
     sync::{Arc, Mutex},

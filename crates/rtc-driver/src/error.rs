@@ -1,3 +1,5 @@
+//! Why a compile, a load or a launch failed.
+
 use std::{fmt, sync::Arc};
 
 use cudarc::driver::DriverError;

@@ -1,3 +1,5 @@
+//! Reading and writing a module's `__device__` and `__constant__` variables.
+
 use std::{any::type_name, fmt, marker::PhantomData, sync::Arc};
 
 use bytemuck::AnyBitPattern;

@@ -1,3 +1,5 @@
+//! A map that forgets entries once they take too many bytes.
+
 use std::{borrow::Borrow, hash::Hash, sync::Mutex};
 
 use quick_cache::{Weighter, unsync::Cache};

@@ -1,3 +1,5 @@
+//! Why a job or an engine failed.
+
 use std::{fmt, time::Duration};
 
 use rtc_core::Failure;

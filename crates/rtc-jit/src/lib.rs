@@ -20,7 +20,6 @@ mod bounded;
 pub mod cache;
 mod context;
 mod error;
-#[doc(hidden)]
 pub mod files;
 mod frontend;
 #[cfg(fuzzing)]

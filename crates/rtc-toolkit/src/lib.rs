@@ -36,5 +36,5 @@ pub use {
     install::{Installer, LICENCE_NOTICE},
     layout::builtins_beside,
     search::Search,
-    toolkit::{Toolkit, header_version},
+    toolkit::{Toolkit, header_version, is_toolkit_header},
 };

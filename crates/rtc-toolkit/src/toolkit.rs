@@ -114,6 +114,12 @@ impl Toolkit {
     }
 }
 
+/// Whether `#include <name>` asks for one of a toolkit's headers, judging by the name.
+#[doc(hidden)]
+pub fn is_toolkit_header(name: &str) -> bool {
+    Package::of_header(name, Version::new(13, 0)).is_some()
+}
+
 /// The CUDA release of the runtime headers in `dir`, if it holds any.
 #[doc(hidden)]
 pub fn header_version(dir: &Path) -> Option<Version> {

@@ -15,6 +15,7 @@ use rtc_tests::{Project, SM80, Suite, assert_error, case, stored_value};
 use crate::compile;
 
 pub(crate) fn register(suite: &mut Suite) {
+    suite.on(Suite::ALL, a_missing_header_of_the_toolkit_gets_advice_that_works);
     suite.on(Suite::ALL, an_output_holds_only_what_was_produced);
     suite.on(&["13.5"], tile_code_and_bundled_headers);
     suite.on(Suite::ALL, name_expressions);
@@ -248,6 +249,10 @@ fn precompiled_headers_never_go_stale(toolkit: &Toolkit) {
         let stale = run(0, &reuse);
         assert_eq!((stale.pch(), stored_value(&stale)), (PchOutcome::Stale, 333));
 
+        // On Windows, NVRTC fails a compile for which the heap is too small.
+        if cfg!(windows) {
+            return;
+        }
         nvrtc.set_pch_heap_size(1 << 20).unwrap();
         let PchOutcome::HeapTooSmall { required } = run(0, &create).pch() else {
             panic!("the heap was enough")
@@ -261,4 +266,12 @@ fn precompiled_headers_never_go_stale(toolkit: &Toolkit) {
             "something was written to the working directory"
         );
     });
+}
+
+fn a_missing_header_of_the_toolkit_gets_advice_that_works(toolkit: &Toolkit) {
+    let source = "#include <cuda_fp16.h>\nstatic_assert(ONE == 1, \"\");";
+    let options = sm80().raw("-DONE=1");
+    assert_error!(compile(toolkit, source, options.clone()), "Toolkit::include_dirs");
+    compile(toolkit, source, toolkit.include_dirs().iter().fold(options, NvrtcOptions::include_dir)).unwrap();
+    assert!(!compile(toolkit, "#include <mine.h>", sm80()).unwrap_err().to_string().contains("include_dirs"));
 }

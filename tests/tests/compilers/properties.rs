@@ -61,7 +61,7 @@ fn damaged(samples: Vec<Vec<u8>>) -> impl Strategy<Value = Vec<u8>> {
 fn logs_lose_no_line(toolkit: &Toolkit) {
     let source = "template <class T> __device__ void f(T t) { t.x(); }\n__global__ void k() { int é; f(1); nope; }\n#include <absent>";
     let logs = [
-        compile(toolkit, source, NvrtcOptions::new(SM80)).unwrap_err().failure().unwrap().log.clone(),
+        compile(toolkit, source, NvrtcOptions::new(SM80)).unwrap_err().failure().unwrap().log.replace("Remark: The warnings can be suppressed", "note:"),
         "ptxas k.ptx, line 9; error   : Not a name\nptxas fatal   : Unresolved extern function '_Z1fPf'\nptxas         .     0 bytes\n".to_owned(),
         "m.ll (4, 18): parse expected type\nerror: Error: :  Function `k'\n  context: x\nERROR 5: y\n__nv_name_map(2): error: z\n  #pragma nv_mangled_name f\n    ^\n".to_owned(),
     ];

@@ -4,14 +4,17 @@ use rtc_core::{
     Artifact, CudaProgram, FatbinOptions, FatbinPacker, Nvrtc, NvrtcOptions, Toolkit,
     compilation_output::Inputs, inspect, options::Compression,
 };
-use rtc_tests::{Project, SM80, Suite, assert_error, machine_code};
+use rtc_tests::{Project, SM80, Suite, assert_error, linux_only, machine_code};
 
 use crate::compile;
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, deserialising_checks_an_artifact);
     suite.on(Suite::MODERN, compressed_images_are_read);
-    suite.on(Suite::ONE, line_information_refuses_a_path_that_it_cannot_hold);
+    linux_only!(
+        "no path can hold a quote",
+        suite.on(Suite::ONE, line_information_refuses_a_path_that_it_cannot_hold)
+    );
 }
 
 const KERNEL: &str = "__global__ void k(float* p) { *p = 1; }";

@@ -6,20 +6,33 @@ use rtc_core::{
     Nvrtc, Toolkit, Version,
     toolkit::{Component, Installer, Search, build_id, header_version},
 };
-use rtc_tests::{Need, Project, Suite, assert_error};
+use rtc_tests::{Need, Project, Suite, assert_error, linux_only};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.test(&[], every_layout_is_recognised);
-    suite.test(&[], installs_are_found_where_clusters_and_containers_keep_them);
+    linux_only!("its folders have Linux's layout", suite.test(&[], every_layout_is_recognised));
+    linux_only!(
+        "its folders have Linux's layout",
+        suite.test(&[], installs_are_found_where_clusters_and_containers_keep_them)
+    );
     suite.test(&[Need::Program("python3")], an_install_ignores_the_users_python_environment);
-    suite.test(&[], wheels_of_two_releases_are_named_with_the_cure);
-    suite.test(&[], parts_of_two_releases_are_not_mixed);
-    suite.test(&[], a_failed_search_says_where_it_looked_and_what_to_do);
-    suite.on(Suite::ONE, a_partial_environment_yields_to_a_complete_install);
+    linux_only!(
+        "its folders have Linux's layout",
+        suite.test(&[], wheels_of_two_releases_are_named_with_the_cure)
+    );
+    linux_only!("its folders have Linux's layout", suite.test(&[], parts_of_two_releases_are_not_mixed));
+    linux_only!(
+        "its folders have Linux's layout",
+        suite.test(&[], a_failed_search_says_where_it_looked_and_what_to_do)
+    );
+    linux_only!(
+        "its folders have Linux's layout",
+        suite.on(Suite::ONE, a_partial_environment_yields_to_a_complete_install)
+    );
     suite.on(Suite::ALL, installed_toolkits_are_whole_and_identified);
-    suite.on(Suite::ALL, nvrtc_finds_its_builtins_through_a_link);
-    suite.test(&[], a_failed_install_leaves_nothing);
+    linux_only!("it needs a symbolic link", suite.on(Suite::ALL, nvrtc_finds_its_builtins_through_a_link));
+    linux_only!("it runs `false`", suite.test(&[], a_failed_install_leaves_nothing));
     suite.test(&[Need::Program("python3")], an_install_runs_nothing_from_the_working_directory);
+    suite.test(&[Need::Other("Windows", cfg!(windows))], every_layout_of_windows_is_recognised);
     suite.test(&[], the_default_install_suits_the_driver);
 }
 
@@ -36,6 +49,38 @@ fn search(variables: &[(&str, &Path)]) -> Search {
     Search::new(|name| {
         variables.iter().find(|(known, _)| *known == name).map(|(_, path)| OsString::from(path))
     })
+}
+
+fn every_layout_of_windows_is_recognised() {
+    const INSTALLER: &str = "NVIDIA GPU Computing Toolkit/CUDA";
+    let layouts = [
+        ("ProgramFiles", &*format!("{INSTALLER}/v11.8/"), "bin", "nvvm/bin", "11.8", "112"),
+        ("ProgramFiles", &*format!("{INSTALLER}/v13.0/"), "bin/x64", "nvvm/bin/x64", "13.0", "130"),
+        ("CUDA_PATH", "", "bin", "nvvm/bin", "12.4", "120"),
+        ("CONDA_PREFIX", "Library/", "bin", "nvvm/bin", "12.9", "120"),
+        ("VIRTUAL_ENV", "Lib/site-packages/nvidia/cu13/", "bin/x86_64", "bin/x86_64", "13.5", "130"),
+        (
+            "APPDATA",
+            "Python/Python312/site-packages/nvidia/",
+            "cuda_nvrtc/bin",
+            "cuda_nvcc/nvvm/bin",
+            "12.1",
+            "120",
+        ),
+    ];
+    for (variable, below, nvrtc_dir, nvvm_dir, version, nvrtc) in layouts {
+        let root = tree(&[
+            &format!("{below}{nvrtc_dir}/nvrtc64_{nvrtc}_0.alt.dll"),
+            &format!("{below}{nvrtc_dir}/nvrtc64_{nvrtc}_0.dll"),
+            &format!("{below}{nvrtc_dir}/nvrtc-builtins64_{}.dll", version.replace('.', "")),
+            &format!("{below}{nvvm_dir}/NVVM64_40_0.DLL"),
+        ]);
+        let all = search(&[(variable, root.path())]).all();
+        let found = all.iter().find(|toolkit| toolkit.root().starts_with(root.path())).expect(variable);
+        assert_eq!(found.version().to_string(), version);
+        assert!(found.path(Component::Nvrtc).unwrap().ends_with(format!("nvrtc64_{nvrtc}_0.dll")));
+        assert!(found.has(Component::Nvvm), "{variable}");
+    }
 }
 
 fn every_layout_is_recognised() {

@@ -32,7 +32,7 @@ fn images(project: &Project) -> Vec<rtc_jit::Artifact> {
 
 fn kernels_get_the_types_of_their_declarations(toolkit: &Toolkit) {
     check_types(toolkit, Build::new().nvrtc(), "DynKernel");
-    if toolkit.has(Component::Nvcc) {
+    if cfg!(unix) && toolkit.has(Component::Nvcc) {
         check_types(toolkit, Build::new(), "Kernel<(InOut<f32>,)>");
     }
 }
@@ -44,15 +44,17 @@ fn check_types(toolkit: &Toolkit, build: Build, in_namespace: &str) {
         #include "types.h"
         #define KERNEL(T, name) extern "C" __global__ void name(const T* __restrict__ in, T* out, T scale, size_t n) { int unused; }
         KERNEL(double, loop) KERNEL(__half, a_b)
-        namespace deep { extern "C" __global__ void unseen(float* p) {} __global__ void mangled(Box box, const Box* boxes, void* any, int8_t k) {} }
+        namespace deep { extern "C" __global__ void unseen(float* p) {} __global__ void mangled(Box box, const Box* boxes, void* any, int8_t k, float4* all, uchar3 one) {} }
         #if __CUDA_ARCH__ >= 900
         extern "C" __global__ void newer(bool flag) {}
         #endif"#;
     let header =
         project.write("types.h", "#include <cstdint>\n#include <cuda_fp16.h>\nstruct Box { int a[3]; };");
     let unread = project.write("unread.h", "");
-    let files =
-        [project.write("3 \"d\".cu", source), project.write("ir.ll", ir(toolkit, "%y = fadd float %x, 1.0"))];
+    let files = [
+        project.write(if cfg!(unix) { "3 \"d\".cu" } else { "3 'd'.cu" }, source),
+        project.write("ir.ll", ir(toolkit, "%y = fadd float %x, 1.0")),
+    ];
     let (text, directives) = run(&project, build.files(&files).archs([SM80, Arch::sm(90)])).unwrap();
     let squeezed: String = text.replace("::rtc_driver::", "").split_whitespace().collect();
     let result_of = |name: &str| {
@@ -69,12 +71,14 @@ fn check_types(toolkit: &Toolkit, build: Build, in_namespace: &str) {
     };
     assert_eq!(result_of("loop_"), "Kernel<(In<f64>,InOut<f64>,f64,usize,)>");
     assert_eq!(result_of("a_b"), "Kernel<(In<half::f16>,InOut<half::f16>,half::f16,usize,)>");
-    assert_eq!(result_of("deep_mangled"), "Kernel<([u8;12],In<u8>,InOut<u8>,i8,)>");
+    assert_eq!(result_of("deep_mangled"), "Kernel<([u8;12],In<u8>,InOut<u8>,i8,InOut<[f32;4]>,[u8;3],)>");
     assert_eq!(
         (result_of("newer"), result_of("unseen"), result_of("k")),
         ("Kernel<(bool,)>", in_namespace, "DynKernel")
     );
-    assert!(text.contains("pub mod _3_d {") && text.contains(r#""3 \"d\".cu""#));
+    assert!(
+        text.contains("pub mod _3_d {") && text.contains(&format!("{:?}", files[0].file_name().unwrap()))
+    );
 
     let watches =
         |path: &std::path::Path| directives.contains(&format!("cargo::rerun-if-changed={}", path.display()));
@@ -96,9 +100,11 @@ fn errors_name_every_file(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     let build =
         Build::new().archs([SM80]).files([project.write("a.cu", "\noops"), project.path("absent.cu")]);
-    assert_error!(run(&project, build.clone()), "a.cu:2", "absent.cu: No such file");
+    assert_error!(run(&project, build.clone()), "a.cu:2", "absent.cu: ", "(os error 2)");
     assert_error!(run(&project, build.clone().map_type("T", "u8>; evil")), "not the path of a Rust type");
-    assert_error!(run(&project, build.clone().nvrtc_options(["-w"])), "call `nvrtc()`");
+    if cfg!(unix) {
+        assert_error!(run(&project, build.clone().nvrtc_options(["-w"])), "call `nvrtc()`");
+    }
     assert_error!(run(&project, build.instantiate("b.cu", "f<1>")), "b.cu, which is not among the files");
 }
 

@@ -4,7 +4,9 @@ use std::fs;
 
 use rtc_core::toolkit::Component;
 use rtc_jit::{CudaProgram, Job, Log, NvrtcOptions, Toolkit, Version};
-use rtc_tests::{Need, Project, SM80, Suite, assert_error, case, corpus_dir, cuda, stored_value, toolkit};
+use rtc_tests::{
+    Need, Project, SM80, Suite, assert_error, case, corpus_dir, cuda, linux_only, stored_value, toolkit,
+};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, the_toolkits_headers_need_no_option);
@@ -15,7 +17,10 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, helpers_for_the_host_do_not_fail_the_compile);
     suite.on(Suite::ALL, includes_resolve_as_in_nvcc);
     suite.on(Suite::ALL, headers_as_people_save_them);
-    suite.on(&["12.9", "13.5"], absent_headers_come_from_nvrtc_or_their_package_is_named);
+    linux_only!(
+        "it makes a toolkit of symbolic links",
+        suite.on(&["12.9", "13.5"], absent_headers_come_from_nvrtc_or_their_package_is_named)
+    );
     suite.on_with(
         &["12.9"],
         &[Need::Toolkit(Version::new(13, 5))],
@@ -135,8 +140,8 @@ fn programs_may_declare_the_standard_names_themselves(toolkit: &Toolkit) {
         toolkit,
         &[
             "typedef char int8_t; typedef long int64_t; constexpr float M_PI = 3; __global__ void k(int8_t* p) { *p = M_PI; }",
-            "#include <cstdint>\ntypedef signed char int8_t; typedef unsigned long uint64_t; __global__ void k(int8_t* p, uint64_t n, int32_t m) { p[n] = m; }",
-            "typedef signed char int8_t; typedef long int64_t;\n#include <stdint.h>\n#include <cmath>\n#define INFINITY __int_as_float(0x7f800000)\n",
+            "#include <cstdint>\ntypedef signed char int8_t; typedef __UINT64_TYPE__ uint64_t; __global__ void k(int8_t* p, uint64_t n, int32_t m) { p[n] = m; }",
+            "typedef signed char int8_t; typedef __INT64_TYPE__ int64_t;\n#include <stdint.h>\n#include <cmath>\n#define INFINITY __int_as_float(0x7f800000)\n",
             "#include <cstdint>\n__device__ void f(int64_t) {} __device__ void f(long long) {}",
         ],
     );
@@ -186,7 +191,9 @@ fn includes_resolve_as_in_nvcc(toolkit: &Toolkit) {
     ] {
         project.write(name, text);
     }
-    project.link("sp ace/link.h", "once.h");
+    if !project.try_link("sp ace/link.h", "once.h") {
+        project.write("sp ace/link.h", "");
+    }
     let output = project.engine().compile(project.job("sp ace/é/k.cu", &["include"])).unwrap();
     assert_eq!(stored_value(&output), 1111);
     let warning = &output.diagnostics()[0];
@@ -215,7 +222,7 @@ fn includes_resolve_as_in_nvcc(toolkit: &Toolkit) {
         project.engine().compile(Job::cuda(program, NvrtcOptions::new(SM80).line_info(true))).unwrap();
     assert!(
         String::from_utf8_lossy(lines.cubin().unwrap().as_bytes())
-            .contains(header.parent().unwrap().to_str().unwrap())
+            .contains(&rtc_core::with_slashes(header.parent().unwrap().to_str().unwrap().to_owned()))
     );
 }
 

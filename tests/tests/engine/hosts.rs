@@ -29,7 +29,10 @@ pub(crate) fn register(suite: &mut Suite) {
     linux_only!("it calls mmap", suite.on(Suite::ONE, a_header_written_through_a_mapping_is_noticed));
     linux_only!("it needs a loop of links", suite.on(Suite::ONE, only_a_real_absence_counts_as_one));
     linux_only!("it filters system calls", suite.on(Suite::ONE, a_kernel_without_statx_serves));
-    suite.on(Suite::ALL, the_environment_does_not_reach_a_compiler_in_process);
+    linux_only!(
+        "a DLL copies the environment before it can be hidden",
+        suite.on(Suite::ALL, the_environment_does_not_reach_a_compiler_in_process)
+    );
     linux_only!(
         "it forks",
         suite.on_with(

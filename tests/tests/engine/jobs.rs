@@ -14,8 +14,8 @@ use rtc_jit::{
     files::{self, Emit, Recipe, Source},
 };
 use rtc_tests::{
-    Need, Project, SM80, Suite, assert_error, case, corpus_dir, cuda, ir, machine_code, ptx, stored_value,
-    workload,
+    Need, Project, SM80, Suite, assert_error, case, corpus_dir, cuda, ir, linux_only, machine_code, ptx,
+    stored_value, workload,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -26,7 +26,10 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, a_batch_keeps_its_order_and_merges_duplicates);
     suite.on(Suite::ONE, a_job_can_be_awaited);
     suite.on(Suite::MODERN, files_are_built_by_their_extension);
-    suite.on(Suite::ONE, a_library_that_was_replaced_is_not_used_under_the_old_key);
+    linux_only!(
+        "it makes a toolkit of symbolic links",
+        suite.on(Suite::ONE, a_library_that_was_replaced_is_not_used_under_the_old_key)
+    );
     suite.on_with(&["13.0", "13.5"], &[Need::Corpus], candles_kernels_compile_unmodified);
 }
 

@@ -21,6 +21,7 @@ mod priorities;
 mod probes;
 mod records;
 mod rejections;
+mod released;
 #[cfg(feature = "shared-cache")]
 mod shared;
 mod source_copies;
@@ -34,6 +35,7 @@ fn main() -> std::process::ExitCode {
         source_copies::register,
         rejections::register,
         records::register,
+        released::register,
         confinement::register,
         background::register,
         differential::register,

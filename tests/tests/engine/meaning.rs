@@ -6,18 +6,33 @@ use rtc_core::{
     Artifact, LinkOptions, Nvrtc, NvvmOptions, NvvmProgram, options::Standard, toolkit::Component,
 };
 use rtc_jit::{Arch, Compiled, CudaProgram, Engine, Inputs, Job, Log, NvrtcOptions, Toolkit, Version};
-use rtc_tests::{Need, Project, SM80, Suite, assert_error, case, stored_value};
+use rtc_tests::{Need, Project, SM80, Suite, assert_error, case, linux_only, stored_value};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::ALL, programs_mean_what_they_mean_to_nvcc);
-    suite.on(Suite::ALL, an_unused_function_changes_nothing_else);
-    suite.on(Suite::ALL, a_program_that_nvrtc_accepts_keeps_its_integers);
+    linux_only!(
+        "it expects the types and macros of GCC",
+        suite.on(Suite::ALL, programs_mean_what_they_mean_to_nvcc)
+    );
+    linux_only!(
+        "it expects the types and macros of GCC",
+        suite.on(Suite::ALL, an_unused_function_changes_nothing_else)
+    );
+    linux_only!(
+        "it expects the types and macros of GCC",
+        suite.on(Suite::ALL, a_program_that_nvrtc_accepts_keeps_its_integers)
+    );
     suite.on(Suite::ONE, the_hosts_integers_after_libcudacxx_take_one_pass);
-    suite.on(Suite::ALL, what_both_compilers_reject_is_rejected);
+    linux_only!(
+        "it expects the types and macros of GCC",
+        suite.on(Suite::ALL, what_both_compilers_reject_is_rejected)
+    );
     suite.on(Suite::ALL, the_containers_with_the_hosts_layout_work);
     suite.on(Suite::ALL, device_code_for_nvcc_compiles);
     suite.on(Suite::ALL, what_nvrtc_lacks_gets_true_help);
-    suite.on(Suite::ONE, a_test_of_the_compiler_gets_a_warning_wherever_the_project_lies);
+    linux_only!(
+        "it expects the types and macros of GCC",
+        suite.on(Suite::ONE, a_test_of_the_compiler_gets_a_warning_wherever_the_project_lies)
+    );
     suite.on_with(&["13.0"], &[Need::Program("g++")], symbols_are_those_of_nvcc);
 }
 

@@ -46,7 +46,7 @@ fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>
         2 => drop(fs::read(project.path(&name)).map(|same| project.write(&name, same))),
         3 if !history.is_empty() => {
             let (name, text) = &history[random.usize(..history.len())];
-            fs::rename(project.write("restored", text), project.path(name)).unwrap();
+            project.replace(name, text);
         }
         _ => {
             let (text, time) =

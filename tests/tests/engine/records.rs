@@ -7,7 +7,8 @@ use rtc_jit::{
     Toolkit, Version,
 };
 use rtc_tests::{
-    Need, Project, SM80, Suite, assert_error, cuda, eventually, in_child, ir, ptx, stored_value, toolkit,
+    Need, Project, SM80, Suite, assert_error, cuda, eventually, in_child, ir, linux_only, ptx, stored_value,
+    toolkit,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -19,7 +20,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, an_outdated_or_damaged_record_gives_no_wrong_code);
     suite.on(Suite::ONE, several_writers_and_a_kill_leave_each_job_once);
     suite.on(Suite::ONE, another_file_is_neither_read_nor_written);
-    suite.on(Suite::ONE, a_record_of_version_1_opens_whole);
+    linux_only!("it holds a job for nvcc", suite.on(Suite::ONE, a_record_of_version_1_opens_whole));
 }
 
 fn recording(project: &Project) -> Engine {

@@ -41,7 +41,8 @@ fn a_change_to_a_header_ends_it(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     let program =
         CudaProgram::from_file(project.write("k.cu", "#include \"v.h\"\n__device__ int value = V;")).unwrap();
-    let jobs = [project.job("k.cu", &[]), Job::nvcc(program, NvccOptions::new(SM80))];
+    let mut jobs = vec![project.job("k.cu", &[])];
+    jobs.extend(cfg!(unix).then(|| Job::nvcc(program, NvccOptions::new(SM80))));
     for job in &jobs {
         assert_error!(project.engine().compile(job.clone()), "v.h");
     }
@@ -50,7 +51,9 @@ fn a_change_to_a_header_ends_it(toolkit: &Toolkit) {
         assert_eq!([attempt(&project, job).1, attempt(&project, job).1], [true, false]);
     }
     project.write("v.h", "#define V 3");
-    assert_eq!(jobs.map(|job| stored_value(&project.engine().compile(job).unwrap())), [3, 3]);
+    for job in jobs {
+        assert_eq!(stored_value(&project.engine().compile(job).unwrap()), 3);
+    }
 }
 
 fn what_is_not_the_programs_fault_is_tried_again(toolkit: &Toolkit) {

@@ -100,6 +100,10 @@ fn every_kind_of_change_is_noticed(toolkit: &Toolkit) {
     let asks = "#if __has_include(<extra.h>)\n#define V 2\n#else\n#define V 1\n#endif";
     notices(toolkit, asks, &[], |_| (), define("second/extra.h", 0));
 
+    // The rest needs symbolic links, which few users of Windows may make.
+    if cfg!(windows) {
+        return;
+    }
     for (link, before, after) in [("first/v.h", "../one/v.h", "../two/v.h"), ("first", "one", "two")] {
         let set_up = |project: &Project| {
             define("one/v.h", 1)(project);
@@ -122,9 +126,7 @@ fn an_edit_during_the_compile_is_not_lost(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
     project.write("k.cu", "#include \"v.h\"\n#include <cub/block/block_reduce.cuh>\n#include \"v.h\"\n__device__ int value = EDITED;");
     let engine = project.engine();
-    let (mut value, replace) = (1, |value| {
-        fs::rename(project.write("next.h", format!("#define EDITED {value}")), project.path("v.h")).unwrap()
-    });
+    let (mut value, replace) = (1, |value| project.replace("v.h", format!("#define EDITED {value}")));
     replace(value);
     let pending = engine.submit(project.job("k.cu", &[]));
     eventually("the compile ends", || {

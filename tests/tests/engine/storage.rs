@@ -240,7 +240,7 @@ fn a_bundle_moves_entries_to_another_machine(toolkit: &Toolkit) {
     assert!(
         output.is_cached()
             && output.has_cubin()
-            && output.log().contains(to.path("v.h").to_str().unwrap())
+            && output.log().contains(&rtc_core::with_slashes(to.path("v.h").display().to_string()))
             && output.program().ends_with("k.cu")
     );
 }

@@ -13,6 +13,8 @@ use crate::{
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
 const PACKAGES: &str = "-p rtc-tests -p rtc-cli --no-default-features";
+/// These take minutes under Wine, so they run only when they are named.
+const SLOW: [&str; 3] = ["differential::", "headers::standard_headers_mix", "properties::"];
 
 pub(super) fn test(arguments: &[String]) -> Result<()> {
     cross::install_packages(&["wine", "wine64", "gcc-mingw-w64-x86-64"])?;
@@ -33,7 +35,8 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
 
     run(&mut cargo_in_wine(&format!("build {PACKAGES} --example plugin --example batch"))?)?;
     let suites = format!("test {PACKAGES} --no-fail-fast --test compilers --test engine --test cli");
-    run(cargo_in_wine(&suites)?.arg("--").args(arguments))?;
+    let skipped = SLOW.iter().filter(|_| arguments.is_empty()).map(|name| format!("--skip={name}"));
+    run(cargo_in_wine(&suites)?.arg("--").args(arguments).args(skipped))?;
     if !arguments.is_empty() {
         return Ok(());
     }

@@ -1,3 +1,5 @@
+//! `rtc compile`.
+
 use rtc_jit::Toolkit;
 use rtc_tests::{Need, Suite, case, corpus_dir, ir, ptx};
 use serde_json::json;

@@ -38,12 +38,16 @@ fn every_command_runs(toolkit: &Toolkit) {
     let compile = "compile quellé/k.cu -I inc --arch sm_80 --out-dir out/deep --json -- -rdc=true";
     assert!(!is_cached(compile) && is_cached(compile));
     rtc("compile f.cu --arch sm_80 -- -rdc=true", 0);
-    rtc("link out/deep/k.cubin f.cubin --arch sm_80 -o linked.cubin", 0);
+    rtc("link out/deep/k.cubin f.cubin -o linked.cubin", 0);
     assert!(machine_code(Artifact::from_file(project.path("linked.cubin")).unwrap()).contains_key("k"));
     rtc("compile add.ptx --arch sm_80 --arch sm_90 --emit fatbin", 0);
     assert!(rtc("inspect add.fatbin", 0).contains("sm_90"));
     assert!(rtc("compile bad.cu --arch sm_80", 1).contains("bad.cu:2"));
     assert!(rtc("compile f.cu --arch sm_80 -o inc/../f.cu", 2).contains("overwrite"));
+
+    assert!(rtc("compile f.cu -arch=sm_86", 2).contains("write `--arch sm_86`"));
+    project.write("ptx.cu", ptx("1.0"));
+    assert!(rtc("compile ptx.cu --arch sm_80", 1).contains("--stdin-name k.ptx"));
 
     rtc("cache export all.rtc", 0);
     fs::remove_dir_all(project.path("cache")).unwrap();

@@ -1,3 +1,5 @@
+//! The artifacts that go into a link or a fatbin.
+
 use serde::{Deserialize, Serialize};
 
 use super::{Contents, LoweredName, Output};

@@ -1,3 +1,5 @@
+//! nvFatbin, which packs code for several targets into one file.
+
 use std::{path::Path, ptr};
 
 use nvfatbin_sys::{Api, nvFatbinHandle};

@@ -65,6 +65,9 @@ const ADVICE: &[(&[&str], &str)] = &[
 const INTRINSIC: &str =
     "libNVVM lacks most of LLVM's math intrinsics; call libdevice instead, such as `__nv_sinf`";
 
+const PTX_AS_CUDA: &str = "this is PTX, and it was compiled as CUDA C++: give it as a `PtxProgram`, or on the command \
+    line by a name that ends in .ptx, which for standard input is `--stdin-name k.ptx`";
+
 const UNRESOLVED: &str = "it is declared but defined nowhere: define it, or link the code that defines it. Code that \
     is to be linked is compiled as relocatable code (-dc) or LTO IR";
 
@@ -83,6 +86,9 @@ fn advice_by_kind(error: &Diagnostic) -> Option<&'static str> {
     let is_undefined = error.message.starts_with("identifier");
     let is_syntax_error = error.message.starts_with("expected a");
 
+    if error.excerpt.as_deref().is_some_and(|line| line.trim_start().starts_with(".version ")) {
+        return Some(PTX_AS_CUDA);
+    }
     if says_any(&["Unresolved extern function", "Undefined reference to"]) {
         let calls_runtime = ('A'..='Z').any(|letter| says(&format!("'cuda{letter}"))) || says("'__cudaCDP");
         return Some(if calls_runtime { DEVICE_RUNTIME } else { UNRESOLVED });
@@ -164,6 +170,18 @@ pub(crate) fn for_name_expressions(log: &str, expressions: &[String]) -> Vec<Str
         )
     };
     expressions.iter().filter(|expression| blamed.contains(&squeeze(expression))).map(advice).collect()
+}
+
+/// For a direct call whose log misses a header of the toolkit's.
+#[cfg(feature = "nvrtc")]
+pub(crate) fn toolkit_header(log: &str) -> Option<String> {
+    let name = log.split_once("open source file \"")?.1.split('"').next()?;
+    rtc_toolkit::is_toolkit_header(name).then(|| {
+        format!(
+            "{name} is a header of the CUDA toolkit, and a direct call searches no folder by itself: add each of \
+             `Toolkit::include_dirs` with `NvrtcOptions::include_dir`, or compile through rtc-jit"
+        )
+    })
 }
 
 /// `supported` is empty where the library cannot be asked.

@@ -1,3 +1,5 @@
+//! Shows diagnostics as rustc does, with the source line and a caret.
+
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Snippet};
 
 use super::{Diagnostic, Severity};

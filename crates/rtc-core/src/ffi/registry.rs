@@ -1,3 +1,5 @@
+//! The libraries that this process has loaded.
+
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},

@@ -1,3 +1,5 @@
+//! What inspection finds: kernels, their parameters and resources, and variables.
+
 use std::{borrow::Cow, fmt};
 
 use super::lookup::Names;

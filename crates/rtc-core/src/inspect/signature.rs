@@ -97,7 +97,8 @@ impl NumberType {
                 ("unsigned long", "u32", 4)
             },
             ("long long", "i64", 8),
-            ("unsigned long long", "u64", 8),
+            // `size_t` is the first unsigned type of its size, and is `usize` on every system.
+            ("unsigned long long", if size_of::<std::ffi::c_long>() == 8 { "u64" } else { "usize" }, 8),
             ("__half", "f16", 2),
             ("__nv_bfloat16", "bf16", 2),
             ("float", "f32", 4),

@@ -1,3 +1,5 @@
+//! The options of nvFatbin.
+
 use std::ffi::CString;
 
 use serde::{Deserialize, Serialize};

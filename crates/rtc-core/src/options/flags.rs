@@ -46,12 +46,40 @@ impl Flag {
     pub fn include_dir(&self) -> Option<&str> {
         self.value().filter(|_| self.name == "--include-path")
     }
+
+    /// The `NAME` or `NAME=VALUE` of the macro that it defines, if it is such an option.
+    pub fn definition(&self) -> Option<&str> {
+        self.value().filter(|_| self.name == "--define-macro")
+    }
+
+    /// The header that it includes before the source, if it is such an option.
+    pub fn pre_include(&self) -> Option<&str> {
+        self.value().filter(|_| self.name == "--pre-include")
+    }
 }
 
 impl fmt::Display for Flag {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)?;
         self.value.iter().try_for_each(|value| write!(f, "={value}"))
+    }
+}
+
+/// One option as text, or a list of such options. The parameter only keeps the two apart, and is inferred.
+pub trait RawOptions<const IS_LIST: bool> {
+    /// The options.
+    fn into_words(self) -> Vec<String>;
+}
+
+impl<List: IntoIterator<Item: Into<String>>> RawOptions<true> for List {
+    fn into_words(self) -> Vec<String> {
+        self.into_iter().map(Into::into).collect()
+    }
+}
+
+impl<One: AsRef<str>> RawOptions<false> for One {
+    fn into_words(self) -> Vec<String> {
+        vec![self.as_ref().to_owned()]
     }
 }
 
@@ -218,9 +246,10 @@ macro_rules! options {
         impl $type {
             $(options!(@method $(#[$doc])* $method $(($value))? $name $($since)?);)*
 
-            /// Adds options in the library's own spelling. An option and its value may be separate items.
-            pub fn raw(mut self, options: impl IntoIterator<Item = impl Into<String>>) -> Self {
-                let flags = self.flags.parse(options.into_iter().map(Into::into).collect(), &$syntax);
+            /// Adds one option, or a list of them, in the library's own spelling. In a list, an option and its
+            /// value may be separate items.
+            pub fn raw<const IS_LIST: bool>(mut self, options: impl $crate::options::RawOptions<IS_LIST>) -> Self {
+                let flags = self.flags.parse(options.into_words(), &$syntax);
                 flags.into_iter().fold(self, Self::add_raw)
             }
 

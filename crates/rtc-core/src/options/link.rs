@@ -1,3 +1,5 @@
+//! The options of nvJitLink.
+
 use std::ffi::CString;
 
 use serde::{Deserialize, Serialize};

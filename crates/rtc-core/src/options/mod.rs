@@ -13,7 +13,7 @@ mod ptx;
 mod values;
 
 pub use fatbin::FatbinOptions;
-pub use flags::Flag;
+pub use flags::{Flag, RawOptions};
 pub use link::LinkOptions;
 pub use nvcc::NvccOptions;
 pub use nvrtc::NvrtcOptions;

@@ -1,3 +1,5 @@
+//! The options of NVRTC.
+
 use std::{ffi::CString, fmt, path::Path};
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The options of libNVVM.
+
 use std::ffi::CString;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The options of the PTX assembler.
+
 use std::ffi::CString;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,5 @@
+//! The values that options of several compilers take.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};

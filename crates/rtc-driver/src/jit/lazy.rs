@@ -1,3 +1,5 @@
+//! A module whose kernels are compiled as they are asked for.
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},

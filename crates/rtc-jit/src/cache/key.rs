@@ -62,7 +62,7 @@ fn file_name(name: &str) -> &str {
 }
 
 fn is_folder(flag: &Flag) -> bool {
-    flag.name() == "--include-path" && flag.value().is_some_and(|dir| !dir.is_empty())
+    flag.include_dir().is_some_and(|dir| !dir.is_empty())
 }
 
 /// An include folder counts by its place among the options. Its content is among the dependencies.

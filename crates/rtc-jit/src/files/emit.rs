@@ -1,3 +1,5 @@
+//! The kinds of output that a file can be compiled to.
+
 use std::{fmt, str::FromStr};
 
 use rtc_core::ArtifactKind;

@@ -1,4 +1,14 @@
-//! Compiling files by their extension, for one or several targets: what `rtc compile` and `rtc-build` share.
+//! Compiling files by their extension, for one or several targets: what `rtc compile` and `rtc-build` are made of.
+//!
+//! ```no_run
+//! use rtc_jit::{Arch, Engine, files::{self, Recipe, Source}};
+//!
+//! let engine = Engine::new()?;
+//! let source = Source::new("k.cu", &std::fs::read("k.cu").unwrap(), &[])?;
+//! let cubins = Recipe::default().build(&engine, &source, &[Arch::sm(80), Arch::sm(90)])?;
+//! let fatbin = files::pack(&engine, &cubins)?;
+//! # Ok::<(), rtc_jit::Error>(())
+//! ```
 
 mod emit;
 mod recipe;

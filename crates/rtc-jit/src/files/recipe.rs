@@ -1,3 +1,5 @@
+//! The jobs that turn a source of any kind into the output that is asked for.
+
 use std::path::PathBuf;
 
 use rtc_core::{

@@ -1,3 +1,5 @@
+//! A file, as the kind of program that its extension says.
+
 use std::path::Path;
 
 use rtc_core::{Artifact, CudaProgram, NvvmProgram, PtxProgram};

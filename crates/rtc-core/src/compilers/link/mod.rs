@@ -1,3 +1,5 @@
+//! nvJitLink, the device linker.
+
 mod check;
 
 use std::{borrow::Cow, ffi::CString, ops::Range, path::Path, ptr};

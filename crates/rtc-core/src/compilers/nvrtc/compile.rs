@@ -16,7 +16,7 @@ use crate::{
     compilation_output::{Contents, CudaOutput, LoweredName, PchOutcome},
     diagnostics::hints,
     ffi::{self, call, fetch},
-    hooks::Cancel,
+    hooks::Hooks,
     options::Flag,
 };
 
@@ -32,8 +32,9 @@ pub(super) fn compile(
     handle: Handle<Nvrtc>,
     program: &CudaProgram,
     options: &NvrtcOptions,
-    cancel: Option<&Cancel>,
+    hooks: Hooks<'_>,
 ) -> Result<CudaOutput> {
+    let cancel = hooks.cancel;
     let (nvrtc, raw) = (handle.compiler(), handle.as_raw());
     refuse_unwritable_folders(program, options)?;
     refuse_unwritable_trace(options)?;
@@ -53,7 +54,9 @@ pub(super) fn compile(
     }
     let log = ffi::full_log(fetch!(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog)?);
     if let Err(code) = status.check() {
-        let hints = advice(nvrtc, program, options, &log);
+        let mut hints = advice(nvrtc, program, options, &log);
+        // A caller who answers for the files knows better why one is missing.
+        hints.extend(hints::toolkit_header(&log).filter(|_| hooks.files.is_none()));
         let program = program.name().to_owned();
         return Err(Failure { program, library: Library::Nvrtc, code: Some(code), log, hints }.into());
     }

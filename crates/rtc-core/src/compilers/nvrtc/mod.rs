@@ -184,11 +184,10 @@ impl Nvrtc {
     ) -> Result<CudaOutput> {
         let _heap = self.0.pch_heap.read().unwrap_or_else(PoisonError::into_inner);
         let Some(watch) = PchWatch::begin(program, options, hooks.files)? else {
-            return sys::run_with_hooks(hooks, || compile(handle()?, program, options, hooks.cancel));
+            return sys::run_with_hooks(hooks, || compile(handle()?, program, options, hooks));
         };
-        let result = sys::run_with_hooks(hooks.files(&watch), || {
-            compile(handle()?, program, watch.options(), hooks.cancel)
-        });
+        let result =
+            sys::run_with_hooks(hooks.files(&watch), || compile(handle()?, program, watch.options(), hooks));
         watch.finish(result)
     }
 }

@@ -1,3 +1,5 @@
+//! libNVVM, the compiler of NVVM IR.
+
 mod check;
 mod keep;
 
@@ -86,8 +88,14 @@ impl Nvvm {
             // SAFETY: the addresses are those of a library that is never unloaded.
             let api = unsafe { Api::resolve(|name| library.address(name)) };
             read_version!(api, nvvmVersion, path);
-            let nearby = ["../libdevice", "../nvvm/libdevice", "../nvidia-cuda-toolkit/libdevice"]
-                .map(|dir| path.with_file_name(dir).join(Component::Libdevice.file_name()));
+            let nearby = [
+                "../libdevice",
+                "../../libdevice",
+                "../nvvm/libdevice",
+                "../../nvvm/libdevice",
+                "../nvidia-cuda-toolkit/libdevice",
+            ]
+            .map(|dir| path.with_file_name(dir).join(Component::Libdevice.file_name()));
             let libdevice_path =
                 libdevice.map(Path::to_owned).or_else(|| nearby.into_iter().find(|file| file.is_file()));
             Ok(Loaded {

@@ -1,3 +1,5 @@
+//! nvPTXCompiler, linked statically.
+
 use std::{ffi::c_int, ptr};
 
 use nvptx_sys::{Api, nvPTXCompileResult, nvPTXCompilerHandle};
@@ -99,7 +101,8 @@ fn compile(
     let compile = ffi::function!(compiler, nvPTXCompilerCompile)?;
     // SAFETY: the handle is live and has not been compiled; the array has that many terminated strings.
     let status = unsafe { compile(raw, arguments.len() as c_int, arguments.as_ptr()) };
-    // A linked library has no imports to redirect, so its destructors can only be overtaken afterwards.
+    // The first compile registers destructors, and a linked library has no imports through which to make them wait.
+    // Exit handlers run last to first, so one that is registered now waits for running calls before them.
     static FIRST_COMPILE: std::sync::Once = std::sync::Once::new();
     FIRST_COMPILE.call_once(sys::wait_first_at_exit);
     if status == nvPTXCompileResult::NVPTXCOMPILE_ERROR_CANCELLED {

@@ -1,3 +1,5 @@
+//! The `ptxas` program.
+
 use std::{
     ffi::OsStr,
     fs,
@@ -44,17 +46,19 @@ impl Ptxas {
         let (output, cubin) = tempfile::tempdir()
             .and_then(|folder| run(folder.path()))
             .map_err(|error| Error::System(format!("cannot run {}: {error}", self.program.display())))?;
-        let mut error_log = text::log(output.stderr).replace("ptxas input.ptx,", diagnostics::PTX_INPUT);
+        let as_log = |printed| {
+            text::log(printed).replace('\r', "").replace("ptxas input.ptx,", diagnostics::PTX_INPUT)
+        };
+        let mut error_log = as_log(output.stderr);
+        let mut info_log = as_log(output.stdout);
+        // On Windows it prints its errors to standard output.
+        if cubin.is_none() && error_log.is_empty() {
+            std::mem::swap(&mut error_log, &mut info_log);
+        }
         if output.status.code().is_none() {
             error_log += &format!("ptxas fatal   : it was ended by {}\n", output.status);
         }
-        let assembly = Assembly {
-            name: program.name(),
-            options,
-            version: self.version,
-            error_log,
-            info_log: text::log(output.stdout),
-        };
+        let assembly = Assembly { name: program.name(), options, version: self.version, error_log, info_log };
         match cubin {
             Some(cubin) => Ok(assembly.succeeded(cubin)),
             None => Err(assembly.failed(None, &[])),

@@ -1,3 +1,5 @@
+//! The settings of the shared cache.
+
 use std::{fmt, time::Duration};
 
 use crate::{Error, Result, sys::variable};

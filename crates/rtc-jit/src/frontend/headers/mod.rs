@@ -24,8 +24,7 @@ pub(crate) fn own_texts<'a>(
     program: &'a CudaProgram,
     options: &'a NvrtcOptions,
 ) -> impl Iterator<Item = &'a [u8]> {
-    let values =
-        options.flags().iter().filter(|flag| flag.name() != "--include-path").filter_map(Flag::value);
+    let values = options.flags().iter().filter(|flag| flag.include_dir().is_none()).filter_map(Flag::value);
     let words = program.name_expressions().iter().map(String::as_str).chain(values);
     [program.source()]
         .into_iter()

@@ -3,7 +3,7 @@
 use std::{
     borrow::Cow,
     cmp::Reverse,
-    path::{Path, PathBuf},
+    path::{MAIN_SEPARATOR, Path, PathBuf},
 };
 
 use rtc_core::{CudaProgram, options::Flag};
@@ -52,7 +52,7 @@ impl Root {
 impl IncludeRoots {
     /// The folder of a program, alone.
     pub(crate) fn of_name(name: &str) -> Self {
-        // A deleted working directory holds no header, and neither does the stand-in for it.
+        // A deleted working directory holds no header, and neither does this folder.
         let working_dir = std::env::current_dir().unwrap_or_else(|_| "/proc/self/fdinfo".into());
         let mut roots = Self { working_dir: sys::path_bytes(&working_dir).to_vec(), list: Vec::new() };
         let name = rtc_core::with_slashes(name.to_owned());
@@ -80,7 +80,7 @@ impl IncludeRoots {
         for dir in include_dirs {
             roots.add(dir, false);
         }
-        if flags.iter().any(|flag| flag.name() == "--pre-include") || program.headers().next().is_some() {
+        if flags.iter().any(|flag| flag.pre_include().is_some()) || program.headers().next().is_some() {
             roots.add("", false);
         }
         for dir in toolkit_dirs {
@@ -154,6 +154,19 @@ impl IncludeRoots {
         folders.any(|folder| without_final_slashes(folder) == absolute)
     }
 
+    /// Whether text holds the absolute path of a root, with either separator of the system, and with or without
+    /// its drive.
+    pub(crate) fn is_spelled_in(&self, text: &[u8]) -> bool {
+        let text = match MAIN_SEPARATOR {
+            '/' => Cow::from(text),
+            other => text.iter().map(|&byte| if byte == other as u8 { b'/' } else { byte }).collect(),
+        };
+        self.list.iter().any(|root| {
+            let (_drive, below) = sys::split_path(&root.absolute, b"");
+            memchr::memmem::find(&text, &[b"/", &*below].concat()).is_some()
+        })
+    }
+
     /// Identifies where everything lies.
     pub(crate) fn location(&self) -> Digest {
         digest_of(self)
@@ -202,4 +215,33 @@ impl IncludeRoots {
 
 fn without_final_slashes(path: &[u8]) -> &[u8] {
     &path[..path.iter().rposition(|&byte| byte != b'/').map_or(0, |last| last + 1)]
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use rtc_core::{Arch, NvrtcOptions};
+
+    use super::*;
+
+    fn roots(project: &str) -> IncludeRoots {
+        let program = CudaProgram::new(format!("{project}/src/k.cu"), "");
+        let options = NvrtcOptions::new(Arch::sm(90)).include_dir(project);
+        let toolkit = [PathBuf::from(format!("{project}/venv/include"))];
+        IncludeRoots::new(&program, options.flags(), toolkit.into_iter()).unwrap()
+    }
+
+    #[test]
+    fn a_toolkit_inside_a_project_is_told_from_it() {
+        let roots = roots("/p");
+        assert_eq!(roots.locate(b"/p/src/a.h"), [(0, &b"a.h"[..]), (1, b"src/a.h")]);
+        assert_eq!(roots.locate(b"/p/venv//include/cuda.h"), [(2, &b"cuda.h"[..])]);
+        assert_eq!(roots.locate(b"/p/venv/include/cuda.h"), [(1, &b"venv/include/cuda.h"[..])]);
+        assert_eq!(roots.locate(b"/other/a.h"), []);
+    }
+
+    #[test]
+    fn a_log_follows_a_project_that_moves_but_quoted_source_stays() {
+        let stored = roots("/old").abstract_log("/old/src/a.h(1): warning\n  puts(\"/old/src/\");\n");
+        assert_eq!(roots("/new").concrete_log(&stored), "/new/src/a.h(1): warning\n  puts(\"/old/src/\");\n");
+    }
 }

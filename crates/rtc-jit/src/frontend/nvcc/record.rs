@@ -168,8 +168,7 @@ impl Compile<'_> {
     ) -> bool {
         let mut is_as_found = true;
         // Headers that options include are looked for in the working directory first.
-        let forced =
-            self.options.flags().iter().filter(|flag| flag.name() == "--pre-include").filter_map(Flag::value);
+        let forced = self.options.flags().iter().filter_map(Flag::pre_include);
         let forced = forced.flat_map(|names| names.split(',')).chain(["cuda_runtime.h"]);
         let forced = forced.map(|name| (self.roots.absolute(name.as_bytes()), false));
         let in_folders = folders.iter().chain(&candidates.computing_folders).flat_map(|folder| {

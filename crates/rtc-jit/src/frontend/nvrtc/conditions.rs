@@ -67,8 +67,7 @@ pub(super) fn warnings(
         files.push((format!("{folder}{separator}{}", header.path), &header.text));
     }
 
-    let defines =
-        options.flags().iter().filter(|flag| flag.name() == "--define-macro").filter_map(Flag::value);
+    let defines = options.flags().iter().filter_map(Flag::definition);
     let mut settled: BTreeSet<_> = defines.filter_map(|value| value.split('=').next()).collect();
     let mut log = String::new();
     for (file, text) in files {

@@ -12,10 +12,13 @@ use std::{
 };
 
 use windows_sys::Win32::{
-    Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, HANDLE},
+    Foundation::{DUPLICATE_SAME_ACCESS, DuplicateHandle, EXCEPTION_STACK_OVERFLOW, HANDLE},
     System::{
         Console::{STD_ERROR_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle},
-        Diagnostics::Debug::{SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode},
+        Diagnostics::Debug::{
+            AddVectoredExceptionHandler, EXCEPTION_CONTINUE_SEARCH, EXCEPTION_POINTERS,
+            SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SetErrorMode, SetUnhandledExceptionFilter,
+        },
         Threading::{GetCurrentProcess, OpenProcess, PROCESS_DUP_HANDLE, SetEvent, TerminateProcess},
     },
 };
@@ -58,14 +61,31 @@ pub(crate) fn enter_program_if_worker(serve: fn(Channel)) {
 /// Returns only if this process is no worker.
 pub(crate) fn enter_if_worker(serve: fn(Channel)) {
     let Ok(connection) = env::var(CONNECTION) else { return };
-    // SAFETY: changing the environment is always safe on Windows, and the mode only keeps a crash from opening
-    // a window.
+    // SAFETY: changing the environment is always safe on Windows, and the rest only decides how a crash ends
+    // this process.
     unsafe {
         env::remove_var(CONNECTION);
         SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX);
+        SetUnhandledExceptionFilter(Some(end_on_crash));
+        AddVectoredExceptionHandler(1, Some(end_on_overflow));
     }
     let is_served = connect(&connection).map(serve).is_ok();
     terminate(u32::from(!is_served))
+}
+
+/// Ends the worker with the exception's code, before a debugger or an error report can hold it up.
+unsafe extern "system" fn end_on_crash(exception: *const EXCEPTION_POINTERS) -> i32 {
+    // SAFETY: the system passes a valid record.
+    terminate(unsafe { (*(*exception).ExceptionRecord).ExceptionCode } as u32)
+}
+
+/// After an overflow, too little stack is left to reach [`end_on_crash`] through the other handlers.
+unsafe extern "system" fn end_on_overflow(exception: *mut EXCEPTION_POINTERS) -> i32 {
+    // SAFETY: the system passes a valid record.
+    if unsafe { (*(*exception).ExceptionRecord).ExceptionCode } == EXCEPTION_STACK_OVERFLOW {
+        terminate(EXCEPTION_STACK_OVERFLOW as u32);
+    }
+    EXCEPTION_CONTINUE_SEARCH
 }
 
 fn connect(connection: &str) -> io::Result<Channel> {

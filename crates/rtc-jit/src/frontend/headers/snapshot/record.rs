@@ -54,7 +54,7 @@ impl Snapshot<'_> {
     fn path_reaches(&self, output: &Contents, options: &NvrtcOptions) -> bool {
         let contains = |text: &[u8], needle: &[u8]| memmem::find(text, needle).is_some();
         // A root in the text is an absolute include, which does not move with the root.
-        let holds_root = |text: &[u8]| self.roots.list.iter().any(|root| contains(text, &root.absolute));
+        let holds_root = |text: &[u8]| self.roots.is_spelled_in(text);
         if options.has_line_tables()
             || self.any_user_text(options, |text| names_own_file(text) || holds_root(text))
         {

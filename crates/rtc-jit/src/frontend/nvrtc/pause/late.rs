@@ -53,7 +53,7 @@ fn macro_name(flag: &Flag) -> Option<&str> {
 
 pub(super) fn macros(options: &NvrtcOptions) -> Vec<LateMacro> {
     let late = |flag: &Flag| {
-        let (name, value) = flag.value().filter(|_| flag.name() == "--define-macro")?.split_once('=')?;
+        let (name, value) = flag.definition()?.split_once('=')?;
         // Names that begin with `_` are the compiler's, which may use them before it reads any file.
         let is_users = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

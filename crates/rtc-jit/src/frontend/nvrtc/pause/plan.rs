@@ -110,7 +110,7 @@ impl PausePlan {
     /// Is equal for jobs of which one had better wait while the other parses the headers. A project's
     /// headers often turn out to depend on the file's name, and the wait would then be lost.
     pub(crate) fn waiting_key(&self, request: &Request) -> Digest {
-        let is_include_dir = |flag: &Flag| flag.name() == "--include-path";
+        let is_include_dir = |flag: &Flag| flag.include_dir().is_some();
         let has_project_headers = self.points.iter().any(|point| point.precedes_project_header)
             || matches!(&*request.task, Task::Cuda { options, .. } if options.flags().iter().any(is_include_dir));
         let name = (has_project_headers || !self.takes_other_name).then_some(&self.name);
