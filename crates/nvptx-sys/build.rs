@@ -29,6 +29,11 @@ mod archive {
     type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
     pub(crate) fn link() -> Result<()> {
+        if !env::var("TARGET")?.ends_with("-linux-gnu") {
+            return Err(
+                "nvPTXCompiler can be linked only on Linux with glibc; turn the `nvptx` feature off".into()
+            );
+        }
         for variable in ["NVPTX_ARCHIVE", "RTC_TOOLKIT", "CUDA_HOME", "CUDA_PATH"] {
             println!("cargo::rerun-if-env-changed={variable}");
         }

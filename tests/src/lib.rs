@@ -50,6 +50,8 @@ mod manual {
     struct FrontEnds;
     #[doc = include_str!("../../docs/headers.md")]
     struct Headers;
+    #[doc = include_str!("../../docs/cache.md")]
+    struct Cache;
     #[doc = include_str!("../../docs/launching.md")]
     struct Launching;
     #[doc = include_str!("../../docs/build-scripts.md")]

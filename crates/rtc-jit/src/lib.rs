@@ -15,6 +15,12 @@
 //! A worker is this same executable, started again. It becomes a worker before `main`, so a program needs
 //! no set-up code.
 
+// Where no worker can run, the types that stand for one have no values, and the code around them is never reached.
+#![cfg_attr(
+    not(any(all(target_os = "linux", target_env = "gnu"), windows)),
+    allow(unreachable_code, unused_mut, unused_variables)
+)]
+
 mod api;
 mod bounded;
 pub mod cache;
