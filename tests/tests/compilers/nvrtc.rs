@@ -269,7 +269,7 @@ fn precompiled_headers_never_go_stale(toolkit: &Toolkit) {
 }
 
 fn a_missing_header_of_the_toolkit_gets_advice_that_works(toolkit: &Toolkit) {
-    let source = "#include <cuda_fp16.h>\nstatic_assert(ONE == 1, \"\");";
+    let source = "#include <cuda_fp16.h>\n__device__ int one = ONE;";
     let options = sm80().raw("-DONE=1");
     assert_error!(compile(toolkit, source, options.clone()), "Toolkit::include_dirs");
     compile(toolkit, source, toolkit.include_dirs().iter().fold(options, NvrtcOptions::include_dir)).unwrap();

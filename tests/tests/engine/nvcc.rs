@@ -13,6 +13,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::WITH_NVCC, files_with_host_code_give_nvccs_kernels);
     suite.on(Suite::WITH_NVCC, templates_are_instantiated_by_name_and_linked);
     suite.on(Suite::WITH_NVCC, a_large_module_is_split);
+    suite.on_with(Suite::ONE, &[Need::NVCC], every_kind_of_output_is_cached);
     suite.on_with(Suite::ONE, &[Need::NVCC], only_nvrtcs_errors_point_to_nvcc);
     suite.on(Suite::WITH_NVCC, diagnostics_have_their_places);
     suite.on(Suite::WITH_NVCC, every_change_to_a_header_is_seen);
@@ -319,5 +320,21 @@ fn only_nvrtcs_errors_point_to_nvcc(toolkit: &Toolkit) {
     for wrong in ["meaning/host_call.cu", "names/device_launch.cu"] {
         let error = engine.compile(Job::nvcc(CudaProgram::new("k.cu", case(wrong)), options())).unwrap_err();
         assert!(!error.to_string().contains("nvcc front end"), "{error}");
+    }
+}
+
+fn every_kind_of_output_is_cached(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let program = CudaProgram::new("k.cu", "__global__ void k(int* p) { *p = 1; }");
+    let cubin = NvccOptions::new(SM80);
+    for options in [
+        cubin.clone().lto(true),
+        cubin.clone().with_arch(SM80.to_virtual()),
+        cubin.clone().raw("-rdc=true"),
+        cubin,
+    ] {
+        let job = Job::nvcc(program.clone(), options.clone());
+        let is_cached = || project.engine().compile(job.clone()).unwrap().is_cached();
+        assert_eq!([is_cached(), is_cached()], [false, true], "{options:?}");
     }
 }

@@ -5,7 +5,7 @@
 use std::{env, fs};
 
 use rtc_jit::{Toolkit, cache::DiskCache};
-use rtc_tests::{Project, Suite, workload};
+use rtc_tests::{Project, Suite};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, the_programs_that_need_no_gpu_run);
@@ -16,7 +16,7 @@ fn the_programs_that_need_no_gpu_run(toolkit: &Toolkit) {
     let output = Suite::isolated(|| {
         let project = Project::new(toolkit);
         project.write("gemm.cu", "__global__ void gemm(float* p) { *p = TILE; }");
-        project.write("k.cu", workload("tiny"));
+        project.write("k.cu", "__global__ void k(float* p) { *p = 1; }");
         project.write("kernels/blas.cu", "template <class T> __global__ void fill(T* p) { *p = 1; }");
         fs::create_dir(project.path("out")).unwrap();
         env::set_current_dir(project.path("")).unwrap();

@@ -57,5 +57,5 @@ fn every_command_runs(toolkit: &Toolkit) {
     rtc("cache clear", 0);
     assert!(!is_cached(compile));
     assert!(rtc("toolkit list", 0).contains(&toolkit.version().to_string()));
-    assert!(rtc("doctor", 0).contains("NVRTC"));
+    assert!(rtc("doctor", 0).contains("compiled a kernel"));
 }

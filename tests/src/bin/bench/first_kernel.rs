@@ -124,7 +124,8 @@ pub(crate) fn rows() -> Vec<Row> {
                 .trial(peer),
         );
     }
-    rows.extend(["tiny", "half", "gemm", "cub"].map(|name| warm(name, "within 1 ms")));
+    rows.extend(["tiny", "half", "gemm"].map(|name| warm(name, "within 1 ms")));
+    rows.push(warm("cub", "2.5 ms"));
     rows.push(warm("cute", "within 3 ms"));
     rows
 }

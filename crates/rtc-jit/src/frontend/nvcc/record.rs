@@ -106,8 +106,7 @@ impl Compile<'_> {
     }
 
     fn own_texts(&self) -> impl Iterator<Item = &[u8]> {
-        let macros = self.options.flags().iter().filter(|flag| flag.name() == "--define-macro");
-        let words = macros.filter_map(Flag::value).map(str::as_bytes);
+        let words = self.options.flags().iter().filter_map(Flag::definition).map(str::as_bytes);
         [self.program.source()].into_iter().chain(self.program.headers().map(|(_, text)| text)).chain(words)
     }
 
@@ -281,7 +280,8 @@ fn names_unknown_file(flag: &Flag) -> bool {
         flag.name(),
         "--define-macro" | "--include-path" | "--system-include" | "--pre-include" | "--compiler-bindir"
     );
-    let text = flag.to_string();
+    // This option only sounds like those that write a report of times.
+    let text = flag.to_string().replace("link-time-opt", "");
     !is_tracked
         && ["@", "specs", "plugin", "controls", "libdevice", "ldir", "-time", "profile"]
             .iter()
