@@ -142,7 +142,7 @@ fn programs_may_declare_the_standard_names_themselves(toolkit: &Toolkit) {
             "typedef char int8_t; typedef long int64_t; constexpr float M_PI = 3; __global__ void k(int8_t* p) { *p = M_PI; }",
             "#include <cstdint>\ntypedef signed char int8_t; typedef __UINT64_TYPE__ uint64_t; __global__ void k(int8_t* p, uint64_t n, int32_t m) { p[n] = m; }",
             "typedef signed char int8_t; typedef __INT64_TYPE__ int64_t;\n#include <stdint.h>\n#include <cmath>\n#define INFINITY __int_as_float(0x7f800000)\n",
-            "#include <cstdint>\n__device__ void f(int64_t) {} __device__ void f(long long) {}",
+            "#include <cstdint>\n__device__ void f(int64_t) {}\n#ifndef _WIN64\n__device__ void f(long long) {}\n#endif",
         ],
     );
 }
