@@ -92,9 +92,10 @@ impl Suite {
         let required = env::var("RTC_TEST_REQUIRE").unwrap_or_default();
         let unmet: Vec<_> = needs.iter().copied().filter(|need| !need.class().1).collect();
         let is_required =
-            |need: &&Need| required.split(',').any(|name| name == need.class().0 || name == need.name());
-        let failure =
-            unmet.iter().find(is_required).map(|need| format!("`{}` is required and absent", need.name()));
+            |need: &Need| required.split(',').any(|name| name == need.class().0 || name == need.name());
+        // A test that is skipped for one need does not fail for another.
+        let missing = unmet.first().filter(|_| unmet.iter().all(is_required));
+        let failure = missing.map(|need| format!("`{}` is required and absent", need.name()));
         self.0.push(Trial::ignorable_test(name.clone(), move || {
             failure.map_or(Ok(()), Err)?;
             if let Some(need) = unmet.first() {

@@ -266,10 +266,10 @@ fn absent_headers_come_from_nvrtc_or_their_package_is_named(toolkit: &Toolkit) {
     if toolkit.version().major == 13 {
         results.into_iter().for_each(|result| drop(result.unwrap()));
     } else {
-        assert_error!(&results[0], "nvidia-cuda-runtime-cu12");
-        assert_error!(&results[1], "nvidia-cuda-cccl-cu12");
+        assert_error!(&results[0], "has no cuda_fp16.h", "rtc toolkit install 12.9");
+        assert_error!(&results[1], "has no cu", "rtc toolkit install 12.9");
     }
-    assert_error!(engine.compile(cuda("#include <curand_kernel.h>")), "nvidia-curand", "--curand");
+    assert_error!(engine.compile(cuda("#include <curand_kernel.h>")), "has no curand_kernel.h", "--curand");
 }
 
 fn another_releases_headers_are_named_with_the_compiler(compiler: &Toolkit) {

@@ -42,7 +42,13 @@ fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>
     let name = place(random);
     match random.u8(..10) {
         0 => drop(fs::remove_file(project.path(&name))),
-        1 => drop(project.try_link(&name, project.path(&place(random)))),
+        1 => {
+            project.try_link(&name, project.path(&place(random)));
+            // A loop of links is an error for every compile that looks there.
+            if project.path(&name).try_exists().is_err() {
+                fs::remove_file(project.path(&name)).unwrap();
+            }
+        }
         2 => drop(fs::read(project.path(&name)).map(|same| project.write(&name, same))),
         3 if !history.is_empty() => {
             let (name, text) = &history[random.usize(..history.len())];
