@@ -21,7 +21,10 @@ pub(crate) fn register(suite: &mut Suite) {
         "it expects the types and macros of GCC",
         suite.on(Suite::ALL, a_program_that_nvrtc_accepts_keeps_its_integers)
     );
-    suite.on(Suite::ONE, the_hosts_integers_after_libcudacxx_take_one_pass);
+    linux_only!(
+        "it expects the types and macros of GCC",
+        suite.on(Suite::ONE, the_hosts_integers_after_libcudacxx_take_one_pass)
+    );
     linux_only!(
         "it expects the types and macros of GCC",
         suite.on(Suite::ALL, what_both_compilers_reject_is_rejected)
