@@ -16,6 +16,7 @@ libfuzzer_sys::fuzz_target!(init: write_seeds(), |bytes: &[u8]| match PARSER.as_
     "log" => drop(Renderer::plain().render(&String::from_utf8_lossy(bytes).diagnostics())),
     "ptx" | "cubin" => read_artifact(bytes),
     "includes" => fuzzing::includes(bytes),
+    "nvcc" => fuzzing::nvcc(bytes),
     "entry" => fuzzing::entry(bytes),
     "frame" => fuzzing::frame(bytes),
     "record" => fuzzing::record(bytes),
@@ -43,6 +44,11 @@ fn write_seeds() {
         }
         "includes" => {
             vec![b"/* a */\n#define A \\\n1 // b\n#if A\n#include <a>\n#endif\n#include \"b\"\n".to_vec()]
+        }
+        "nvcc" => {
+            let rule = "target: a\\ b.h \\\n#include <...> search starts here:\n a\nEnd of search list.\n";
+            let stubs = "#if __has_include(<a>)\n__device_stub__Z1kPf __rtc_address_0 = generic(k);";
+            vec![rule.into(), stubs.into()]
         }
         _ => vec![body],
     });

@@ -61,6 +61,9 @@ pub fn cuda_files(dir: &Path) -> Vec<PathBuf> {
 }
 
 /// The cubin that the toolkit's nvcc makes of a file when it is run by hand, or what it printed.
+///
+/// # Errors
+/// What nvcc printed, if it failed.
 pub fn by_nvcc(toolkit: &Toolkit, file: &Path, options: &[&str]) -> Result<Vec<u8>, String> {
     let cubin = tempfile::NamedTempFile::new().unwrap();
     let mut nvcc = std::process::Command::new(toolkit.path(rtc_core::toolkit::Component::Nvcc).unwrap());

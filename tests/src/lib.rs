@@ -9,6 +9,7 @@ mod project;
 #[cfg_attr(unix, path = "sys/linux.rs")]
 #[cfg_attr(windows, path = "sys/windows.rs")]
 mod sys;
+mod threads;
 
 pub use harness::{Need, Suite, in_child, toolkit};
 pub use inputs::{
@@ -17,6 +18,7 @@ pub use inputs::{
 pub use process::{busy_worker, eventually};
 pub use project::{Project, SM80, assert_same, cuda, endless, stored_value};
 pub use sys::*;
+pub use threads::on_threads;
 
 /// Asserts that a result is an error whose text holds each of the parts.
 #[macro_export]

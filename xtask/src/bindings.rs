@@ -196,6 +196,9 @@ fn function_table(is_archive: bool, functions: &[Item]) -> impl ToTokens + use<>
         quote! {
             /// Opens the library at `path`. It is never unloaded, so the table stays valid.
             ///
+            /// # Errors
+            /// What the system's loader says. A function that the library lacks is no error, and is `None`.
+            ///
             /// # Safety
             /// The file must be NVIDIA's library. Opening it runs its initialisers.
             pub unsafe fn open(path: impl AsRef<::std::ffi::OsStr>) -> Result<Self, ::libloading::Error> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::setup::{self, cargo, run as execute};
 
-const PARSERS: [&str; 7] = ["log", "ptx", "cubin", "includes", "entry", "frame", "record"];
+const PARSERS: [&str; 8] = ["log", "ptx", "cubin", "includes", "nvcc", "entry", "frame", "record"];
 /// libFuzzer's instrumentation, which the stable compiler has.
 const FLAGS: &str = "--cfg fuzzing -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=4 \
     -Cllvm-args=-sanitizer-coverage-inline-8bit-counters -Cllvm-args=-sanitizer-coverage-pc-table \
@@ -14,7 +14,8 @@ const FLAGS: &str = "--cfg fuzzing -Cpasses=sancov-module -Cllvm-args=-sanitizer
 
 /// A cargo command for the fuzzer, with the versions that the workspace has tested.
 fn fuzzer_cargo(arguments: &str, flags: &str) -> Result<Command> {
-    let (dir, mut command) = (setup::workspace().join("fuzz"), cargo(arguments));
+    let dir = setup::workspace().join("fuzz");
+    let mut command = cargo(arguments);
     fs::copy(setup::workspace().join("Cargo.lock"), dir.join("Cargo.lock"))?;
     command
         .current_dir(dir)

@@ -10,7 +10,8 @@ use crate::{
 };
 
 pub(crate) fn run() -> Result<()> {
-    let (scratch, toolkit) = (tempfile::tempdir()?, setup::toolkit(LINKED)?);
+    let scratch = tempfile::tempdir()?;
+    let toolkit = setup::toolkit(LINKED)?;
     // Cargo keeps what it unpacked from this folder under its path and the version, so a second run would be stale.
     let build_dir = scratch.path().join("target");
     execute(

@@ -55,7 +55,7 @@ enum Task {
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
-    /// Fuzz rtc's own parsers: log, ptx, cubin, includes, entry, frame and record
+    /// Fuzz rtc's own parsers: log, ptx, cubin, includes, nvcc, entry, frame and record
     Fuzz {
         /// The time for each
         #[arg(long, default_value_t = 600)]

@@ -80,7 +80,8 @@ pub(crate) fn any_toolkit() -> Result<()> {
 
 /// A cargo command for `examples/shipped`, whose build script needs a toolkit.
 pub(crate) fn shipped(arguments: &str) -> Result<Command> {
-    let (dir, mut command) = (workspace().join("examples/shipped"), cargo(arguments));
+    let dir = workspace().join("examples/shipped");
+    let mut command = cargo(arguments);
     // It builds with the versions that the workspace has tested.
     std::fs::copy(workspace().join("Cargo.lock"), dir.join("Cargo.lock"))?;
     command

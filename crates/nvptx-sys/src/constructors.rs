@@ -16,8 +16,8 @@ pub(crate) fn run_once() {
     }
     static DONE: Once = Once::new();
     DONE.call_once(|| {
-        let (start, stop) =
-            ((&raw const __start_nvctor).expose_provenance(), (&raw const __stop_nvctor).addr());
+        let start = (&raw const __start_nvctor).expose_provenance();
+        let stop = (&raw const __stop_nvctor).addr();
         for address in (start..stop).step_by(size_of::<Constructor>()) {
             // SAFETY: the linker fills this range with constructors, which take no arguments and have not run.
             unsafe {

@@ -5,7 +5,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // SAFETY: the caller names NVIDIA's library.
     let api = unsafe { nvrtc_sys::Api::open(path) }?;
     let version = api.nvrtcVersion.ok_or("this is not libnvrtc")?;
-    let (mut major, mut minor) = (0, 0);
+    let mut major = 0;
+    let mut minor = 0;
     // SAFETY: both pointers are valid for writes.
     let status = unsafe { version(&mut major, &mut minor) };
     println!("{major}.{minor} ({})", status.name().unwrap_or("unknown status"));

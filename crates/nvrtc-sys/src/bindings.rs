@@ -260,6 +260,9 @@ pub struct Api {
 impl Api {
     /// Opens the library at `path`. It is never unloaded, so the table stays valid.
     ///
+    /// # Errors
+    /// What the system's loader says. A function that the library lacks is no error, and is `None`.
+    ///
     /// # Safety
     /// The file must be NVIDIA's library. Opening it runs its initialisers.
     pub unsafe fn open(

@@ -27,7 +27,9 @@ impl Directives {
     }
 
     pub(crate) fn print(&self) {
-        self.0.iter().for_each(|line| println!("{line}"));
+        for line in &self.0 {
+            println!("{line}");
+        }
     }
 
     /// `level` is `warning` or `error`.

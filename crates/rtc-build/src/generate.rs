@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use rtc_jit::core::inspect::{Kernel, NumberType, Param, ParamKind};
 
-use crate::{identifier::Scope, unit::Unit};
+use crate::{compiled_file::CompiledFile, identifier::Scope};
 
 /// The longest tuple that `rtc_driver::Signature` is implemented for.
 const MOST_PARAMS: usize = 32;
@@ -18,8 +18,14 @@ pub(crate) struct Generator<'a> {
 }
 
 impl Generator<'_> {
-    /// One module. `images` are the paths of the unit's images.
-    pub(crate) fn module(&self, module: &str, source: &str, unit: &Unit, images: &[String]) -> String {
+    /// One module. `images` are the paths of the file's images.
+    pub(crate) fn module(
+        &self,
+        module: &str,
+        source: &str,
+        compiled: &CompiledFile,
+        images: &[String],
+    ) -> String {
         let mut text = format!(
             "#[doc = {:?}]\n#[allow(dead_code, non_snake_case, unreachable_pub, unused_imports, clippy::all, clippy::pedantic)]\npub mod {module} {{\n    use super::*;\n\n    \
              /// The compiled code.\n    pub static IMAGES: [::rtc_driver::Embedded; {}] = [\n",
@@ -36,22 +42,17 @@ impl Generator<'_> {
         text += "    ];\n";
         let mut scope = Scope::default();
         scope.identifier("IMAGES");
-        for (kernel, image) in &unit.kernels {
+        for kernel in &compiled.kernels {
             let name = scope.identifier(&kernel.name().replace("(anonymous namespace)::", ""));
-            let (result, find) =
-                match kernel.params.iter().map(|param| self.rust_type(param)).collect::<Option<Vec<_>>>() {
-                    Some(types) if types.len() <= MOST_PARAMS => (
-                        format!(
-                            "Kernel<({})>",
-                            types.iter().map(|name| format!("{name}, ")).collect::<String>().trim_end()
-                        ),
-                        "kernel",
-                    ),
-                    _ => ("DynKernel".to_owned(), "dyn_kernel"),
-                };
-            let load = match unit.has_fallback {
-                true => format!("IMAGES[{image}].load_or(&IMAGES[{}], context)", images.len() - 1),
-                false => format!("IMAGES[{image}].load(context)"),
+            let (result, find) = match self.signature(kernel) {
+                Some(signature) => (format!("Kernel<({signature})>"), "kernel"),
+                None => ("DynKernel".to_owned(), "dyn_kernel"),
+            };
+            let image = compiled.fatbins.image_of(&kernel.symbol);
+            let load = if compiled.fatbins.has_fallback {
+                format!("IMAGES[{image}].load_or(&IMAGES[{}], context)", images.len() - 1)
+            } else {
+                format!("IMAGES[{image}].load(context)")
             };
             let _ = write!(
                 text,
@@ -62,6 +63,13 @@ impl Generator<'_> {
             );
         }
         text + "}\n"
+    }
+
+    /// The elements of the tuple of a kernel's parameters. `None` if rustc cannot check its arguments.
+    fn signature(&self, kernel: &Kernel) -> Option<String> {
+        let types = kernel.params.iter().map(|param| Some(self.rust_type(param)? + ","));
+        let types = types.collect::<Option<Vec<_>>>()?;
+        (types.len() <= MOST_PARAMS).then(|| types.join(" "))
     }
 
     /// `None` where a pointer cannot be told from an integer, so that the check has to wait for the launch.
@@ -111,9 +119,9 @@ fn vector_type(cpp_type: &str) -> Option<String> {
     matches!(count, "1" | "2" | "3" | "4").then(|| format!("[{element}; {count}]"))
 }
 
-/// Whether a kernel of the unit takes this C++ type, or a pointer to it.
-pub(crate) fn takes(unit: &Unit, cpp_type: &str) -> bool {
-    let params = unit.kernels.iter().flat_map(|(kernel, _)| &kernel.params);
+/// Whether a kernel of the file takes this C++ type, or a pointer to it.
+pub(crate) fn takes(compiled: &CompiledFile, cpp_type: &str) -> bool {
+    let params = compiled.kernels.iter().flat_map(|kernel| &kernel.params);
     params
         .filter_map(|param| param.cpp_type.as_deref())
         .any(|name| name == cpp_type || pointee(name).is_some_and(|(element, _)| element == cpp_type))

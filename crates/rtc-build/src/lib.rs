@@ -19,14 +19,13 @@
 
 mod build;
 mod cargo;
+mod compiled_file;
 mod declarations;
 mod error;
 mod generate;
 mod identifier;
-mod split;
 mod sys;
 mod targets;
-mod unit;
 mod watch;
 
 pub use build::Build;

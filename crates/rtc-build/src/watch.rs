@@ -12,19 +12,19 @@ use rtc_jit::{
     core::{diagnostics::Renderer, toolkit::Component},
 };
 
-use crate::{Error, cargo::Directives, sys, unit::Unit};
+use crate::{Error, cargo::Directives, compiled_file::CompiledFile, sys};
 
-/// `links` is a folder of the build's own.
+/// Tells cargo the warnings and the files to watch. `links` is a folder for [`link_to`] to fill.
 pub(crate) fn report(
     toolkit: &Toolkit,
-    units: &[Unit],
+    compiled_files: &[CompiledFile],
     links: &Path,
     directives: &mut Directives,
 ) -> Result<(), Error> {
     let compilers = Component::ALL.iter().flat_map(|part| toolkit.path(*part));
-    let (mut read, mut missed): (BTreeSet<PathBuf>, _) =
-        (compilers.map(Path::to_owned).collect(), BTreeSet::new());
-    for (first, rest) in units.iter().filter_map(|unit| unit.images.split_first()) {
+    let mut read: BTreeSet<_> = compilers.map(Path::to_owned).collect();
+    let mut missed = BTreeSet::new();
+    for (first, rest) in compiled_files.iter().filter_map(|compiled| compiled.fatbins.images.split_first()) {
         let all = first.clone().after(rest);
         read.extend(all.headers_read());
         missed.extend(all.headers_missed());
@@ -49,7 +49,7 @@ fn link_to(absent: &BTreeSet<PathBuf>, links: &Path) -> io::Result<BTreeSet<Path
     }
     fs::create_dir(links)?;
     let mut folders = BTreeSet::new();
-    // What is there already is a folder of a header's name, such as `memory`.
+    // A folder that has a header's name, such as `memory`, is no header, and a link to it would be followed.
     for (index, path) in absent.iter().filter(|path| !path.is_dir()).enumerate() {
         let link = links.join(index.to_string());
         if sys::symlink(path, &link).is_ok() && link.is_symlink() {

@@ -12,7 +12,7 @@ use clap::{
 };
 use rtc_jit::{
     Arch, Config, Engine, Version,
-    files::{Emit, Recipe},
+    files::{Emit, FileOptions},
 };
 
 use crate::output::is_standard_stream;
@@ -181,16 +181,16 @@ impl PreprocessorArgs {
             .confined_to(self.include_dirs.iter().cloned().chain(own_folder).filter(|folder| folder.is_dir()))
     }
 
-    pub(crate) fn recipe(&self) -> Recipe {
+    pub(crate) fn file_options(&self) -> FileOptions {
         let define = |text: &String| {
             let (name, value) = text.split_once('=').unwrap_or((text, "1"));
             (name.to_owned(), value.to_owned())
         };
-        Recipe {
+        FileOptions {
             uses_nvcc: self.nvcc,
             include_dirs: self.include_dirs.clone(),
             defines: self.defines.iter().map(define).collect(),
-            ..Recipe::default()
+            ..FileOptions::default()
         }
     }
 }
@@ -216,9 +216,14 @@ pub(crate) struct CommonArgs {
 
 impl CommonArgs {
     pub(crate) fn config(&self) -> Config {
-        let config = Config::default().cache(!self.no_cache);
-        let config = self.jobs.into_iter().fold(config, |config, jobs| config.workers(jobs.get()));
-        self.timeout.into_iter().fold(config, Config::timeout)
+        let mut config = Config::default().cache(!self.no_cache);
+        if let Some(jobs) = self.jobs {
+            config = config.workers(jobs.get());
+        }
+        if let Some(timeout) = self.timeout {
+            config = config.timeout(timeout);
+        }
+        config
     }
 }
 

@@ -39,7 +39,8 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
     let changed = |verb: &str, usage: Usage| {
         (format!("{verb} {}", describe(usage)), json!({ "entries": usage.entries, "bytes": usage.bytes }))
     };
-    let (mut status, mut is_stdout_taken) = (Status::Done, false);
+    let mut status = Status::Done;
+    let mut is_stdout_taken = false;
     let (text, object) = match command {
         CacheCommand::Stats => {
             let usage = cache.usage().map_err(failed)?;
@@ -51,12 +52,12 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
         }
         CacheCommand::Verify => {
             let verified = progress::during("Verifying", || cache.verify()).map_err(failed)?;
-            verified
-                .damaged
-                .iter()
-                .for_each(|(path, why)| output::tell(&format!("deleted {}: {why}\n", path.display())));
+            for (path, why) in &verified.damaged {
+                output::tell(&format!("deleted {}: {why}\n", path.display()));
+            }
             status = if verified.damaged.is_empty() { Status::Done } else { Status::Rejected };
-            let (sound, damaged) = (verified.sound, verified.damaged.len());
+            let sound = verified.sound;
+            let damaged = verified.damaged.len();
             (format!("{sound} sound, {damaged} damaged"), json!({ "sound": sound, "damaged": damaged }))
         }
         CacheCommand::Prune => {
@@ -86,16 +87,22 @@ pub(crate) fn run(command: CacheCommand, as_json: bool) -> Result<Status> {
     Ok(status)
 }
 
-/// A job that fails is told and is no error, since a record holds a program's failures and can be out of date.
-fn warm(file: &Path, arch: Option<Arch>) -> Result<(String, Value)> {
+/// A job that fails is only a warning, because a record also holds the jobs that failed when it was made, and can
+/// be out of date.
+fn warm(file: &Path, mut arch: Option<Arch>) -> Result<(String, Value)> {
     file.metadata()
         .map_err(|error| Problem::new(Status::Rejected, format!("{}: {error}", file.display())))?;
-    let (config, arch) =
-        match arch.map_or_else(|| Target::for_device(0, Features::Portable).map(Some), |_| Ok(None)) {
-            Ok(Some(target)) => (Config::default().toolkit(target.toolkit), Some(target.arch)),
-            Ok(None) | Err(rtc_driver::Error::NoDriver(_)) => (Config::default(), arch),
+    let mut config = Config::default();
+    if arch.is_none() {
+        match Target::for_device(0, Features::Portable) {
+            Ok(target) => {
+                config = config.toolkit(target.toolkit);
+                arch = Some(target.arch);
+            }
+            Err(rtc_driver::Error::NoDriver(_)) => {}
             Err(error) => return Err(Problem::environment(error)),
-        };
+        }
+    }
     let warming = config.build()?.warm(file, arch)?;
     let bar = progress::bar("Compiling", warming.len());
     let [mut compiled, mut cached, mut failed] = [0; 3];
@@ -122,9 +129,10 @@ fn unusable(cache: &DiskCache, error: io::Error) -> Problem {
 
 fn import(cache: &DiskCache, file: &Path) -> Result<Usage> {
     let rejected = |error: io::Error| Problem::new(Status::Rejected, format!("{}: {error}", file.display()));
-    let imported = match is_standard_stream(file) {
-        true => cache.import(io::stdin().lock()),
-        false => cache.import(io::BufReader::new(File::open(file).map_err(rejected)?)),
+    let imported = if is_standard_stream(file) {
+        cache.import(io::stdin().lock())
+    } else {
+        cache.import(io::BufReader::new(File::open(file).map_err(rejected)?))
     };
     imported.map_err(|error| match error.kind() {
         io::ErrorKind::InvalidData | io::ErrorKind::IsADirectory => rejected(error),

@@ -3,14 +3,13 @@
 use std::{
     collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
-    sync::Mutex,
+    sync::{Mutex, PoisonError},
 };
 
 use rtc_driver::Target;
 use rtc_jit::{
     Arch, Engine, Features, Output,
-    core::lock,
-    files::{self, Emit, Recipe, Source},
+    files::{self, Emit, FileOptions, Source},
 };
 
 use crate::{
@@ -36,7 +35,8 @@ pub(crate) fn run(args: &CompileArgs) -> Result<Status> {
         Err(problem) => return Ok(report::failure(names, &problem, args.common.json)),
     };
 
-    let (bar, in_order) = (progress::bar("Compiling", names.len()), InOrder::default());
+    let bar = progress::bar("Compiling", names.len());
+    let in_order = InOrder::default();
     let statuses = files::for_each(&engine, &args.files, |index, file| {
         let result = compile(&engine, &archs, args, file, &destinations[index]);
         bar.inc(1);
@@ -75,7 +75,8 @@ impl InOrder {
         result: Result<Written>,
         report: impl Fn(usize, Result<Written>) -> Status,
     ) -> Status {
-        let ((next, waiting), mut status) = (&mut *lock(&self.0), Status::Done);
+        let (next, waiting) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut status = Status::Done;
         waiting.insert(index, result);
         while let Some(result) = waiting.remove(next) {
             status = status.max(report(*next, result));
@@ -94,13 +95,13 @@ fn compile(
 ) -> Result<Written> {
     let (name, bytes) = output::read_input(file, &args.stdin_name)?;
     let engine = &args.preprocessor.engine_for(file, engine)?;
-    let recipe = Recipe {
+    let options = FileOptions {
         emit: args.emit,
         kernels: args.kernels.clone(),
         raw_options: args.common.raw_options.clone(),
-        ..args.preprocessor.recipe()
+        ..args.preprocessor.file_options()
     };
-    let mut results = recipe.build(engine, &Source::new(&name, &bytes, &args.names)?, archs)?;
+    let mut results = options.compile(engine, &Source::new(&name, &bytes, &args.names)?, archs)?;
     if args.emit == Emit::Fatbin {
         results = vec![files::pack(engine, &results)?];
     }

@@ -54,7 +54,7 @@ pub(crate) fn run(as_json: bool) -> Status {
     } else {
         output::to_stdout(text.as_bytes())
     };
-    written.map_or_else(|problem| problem.tell(), |()| status)
+    written.map_or_else(|problem| output::fail(&problem), |()| status)
 }
 
 fn check_toolkits(findings: &mut Findings) -> (Option<Toolkit>, Value) {
@@ -63,10 +63,10 @@ fn check_toolkits(findings: &mut Findings) -> (Option<Toolkit>, Value) {
         return (None, json!([]));
     };
     let all = Search::from_env().all();
-    all.iter().for_each(|toolkit| {
-        findings.say(format!("  {}", crate::toolkit::line(toolkit, *toolkit == selected)))
-    });
-    for passed_over in Search::from_env().named_in_vain() {
+    for toolkit in &all {
+        findings.say(format!("  {}", crate::toolkit::line(toolkit, *toolkit == selected)));
+    }
+    for passed_over in Search::from_env().unusable_variables() {
         findings.warn(format!("{passed_over}, so it is passed over"));
     }
     findings.say("Libraries");
@@ -122,7 +122,8 @@ fn check_cache(findings: &mut Findings) -> Value {
         findings.warn("RTC_SHARED_CACHE is ignored: install rtc with `--features shared-cache`");
     }
     let Ok(cache) = DiskCache::from_env().map_err(|error| findings.warn(error)) else { return Value::Null };
-    let (dir, usage) = (cache.dir().to_string_lossy(), cache.usage().unwrap_or_default());
+    let dir = cache.dir().to_string_lossy();
+    let usage = cache.usage().unwrap_or_default();
     findings.say(format!("  {dir}: {}", crate::cache::describe(usage)));
     let writable = cache.check_writable().map_err(|error| {
         findings.warn(format!(

@@ -44,7 +44,7 @@ pub(crate) fn run(file: &Path, as_json: bool) -> Result<Status> {
                 input: &name,
                 ok: true,
                 arch: arch.map(|arch| arch.to_string()),
-                contents: json::Contents::of(module.as_ref()),
+                contents: json::ModuleFields::of(module.as_ref()),
                 ..json::Input::default()
             },
             kind: json::kind(artifact.kind()),

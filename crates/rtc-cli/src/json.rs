@@ -18,13 +18,13 @@ pub(crate) struct Input<'a> {
     pub(crate) outputs: Vec<Cow<'a, str>>,
     pub(crate) arch: Option<String>,
     #[serde(flatten)]
-    pub(crate) contents: Contents<'a>,
+    pub(crate) contents: ModuleFields<'a>,
     pub(crate) lowered_names: &'a [LoweredName],
     pub(crate) diagnostics: &'a [Diagnostic],
 }
 
 #[derive(Default, Serialize)]
-pub(crate) struct Contents<'a> {
+pub(crate) struct ModuleFields<'a> {
     kernels: Vec<Kernel<'a>>,
     variables: Vec<Variable<'a>>,
     unresolved: &'a [String],
@@ -61,7 +61,7 @@ struct Variable<'a> {
     size: u64,
 }
 
-impl<'a> Contents<'a> {
+impl<'a> ModuleFields<'a> {
     pub(crate) fn of(module: Option<&'a Module>) -> Self {
         module.map_or_else(Self::default, |module| Self {
             kernels: module.kernels.iter().map(kernel).collect(),

@@ -1,14 +1,11 @@
 //! `rtc link`.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-};
+use std::path::Path;
 
 use rtc_jit::{
-    Arch, Artifact, ArtifactKind, Compiled, Inputs, Job, LinkOptions, Output,
+    Arch, Artifact, Compiled, Inputs, Job, LinkOptions, Output,
     core::toolkit::Component,
-    files::{self, Emit, Recipe, Source},
+    files::{self, Emit, FileOptions, Source},
 };
 
 use crate::{
@@ -29,25 +26,42 @@ pub(crate) fn run(args: &LinkArgs) -> Result<Status> {
     Ok(report(&names.join(" "), &result, args.common.json))
 }
 
+/// One file of a link.
+enum Input {
+    /// CUDA C++ or NVVM IR, which is compiled to LTO IR first.
+    Source(Source),
+    Compiled(Artifact),
+}
+
+impl Input {
+    /// The extension tells a source. Any other kind follows from the content.
+    fn read(file: &Path) -> Result<Self> {
+        let (name, bytes) = output::read_input(file, "standard input")?;
+        Ok(match Source::new(&name, &bytes, &[]) {
+            Ok(source @ (Source::Cuda(_) | Source::Nvvm(_))) => Self::Source(source),
+            Ok(Source::Compiled(artifact)) => Self::Compiled(artifact),
+            _ => Self::Compiled(Artifact::from_bytes(name, bytes)?),
+        })
+    }
+}
+
 fn link(args: &LinkArgs) -> Result<Written> {
-    let read = |file: &PathBuf| Ok((file.clone(), output::read_input(file, "standard input")?));
-    let contents = args.files.iter().map(read).collect::<Result<HashMap<_, _>>>()?;
-    let arch = args.arch.or_else(|| common_target(contents.values()));
+    let given = args.files.iter().map(|file| Input::read(file)).collect::<Result<Vec<_>>>()?;
+    let arch = args.arch.or_else(|| common_target(&given));
     let (engine, archs) = engine_for(&args.common, args.files.len(), Vec::from_iter(arch))?;
     // With --nvcc the options after `--` are nvcc's, and otherwise the linker's.
     let raw_options = args.common.raw_options.clone();
     let (for_nvcc, for_linker) =
         if args.preprocessor.nvcc { (raw_options, Vec::new()) } else { (Vec::new(), raw_options) };
-    let to_lto_ir = Recipe { emit: Emit::LtoIr, ..args.preprocessor.recipe() };
-    let cuda_to_lto_ir = Recipe { raw_options: for_nvcc, ..to_lto_ir.clone() };
-    let prepare = |_, file: &Path| -> Result<Compiled> {
-        let (name, bytes) = &contents[file];
-        let engine = args.preprocessor.engine_for(file, &engine)?;
-        Ok(match Source::new(name, bytes, &[]) {
-            Ok(source @ Source::Cuda(_)) => cuda_to_lto_ir.build(&engine, &source, &archs)?.remove(0),
-            Ok(source @ Source::Nvvm(_)) => to_lto_ir.build(&engine, &source, &archs)?.remove(0),
-            _ => Artifact::from_bytes(name, bytes.clone())?.into(),
-        })
+    let to_lto_ir = FileOptions { emit: Emit::LtoIr, ..args.preprocessor.file_options() };
+    let cuda_to_lto_ir = FileOptions { raw_options: for_nvcc, ..to_lto_ir.clone() };
+    let prepare = |index: usize, file: &Path| -> Result<Compiled> {
+        let (options, source) = match &given[index] {
+            Input::Compiled(artifact) => return Ok(artifact.clone().into()),
+            Input::Source(source @ Source::Cuda(_)) => (&cuda_to_lto_ir, source),
+            Input::Source(source) => (&to_lto_ir, source),
+        };
+        Ok(options.compile(&args.preprocessor.engine_for(file, &engine)?, source, &archs)?.remove(0))
     };
     let parts = files::for_each(&engine, &args.files, prepare).into_iter().collect::<Result<Vec<_>>>()?;
     let mut inputs = parts.iter().fold(Inputs::new(), Inputs::output);
@@ -67,10 +81,15 @@ fn link(args: &LinkArgs) -> Result<Written> {
 
 /// The target of the cubins among the inputs. They can be linked for no other, whereas PTX and LTO IR can.
 /// Without a cubin or a GPU, it is the newest target of the inputs that name one.
-fn common_target<'a>(inputs: impl Iterator<Item = &'a (String, Vec<u8>)>) -> Option<Arch> {
-    let artifacts: Vec<_> =
-        inputs.flat_map(|(name, bytes)| Artifact::from_bytes(name, bytes.clone())).collect();
-    let cubins = artifacts.iter().filter(|artifact| artifact.kind() == ArtifactKind::Cubin);
-    let newest = || artifacts.iter().filter_map(Artifact::arch).map(Arch::to_real).max();
-    cubins.filter_map(Artifact::arch).max().or_else(|| rtc_driver::System::query().err().and(newest()))
+fn common_target(inputs: &[Input]) -> Option<Arch> {
+    let targets = inputs.iter().filter_map(|input| match input {
+        Input::Compiled(artifact) => artifact.arch(),
+        Input::Source(_) => None,
+    });
+    // Only a cubin has a real target.
+    if let Some(of_cubins) = targets.clone().filter(|arch| !arch.is_virtual()).max() {
+        return Some(of_cubins);
+    }
+    let has_gpu = rtc_driver::System::query().is_ok();
+    if has_gpu { None } else { targets.map(Arch::to_real).max() }
 }

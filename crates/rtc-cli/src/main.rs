@@ -29,7 +29,7 @@ fn main() -> ExitCode {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) => match args::nvcc_spelling(std::env::args_os()).filter(|_| error.use_stderr()) {
-            Some(advice) => return ExitCode::from(Problem::usage(advice).tell() as u8),
+            Some(advice) => return ExitCode::from(output::fail(&Problem::usage(advice)) as u8),
             None => error.exit(),
         },
     };
@@ -50,6 +50,6 @@ fn main() -> ExitCode {
             output::to_stdout(&script).map(|()| Status::Done)
         }
     };
-    let status = result.unwrap_or_else(|problem| problem.tell());
+    let status = result.unwrap_or_else(|problem| output::fail(&problem));
     ExitCode::from(status as u8)
 }

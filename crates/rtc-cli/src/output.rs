@@ -10,7 +10,7 @@ use anstream::{AutoStream, ColorChoice};
 use rtc_jit::core::diagnostics::{Diagnostic, Renderer};
 use serde::Serialize;
 
-use crate::status::{Problem, Result};
+use crate::status::{Problem, Result, Status};
 
 pub(crate) fn is_standard_stream(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -25,6 +25,12 @@ pub(crate) fn tell(text: &str) {
 pub(crate) fn show(diagnostics: &[Diagnostic]) {
     let is_plain = AutoStream::choice(&io::stderr()) == ColorChoice::Never;
     tell(&if is_plain { Renderer::plain() } else { Renderer::styled() }.render(diagnostics));
+}
+
+/// Tells a problem, and gives its status.
+pub(crate) fn fail(problem: &Problem) -> Status {
+    show(&problem.diagnostics);
+    problem.status
 }
 
 /// A reader that has gone, such as `head`, is no error.

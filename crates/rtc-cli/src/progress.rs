@@ -17,7 +17,8 @@ pub(crate) fn bar(message: &'static str, steps: usize) -> ProgressBar {
         .with_style(style)
         .with_message(message)
         .with_finish(ProgressFinish::AndClear);
-    let (terminal, waiting) = (ProgressDrawTarget::stderr(), bar.downgrade());
+    let terminal = ProgressDrawTarget::stderr();
+    let waiting = bar.downgrade();
     if !terminal.is_hidden() {
         let _ = thread::Builder::new().spawn(move || {
             thread::sleep(DELAY);

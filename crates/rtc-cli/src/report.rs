@@ -34,11 +34,11 @@ pub(crate) fn report(input: &str, result: &Result<Written>, as_json: bool) -> St
         cached: compiled.is_cached(),
         outputs: paths.iter().map(|path| path.to_string_lossy()).collect(),
         arch: arch.map(|arch| arch.to_string()),
-        contents: json::Contents::of(module.as_ref()),
+        contents: json::ModuleFields::of(module.as_ref()),
         lowered_names: compiled.lowered_names(),
         diagnostics: &diagnostics,
     };
-    output::json_line(&object).map_or_else(|problem| problem.tell(), |()| Status::Done)
+    output::json_line(&object).map_or_else(|problem| output::fail(&problem), |()| Status::Done)
 }
 
 /// Reports a problem once. A script still gets its line for each input that the problem stopped.
@@ -47,10 +47,10 @@ pub(crate) fn failure(
     problem: &Problem,
     as_json: bool,
 ) -> Status {
-    let status = problem.tell();
+    let status = output::fail(problem);
     let line = |input: &str| {
         output::json_line(&json::Input { input, diagnostics: &problem.diagnostics, ..json::Input::default() })
     };
     let written = inputs.into_iter().filter(|_| as_json).try_for_each(|input| line(input.as_ref()));
-    written.map_or_else(|problem| problem.tell(), |()| status)
+    written.map_or_else(|problem| output::fail(&problem), |()| status)
 }

@@ -10,8 +10,6 @@ use rtc_jit::{
     },
 };
 
-use crate::output;
-
 /// The exit status. Of several, the greatest wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Status {
@@ -41,12 +39,6 @@ impl Problem {
 
     pub(crate) fn environment(message: impl Display) -> Self {
         Self::new(Status::Environment, message)
-    }
-
-    /// Shows it to the user, and gives its status.
-    pub(crate) fn tell(&self) -> Status {
-        output::show(&self.diagnostics);
-        self.status
     }
 }
 

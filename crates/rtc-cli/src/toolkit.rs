@@ -19,9 +19,10 @@ pub(crate) fn run(command: ToolkitCommand) -> Result<Status> {
             let selected = Toolkit::find()?;
             for toolkit in Search::from_env().all() {
                 let is_selected = toolkit == selected;
-                match json {
-                    true => output::json_line(&object(&toolkit, is_selected))?,
-                    false => output::to_stdout(format!("{}\n", line(&toolkit, is_selected)).as_bytes())?,
+                if json {
+                    output::json_line(&object(&toolkit, is_selected))?
+                } else {
+                    output::to_stdout(format!("{}\n", line(&toolkit, is_selected)).as_bytes())?
                 }
             }
         }
@@ -35,7 +36,8 @@ pub(crate) fn run(command: ToolkitCommand) -> Result<Status> {
                 format!("CUDA {version} is installed in {}\n", toolkit.root().display()).as_bytes(),
             )?;
             if let Some(other) = Toolkit::find().ok().filter(|other| *other != toolkit) {
-                let (other, root) = (line(&other, false), toolkit.root().display());
+                let other = line(&other, false);
+                let root = toolkit.root().display();
                 output::tell(&format!(
                     "The search still finds {} first. To use this one, set RTC_TOOLKIT={root}\n",
                     other.trim()

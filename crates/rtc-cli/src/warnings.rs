@@ -1,11 +1,13 @@
 //! Shows the warnings that the libraries log, such as a cache that cannot be written.
 
-use std::{collections::HashSet, fmt, fmt::Write, sync::Mutex};
-
-use rtc_jit::core::{
-    diagnostics::{Diagnostic, Severity},
-    lock,
+use std::{
+    collections::HashSet,
+    fmt,
+    fmt::Write,
+    sync::{Mutex, PoisonError},
 };
+
+use rtc_jit::core::diagnostics::{Diagnostic, Severity};
 use tracing::{Event, Level, Metadata, Subscriber, callsite, field::Field, span};
 
 use crate::output;
@@ -26,7 +28,7 @@ impl Subscriber for Warnings {
     }
 
     fn event(&self, event: &Event<'_>) {
-        if !lock(&self.shown).insert(event.metadata().callsite()) {
+        if !self.shown.lock().unwrap_or_else(PoisonError::into_inner).insert(event.metadata().callsite()) {
             return;
         }
         let mut text = String::new();

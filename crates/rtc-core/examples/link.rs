@@ -12,7 +12,8 @@ const UNITS: [(&str, &str); 2] = [
 
 fn main() -> rtc_core::Result<()> {
     let toolkit = Toolkit::find()?;
-    let (mut units, mut cubins) = (Inputs::new(), Inputs::new());
+    let mut units = Inputs::new();
+    let mut cubins = Inputs::new();
     for (name, source) in UNITS {
         let options = NvrtcOptions::new(Arch::compute(80)).lto(true);
         units = units.output(&Nvrtc::load(&toolkit)?.compile(&CudaProgram::new(name, source), &options)?);

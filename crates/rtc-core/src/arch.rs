@@ -4,7 +4,39 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::{Error, Version};
+
+const fn v(major: u32, minor: u32) -> Version {
+    Version::new(major, minor)
+}
+
+/// Each architecture with the first release that has it and the last major release that does.
+const ARCHS: &[(u32, Version, u32)] = &[
+    (35, v(11, 0), 11),
+    (37, v(11, 0), 11),
+    (50, v(11, 0), 12),
+    (52, v(11, 0), 12),
+    (53, v(11, 0), 12),
+    (60, v(11, 0), 12),
+    (61, v(11, 0), 12),
+    (62, v(11, 0), 12),
+    (70, v(11, 0), 12),
+    (72, v(11, 0), 12),
+    (75, v(11, 0), u32::MAX),
+    (80, v(11, 0), u32::MAX),
+    (86, v(11, 1), u32::MAX),
+    (87, v(11, 5), u32::MAX),
+    (88, v(13, 0), u32::MAX),
+    (89, v(11, 8), u32::MAX),
+    (90, v(11, 8), u32::MAX),
+    (100, v(12, 8), u32::MAX),
+    (101, v(12, 8), 12),
+    (103, v(12, 9), u32::MAX),
+    (107, v(13, 4), u32::MAX),
+    (110, v(13, 0), u32::MAX),
+    (120, v(12, 8), u32::MAX),
+    (121, v(12, 9), u32::MAX),
+];
 
 /// A compilation target: real (`sm_90`, machine code) or virtual (`compute_90`, PTX).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -77,6 +109,14 @@ impl Arch {
                 gpu > self.number && gpu / 10 == self.number / 10 && !is_tegra(gpu) && !is_tegra(self.number)
             }
         }
+    }
+
+    /// The numbers of the architectures that a CUDA release compiles for, in ascending order, as far as they were
+    /// known by CUDA 13.5. Unlike asking NVRTC, this loads no library.
+    pub fn supported_by(release: Version) -> impl Iterator<Item = u32> {
+        let supported =
+            ARCHS.iter().filter(move |(_, first, last)| *first <= release && release.major <= *last);
+        supported.map(|(number, ..)| *number)
     }
 
     /// Whether it is the architecture of an embedded GPU, such as Jetson Orin's or Thor's.

@@ -78,11 +78,17 @@ impl TryFrom<Unchecked> for Artifact {
 impl Artifact {
     /// Recognises and checks a cubin, PTX, LTO IR, a fatbin, an archive or an object.
     /// `name` is for messages.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] if the bytes are of none of these formats, or are damaged.
     pub fn from_bytes(name: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Result<Self> {
         inspect::recognise(name.into(), bytes.into())
     }
 
     /// Reads a file as [`from_bytes`](Self::from_bytes) does.
+    ///
+    /// # Errors
+    /// [`Error::Read`], and those of [`from_bytes`](Self::from_bytes).
     #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let (name, bytes) = crate::read_file(path.as_ref())?;
@@ -97,7 +103,8 @@ impl Artifact {
         let arch = origin
             .arch
             .map(|arch| if kind == ArtifactKind::Cubin { arch.to_real() } else { arch.to_virtual() });
-        let (name, producer) = (origin.name.to_owned(), Some(origin.producer));
+        let name = origin.name.to_owned();
+        let producer = Some(origin.producer);
         (!bytes.is_empty()).then_some(Self { kind, name, arch, producer, bytes: bytes.into() })
     }
 
@@ -137,8 +144,12 @@ impl Artifact {
     }
 
     /// Copies it to the start of `buffer` and returns its size.
+    ///
+    /// # Errors
+    /// [`Error::BufferTooSmall`].
     pub fn copy_to(&self, buffer: &mut [u8]) -> Result<usize> {
-        let (needed, given) = (self.bytes.len(), buffer.len());
+        let needed = self.bytes.len();
+        let given = buffer.len();
         buffer.get_mut(..needed).ok_or(Error::BufferTooSmall { needed, given })?.copy_from_slice(&self.bytes);
         Ok(needed)
     }
@@ -164,6 +175,9 @@ impl Artifact {
     }
 
     /// Reads the kernels and variables of a cubin or of PTX.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] for any other kind of artifact, or for malformed PTX.
     pub fn inspect(&self) -> Result<inspect::Module> {
         inspect::module(self)
     }

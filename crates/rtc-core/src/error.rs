@@ -50,6 +50,14 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// An input could not be read.
+    #[error("{name}: {source}")]
+    Read {
+        /// The file or stream.
+        name: String,
+        /// What the system said.
+        source: rtc_toolkit::IoError,
+    },
     /// The library rejected the program.
     #[error(transparent)]
     Compile(Box<Failure>),
@@ -105,6 +113,11 @@ fn list(kinds: &[ArtifactKind]) -> String {
 impl Error {
     pub(crate) fn invalid(name: &str, reason: impl fmt::Display) -> Self {
         Self::InvalidInput { name: name.to_owned(), reason: reason.to_string() }
+    }
+
+    /// Makes the error for a failure to read the input `name`.
+    pub fn reading(name: &str) -> impl Fn(std::io::Error) -> Self {
+        move |error| Self::Read { name: name.to_owned(), source: error.into() }
     }
 
     /// The compiler's log and status, if the compiler rejected the program.

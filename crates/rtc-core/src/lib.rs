@@ -16,7 +16,8 @@
 //! let program = CudaProgram::new("fill.cu", "template <class T> __global__ void fill(T* p) { *p = 1; }")
 //!     .name_expression("fill<float>");
 //! let output = Nvrtc::load(&Toolkit::find()?)?.compile(&program, &NvrtcOptions::new(Arch::sm(90)))?;
-//! let (cubin, symbol) = (output.cubin()?, output.lowered_name("fill<float>")?);
+//! let cubin = output.cubin()?;
+//! let symbol = output.lowered_name("fill<float>")?;
 //! # }
 //! # Ok::<(), rtc_core::Error>(())
 //! ```
@@ -42,6 +43,8 @@
 //! | `text` | Decoding of UTF-16, and `diagnostics::Renderer` |
 //! | `toolkit` | `Toolkit`, and the search and the installer in [`toolkit`] |
 
+// On a documentation site, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 // The plumbing is shared, so a build without some compiler leaves parts of it unused.
 #![cfg_attr(
     not(all(feature = "engine", feature = "nvvm", feature = "nvjitlink", feature = "nvfatbin")),
@@ -78,7 +81,6 @@ pub use compilers::*;
 pub use diagnostics::Log;
 pub use error::{Error, Failure, Result};
 #[cfg(feature = "files")]
-#[doc(hidden)]
 pub use file::{read_file, read_stream};
 pub use handle::{Compiler, Handle};
 pub use names::{CppType, Template, TemplateValue, demangle};
@@ -89,7 +91,7 @@ pub use rtc_toolkit::Toolkit;
 pub use rtc_toolkit::{self as toolkit, Version};
 pub use status::{Code, Library, Status};
 #[doc(hidden)]
-pub use text::{decode_text, with_slashes};
+pub use text::{decode_text, file_name, with_slashes};
 
 /// Locks a mutex whose data stays sound when a holder panics.
 #[doc(hidden)]

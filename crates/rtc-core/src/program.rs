@@ -29,6 +29,9 @@ impl CudaProgram {
     }
 
     /// Reads a file now. Its path is the program's name.
+    ///
+    /// # Errors
+    /// Those of [`read_file`](crate::read_file).
     #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         crate::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
@@ -48,7 +51,8 @@ impl CudaProgram {
 
     /// The same program with another source.
     pub fn with_source(&self, source: impl AsRef<[u8]>) -> Self {
-        let (headers, name_expressions) = (self.headers.clone(), self.name_expressions.clone());
+        let headers = self.headers.clone();
+        let name_expressions = self.name_expressions.clone();
         Self { headers, name_expressions, ..Self::new(&self.name, source) }
     }
 
@@ -93,6 +97,9 @@ impl NvvmProgram {
     }
 
     /// Reads a file now. Its path is the program's name.
+    ///
+    /// # Errors
+    /// Those of [`read_file`](crate::read_file).
     #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         crate::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
@@ -141,6 +148,9 @@ impl PtxProgram {
     }
 
     /// Reads a file now. Its path is the program's name.
+    ///
+    /// # Errors
+    /// Those of [`read_file`](crate::read_file).
     #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         crate::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))

@@ -50,11 +50,15 @@ pub trait Status: Copy {
     fn description(self) -> &'static str;
 
     /// `Ok` for success, which is 0 in every library.
+    ///
+    /// # Errors
+    /// Any other status, with its name and description.
     fn check(self) -> Result<(), Code> {
         if self.raw() == 0 {
             return Ok(());
         }
-        let (name, description) = (self.name().map(str::to_owned), self.description().to_owned());
+        let name = self.name().map(str::to_owned);
+        let description = self.description().to_owned();
         Err(Code { library: Self::LIBRARY, raw: self.raw(), name, description })
     }
 }

@@ -113,3 +113,8 @@ pub fn with_slashes(path: String) -> String {
     };
     plain.replace(MAIN_SEPARATOR, "/")
 }
+
+/// What follows the last separator of a program's name.
+pub fn file_name(name: &str) -> &str {
+    name.rsplit(std::path::is_separator).next().unwrap_or_default()
+}

@@ -29,7 +29,9 @@ __global__ void __launch_bounds__(256, 2) gemm(const float* a, const float* b, f
 
 fn main() -> rtc_driver::Result<()> {
     let ctx = rtc_driver::context(0)?;
-    let (jit, stream, n) = (Jit::new(&ctx)?, ctx.default_stream(), N as usize);
+    let jit = Jit::new(&ctx)?;
+    let stream = ctx.default_stream();
+    let n = N as usize;
     let sides = [2u32, 4, 8, 12];
     let tilings: Vec<_> =
         (0..64).map(|index| (sides[index % 4], sides[index / 4 % 4], [2, 4, 8, 16][index / 16])).collect();
@@ -42,9 +44,11 @@ fn main() -> rtc_driver::Result<()> {
     println!("compiled {} variants in {:.2?}", outputs.len(), started.elapsed());
 
     let matrix = |step| (0..n * n).map(|index| (index * step % 7) as f32 - 3.0).collect::<Vec<_>>();
-    let (host_a, host_b) = (matrix(3), matrix(5));
+    let host_a = matrix(3);
+    let host_b = matrix(5);
     let corner: f32 = (0..n).map(|k| host_a[(n - 1) * n + k] * host_b[k * n + n - 1]).sum();
-    let (a, b) = (stream.clone_htod(&host_a)?, stream.clone_htod(&host_b)?);
+    let a = stream.clone_htod(&host_a)?;
+    let b = stream.clone_htod(&host_b)?;
     let mut timings = Vec::new();
     for (&(rows, columns, depth), output) in tilings.iter().zip(outputs) {
         let output = output?;
@@ -52,7 +56,8 @@ fn main() -> rtc_driver::Result<()> {
             continue;
         }
         let gemm = Module::load(&ctx, &output)?.kernel::<(In<f32>, In<f32>, InOut<f32>, u32)>("gemm")?;
-        let (grid, mut c) = (Grid::new((N / 16 / columns, N / 16 / rows), 256), stream.alloc_zeros(n * n)?);
+        let grid = Grid::new((N / 16 / columns, N / 16 / rows), 256);
+        let mut c = stream.alloc_zeros(n * n)?;
         let mut run = || {
             let started = Instant::now();
             // SAFETY: the matrices are N by N, and every tile divides N.

@@ -57,16 +57,16 @@ fn run() -> rtc_driver::Result<()> {
         }
         if let Ok(jit) = &jit {
             let stream = jit.context().new_stream()?;
-            let (apply, mut x) = (
-                Module::load(jit.context(), &output)?.kernel::<(InOut<f32>,)>("apply")?,
-                stream.clone_htod(&[9.0])?,
-            );
+            let apply = Module::load(jit.context(), &output)?.kernel::<(InOut<f32>,)>("apply")?;
+            let mut x = stream.clone_htod(&[9.0])?;
             // SAFETY: each kernel touches one float.
             unsafe { apply.launch(&stream, Grid::new(1, 1), (&mut x,)) }?;
             println!("  apply(9) = {}", stream.clone_dtoh(&x)?[0]);
         }
     }
-    jit.err().into_iter().for_each(|reason| println!("The kernels were not run: {reason}"));
+    if let Err(reason) = jit {
+        println!("The kernels were not run: {reason}");
+    }
     Ok(())
 }
 

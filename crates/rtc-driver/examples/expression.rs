@@ -12,7 +12,8 @@ const FUNCTIONS: [&str; 4] = ["sqrt", "exp", "sin", "tanh"];
 
 /// The instructions that compute the expression from `%x`, and the value that holds the result.
 fn translate(expression: &str) -> Result<(String, String), Box<dyn Error>> {
-    let (mut code, mut stack) = (String::new(), Vec::new());
+    let mut code = String::new();
+    let mut stack = Vec::new();
     for (index, word) in expression.split_whitespace().enumerate() {
         let mut pop = || stack.pop().ok_or_else(|| format!("`{word}` lacks an operand"));
         let operator = [("+", "fadd"), ("-", "fsub"), ("*", "fmul"), ("/", "fdiv")]
@@ -44,8 +45,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let (code, result) = translate(&expression)?;
     let ctx = rtc_driver::context(0)?;
     let jit = Jit::new(&ctx)?;
-    let (layout, version) =
-        (Nvvm::DATA_LAYOUT, Nvvm::load(jit.engine().toolkit())?.ir_versions()?.metadata(1));
+    let layout = Nvvm::DATA_LAYOUT;
+    let version = Nvvm::load(jit.engine().toolkit())?.ir_versions()?.metadata(1);
     let declarations = FUNCTIONS.map(|name| format!("declare float @__nv_{name}f(float)\n")).concat();
     let ir = format!(
         r#"target datalayout = "{layout}"
@@ -63,7 +64,8 @@ define void @apply(float* %values) {{
 {version}"#
     );
     let module = jit.load(Job::nvvm(NvvmProgram::new("expression.ll", ir), NvvmOptions::new(jit.arch())))?;
-    let (stream, inputs) = (ctx.default_stream(), [0.0f32, 0.75, 1.0, 2.4]);
+    let stream = ctx.default_stream();
+    let inputs = [0.0f32, 0.75, 1.0, 2.4];
     let mut values = stream.clone_htod(&inputs)?;
     // SAFETY: there is one thread for each value.
     unsafe { module.kernel::<(InOut<f32>,)>("apply")?.launch(&stream, Grid::new(1, 4), (&mut values,)) }?;

@@ -10,8 +10,10 @@ __global__ void saxpy(float a, const float* x, float* y, unsigned n) {
 
 fn main() -> rtc_driver::Result<()> {
     let ctx = rtc_driver::context(0)?;
-    let (stream, n) = (ctx.default_stream(), 3);
-    let (x, mut y) = (stream.clone_htod(&[1.0, 2.0, 3.0])?, stream.clone_htod(&[10.0; 3])?);
+    let stream = ctx.default_stream();
+    let n = 3;
+    let x = stream.clone_htod(&[1.0, 2.0, 3.0])?;
+    let mut y = stream.clone_htod(&[10.0; 3])?;
 
     let jit = Jit::new(&ctx)?;
     let saxpy = jit.program(SOURCE)?.kernel::<(f32, In<f32>, InOut<f32>, u32)>("saxpy")?;

@@ -55,27 +55,36 @@ impl HostType {
     }
 
     fn fits(&self, param: &inspect::Param) -> bool {
-        let size = if self.is_pointer { size_of::<u64>() } else { self.size };
+        if self.is_pointer {
+            param.size as usize == size_of::<u64>() && self.fits_as_pointer(param)
+        } else {
+            param.size as usize == self.size && self.fits_as_value(param)
+        }
+    }
+
+    fn fits_as_pointer(&self, param: &inspect::Param) -> bool {
+        match (param.kind, param.cpp_type.as_deref().and_then(|pointer| pointer.split_once('*'))) {
+            (ParamKind::Pointer, Some((_, rest))) if rest.contains('*') => self.is_like(ADDRESS),
+            (ParamKind::Pointer, Some((element, _))) => self.is_like(element),
+            (ParamKind::Pointer | ParamKind::PointerOrInteger | ParamKind::Unknown, _) => true,
+            _ => false,
+        }
+    }
+
+    fn fits_as_value(&self, param: &inspect::Param) -> bool {
         let cpp_type = param.cpp_type.as_deref();
-        size == param.size as usize
-            && match (self.is_pointer, self.class, param.kind) {
-                (true, _, ParamKind::Pointer) => {
-                    cpp_type.and_then(|pointer| pointer.split_once('*')).is_none_or(|(element, rest)| {
-                        self.is_like(if rest.contains('*') { ADDRESS } else { element })
-                    })
-                }
-                (true, _, kind) => matches!(kind, ParamKind::PointerOrInteger | ParamKind::Unknown),
-                (_, Class::Other, _) => true,
-                (_, Class::Half(_), ParamKind::Struct | ParamKind::Unknown) => {
-                    cpp_type.is_none_or(|name| self.is_like(name))
-                }
-                (_, _, ParamKind::Unknown) => true,
-                (_, Class::Integer, ParamKind::Struct) => {
-                    cpp_type.and_then(inspect::NumberType::of).is_some()
-                }
-                (_, Class::Integer, kind) => matches!(kind, ParamKind::Integer | ParamKind::PointerOrInteger),
-                (_, class, kind) => class == Class::Float && kind == ParamKind::Float,
+        match (self.class, param.kind) {
+            (Class::Other, _) => true,
+            (Class::Half(_), ParamKind::Struct | ParamKind::Unknown) => {
+                cpp_type.is_none_or(|name| self.is_like(name))
             }
+            (_, ParamKind::Unknown) => true,
+            // `__half` and `__nv_bfloat16` are structs, and can be given as their bits.
+            (Class::Integer, ParamKind::Struct) => cpp_type.and_then(inspect::NumberType::of).is_some(),
+            (Class::Integer, ParamKind::Integer | ParamKind::PointerOrInteger)
+            | (Class::Float, ParamKind::Float) => true,
+            _ => false,
+        }
     }
 
     /// False only where both are number types, and differ. Bytes and structs can stand for anything.
@@ -95,17 +104,20 @@ impl HostType {
     }
 }
 
+/// Fails at the first of the Rust types that cannot be passed for its parameter.
 pub(crate) fn check(kernel: &inspect::Kernel, given: impl ExactSizeIterator<Item = HostType>) -> Result<()> {
     let refuse = |reason| Err(Error::Signature { name: kernel.signature().into_owned(), reason });
     let describe = |index: usize| {
         let param = &kernel.params[index];
-        let what = param.cpp_type.as_ref().map_or_else(
-            || format!("a {}", param.kind).replace("a integer", "an integer"),
-            |name| format!("`{name}`"),
-        );
+        let what = match (&param.cpp_type, param.kind) {
+            (Some(name), _) => format!("`{name}`"),
+            (None, ParamKind::Integer) => "an integer".to_owned(),
+            (None, kind) => format!("a {kind}"),
+        };
         format!("parameter {} is {what} of {} bytes", index + 1, param.size)
     };
-    let (count, expected) = (given.len(), kernel.params.len());
+    let count = given.len();
+    let expected = kernel.params.len();
     if count != expected {
         let missing =
             if count < expected { format!("; {}, and is missing", describe(count)) } else { String::new() };
@@ -122,5 +134,41 @@ pub(crate) fn check(kernel: &inspect::Kernel, given: impl ExactSizeIterator<Item
             refuse(format!("{}, and `{}` of {} bytes was given", describe(index), host.name, host.size))
         }
         None => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether a type is taken for the only parameter of the kernel with this symbol.
+    fn is_taken(symbol: &str, size: u32, given: HostType) -> bool {
+        let kernel = inspect::Kernel::new(symbol, vec![inspect::Param::opaque(0, size)]);
+        check(&kernel, [given].into_iter()).is_ok()
+    }
+
+    #[test]
+    fn a_number_must_agree_in_size_and_kind() {
+        let takes_float = |given| is_taken("_Z1kf", 4, given);
+        assert!(takes_float(HostType::value::<f32>()) && takes_float(HostType::value::<[u8; 4]>()));
+        assert!(!takes_float(HostType::value::<f64>()) && !takes_float(HostType::value::<i32>()));
+        assert!(!is_taken("_Z1ky", 8, HostType::pointer_to::<u64>()));
+    }
+
+    #[test]
+    fn a_buffer_must_agree_with_what_the_pointer_leads_to() {
+        let takes_floats = |given| is_taken("_Z1kPKf", 8, given);
+        assert!(takes_floats(HostType::pointer_to::<f32>()) && takes_floats(HostType::pointer_to::<u8>()));
+        assert!(!takes_floats(HostType::pointer_to::<u32>()) && !takes_floats(HostType::value::<u64>()));
+        assert!(is_taken("_Z1kPPf", 8, HostType::pointer_to::<u64>()));
+        assert!(!is_taken("_Z1kPPf", 8, HostType::pointer_to::<f32>()));
+    }
+
+    #[test]
+    fn without_types_only_the_size_counts() {
+        assert!(
+            is_taken("k", 8, HostType::pointer_to::<f32>()) && is_taken("k", 8, HostType::value::<f64>())
+        );
+        assert!(!is_taken("k", 4, HostType::pointer_to::<f32>()));
     }
 }

@@ -77,7 +77,8 @@ impl JitOptions {
 /// Loads the image once more, this time with a log, to say why the driver refused it.
 pub(crate) fn explain(image: &Image, refusal: &Error) -> Error {
     let log = Settings::run(JitOptions::default(), |driver, options| {
-        let (bytes, mut module) = (image.bytes(), ptr::null_mut());
+        let bytes = image.bytes();
+        let mut module = ptr::null_mut();
         // SAFETY: the image has a checked structure and a terminator, and the options match their values.
         unsafe {
             call!(

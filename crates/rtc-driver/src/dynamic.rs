@@ -156,16 +156,27 @@ impl DynKernel {
     }
 
     /// The block size that fills the GPU best, given each block's dynamic shared memory.
+    ///
+    /// # Errors
+    /// [`Error::Launch`](crate::Error::Launch) if a block cannot have that much shared memory.
     pub fn best_block_size(&self, shared_bytes: u32) -> Result<u32> {
         self.function.best_block_size(shared_bytes)
     }
 
     /// How many blocks of this size run at once in its context: the most for a cooperative launch.
+    ///
+    /// # Errors
+    /// [`Error::Launch`](crate::Error::Launch) if a block cannot have that much shared memory, and
+    /// [`Error::Driver`](crate::Error::Driver) for a size that the driver refuses.
     pub fn resident_blocks(&self, threads: u32, shared_bytes: u32) -> Result<u32> {
         self.function.resident_blocks(&self.info, threads, shared_bytes)
     }
 
     /// How many clusters of `blocks` run at once in its context, with blocks of `threads`.
+    ///
+    /// # Errors
+    /// Those of [`resident_blocks`](Self::resident_blocks), and [`Error::Launch`](crate::Error::Launch) for a
+    /// cluster that the kernel or the GPU does not allow.
     pub fn resident_clusters(&self, blocks: impl Into<Dim>, threads: u32, shared_bytes: u32) -> Result<u32> {
         self.function.resident_clusters(&self.info, blocks.into(), threads, shared_bytes)
     }
@@ -189,6 +200,9 @@ impl DynKernel {
     }
 
     /// The same with further attributes.
+    ///
+    /// # Errors
+    /// Those of [`launch`](Self::launch).
     ///
     /// # Safety
     /// As for [`Kernel::launch_with`](crate::Kernel::launch_with).

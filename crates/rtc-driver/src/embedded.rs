@@ -26,6 +26,9 @@ impl Embedded {
     }
 
     /// Loads it into a context, unless it is there already.
+    ///
+    /// # Errors
+    /// Those of [`Module::load`].
     pub fn load(&self, context: &Arc<CudaContext>) -> Result<Module> {
         let mut loaded = lock(&self.loaded);
         if let Some(module) = loaded.iter().find(|module| is_in(module, context)) {

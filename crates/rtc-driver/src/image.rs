@@ -35,15 +35,14 @@ impl<'a> Image<'a> {
             }
             targets.extend(archs.iter().map(ToString::to_string));
         }
-        Err(refuse(match targets.is_empty() {
-            true => "it has no cubin, PTX or fatbin; link it first".to_owned(),
-            false => {
-                format!("it is compiled for {}, which cannot run on this sm_{gpu} GPU", targets.join(", "))
-            }
+        Err(refuse(if targets.is_empty() {
+            "it has no cubin, PTX or fatbin; link it first".to_owned()
+        } else {
+            format!("it is compiled for {}, which cannot run on this sm_{gpu} GPU", targets.join(", "))
         }))
     }
 
-    /// What the driver would refuse with a bare code.
+    /// Why the driver would refuse it, for the cases in which the driver itself gives only a code.
     fn objection(&self, driver: Version) -> Option<String> {
         if let Some(symbol) = self.contents.as_ref().and_then(|contents| contents.unresolved.first()) {
             return Some(format!(
@@ -53,7 +52,7 @@ impl<'a> Image<'a> {
         }
         let producer = self.artifact.producer().or_else(|| self.contents.as_ref()?.producer)?;
         let is_ptx = self.artifact.kind() == ArtifactKind::Ptx;
-        // The driver may come with a compatibility package, so its own verdict is awaited where it has one to give.
+        // A compatibility package can let an older driver read newer PTX, so that is left for the driver to judge.
         (!is_ptx && producer.major > driver.major).then(|| {
             format!("it is from CUDA {producer}, and the driver supports only CUDA {driver}: update the driver, or use an older toolkit")
         })
@@ -74,6 +73,8 @@ fn contents(output: &(impl Output + ?Sized), artifact: &Artifact, gpu: u32) -> R
         _ => Some(artifact.inspect()),
     };
     let mut module = module.transpose()?;
-    module.iter_mut().for_each(|module| module.learn_from(output));
+    if let Some(module) = &mut module {
+        module.learn_from(output);
+    }
     Ok(module)
 }

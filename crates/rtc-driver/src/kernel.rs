@@ -28,6 +28,9 @@ pub struct Kernel<S> {
 impl DynKernel {
     /// Checks `S` against the parameters: their count and sizes and, wherever the compiled code tells,
     /// whether each is a float, an integer or a pointer, and to what.
+    ///
+    /// # Errors
+    /// [`Error::Signature`](crate::Error::Signature), which names the first parameter that differs.
     pub fn typed<S: Signature>(self) -> Result<Kernel<S>> {
         check(self.info(), S::host_types().into_iter())?;
         Ok(Kernel { kernel: self, signature: PhantomData })
@@ -59,6 +62,9 @@ impl<S: Signature> Kernel<S> {
     }
 
     /// The same with attributes for which [`Grid`] has no method.
+    ///
+    /// # Errors
+    /// Those of [`launch`](Self::launch).
     ///
     /// # Safety
     /// As for [`launch`](Self::launch), and each attribute's value must be valid for its ID.

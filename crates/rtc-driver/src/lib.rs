@@ -9,8 +9,10 @@
 //!     if (i < n) y[i] += a * x[i];
 //! }";
 //! let ctx = rtc_driver::context(0)?;
-//! let (stream, n) = (ctx.default_stream(), 3);
-//! let (x, mut y) = (stream.clone_htod(&[1.0, 2.0, 3.0])?, stream.alloc_zeros(3)?);
+//! let stream = ctx.default_stream();
+//! let n = 3;
+//! let x = stream.clone_htod(&[1.0, 2.0, 3.0])?;
+//! let mut y = stream.alloc_zeros(3)?;
 //!
 //! let jit = Jit::new(&ctx)?;
 //! let saxpy = jit.program(SOURCE)?.kernel::<(f32, In<f32>, InOut<f32>, u32)>("saxpy")?;
@@ -20,6 +22,9 @@
 //! ```
 //!
 //! Without the `jit` feature, [`Module::load`] takes any output of `rtc-core`.
+
+// On a documentation site, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
 mod args;
 mod check;
@@ -34,6 +39,7 @@ mod image;
 #[cfg(feature = "jit")]
 mod jit;
 mod kernel;
+mod loaded;
 mod module;
 mod sys;
 mod system;

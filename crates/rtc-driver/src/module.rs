@@ -1,23 +1,16 @@
 //! Code that is loaded into a context.
 
-use std::{
-    collections::HashMap,
-    fmt,
-    hash::BuildHasher,
-    path::Path,
-    sync::{Arc, LazyLock, Mutex, Weak},
-};
+use std::{fmt, path::Path, sync::Arc};
 
 use cudarc::{
-    driver::{CudaContext, CudaModule, CudaStream, DeviceRepr},
+    driver::{CudaContext, CudaModule, DeviceRepr},
     nvrtc::Ptx,
 };
-use once_cell::sync::OnceCell;
 use rtc_core::{Artifact, ArtifactKind, Output, compilation_output::LoweredName, inspect};
 
 use crate::{
     DynKernel, Error, JitOptions, Kernel, Result, Signature, Variable,
-    driver::bindings::CUDA_ERROR_NOT_FOUND, driver_jit, function::Function, image::Image, lock,
+    driver::bindings::CUDA_ERROR_NOT_FOUND, driver_jit, function::Function, image::Image, loaded::Loaded,
     system::Device,
 };
 
@@ -35,62 +28,12 @@ use crate::{
 /// ```
 #[derive(Clone)]
 pub struct Module {
-    /// As the caller gave it. cudarc tracks streams for each handle, and `loaded` has the first caller's.
+    /// The caller's own handle. `loaded` has that of whoever loaded the image first, and cudarc keeps separate
+    /// settings for each handle to one context.
     context: Arc<CudaContext>,
     loaded: Arc<Loaded>,
     contents: Option<Arc<inspect::Module>>,
     lowered_names: Arc<[LoweredName]>,
-}
-
-pub(crate) struct Loaded {
-    pub(crate) context: Arc<CudaContext>,
-    image: Artifact,
-    module: OnceCell<Arc<CudaModule>>,
-    merging_stream: OnceCell<Arc<CudaStream>>,
-    /// One for each symbol, because a function's attributes are shared by all its users.
-    functions: Mutex<HashMap<String, Weak<Function>>>,
-}
-
-/// A context's address, the options that an image was loaded with, and a hash of its size and its start.
-type Bucket = (usize, JitOptions, u64);
-
-static LOADED: LazyLock<Mutex<HashMap<Bucket, Vec<Weak<Loaded>>>>> = LazyLock::new(Mutex::default);
-
-impl Loaded {
-    fn find_or_add(context: &Arc<CudaContext>, image: &Artifact, options: JitOptions) -> Arc<Self> {
-        const HASHED_BYTES: usize = 64 << 10;
-        let bytes = image.as_bytes();
-        let mut all = lock(&LOADED);
-        if all.len() == all.capacity() {
-            all.retain(|_, bucket| bucket.iter().any(|loaded| loaded.strong_count() > 0));
-        }
-        let hash = all.hasher().hash_one((bytes.len(), &bytes[..bytes.len().min(HASHED_BYTES)]));
-        let bucket = all.entry((context.cu_ctx().addr(), options, hash)).or_default();
-        bucket.retain(|loaded| loaded.strong_count() > 0);
-        if let Some(known) =
-            bucket.iter().filter_map(Weak::upgrade).find(|known| known.image.as_bytes() == bytes)
-        {
-            return known;
-        }
-        let added = Arc::new(Self {
-            context: context.clone(),
-            image: image.clone(),
-            module: OnceCell::new(),
-            functions: Mutex::default(),
-            merging_stream: OnceCell::new(),
-        });
-        bucket.push(Arc::downgrade(&added));
-        added
-    }
-
-    /// A stream that runs nothing, and only waits for events on behalf of this module's launches.
-    pub(crate) fn merging_stream(&self) -> Result<&CudaStream> {
-        Ok(self.merging_stream.get_or_try_init(|| self.context.new_stream())?)
-    }
-
-    pub(crate) fn module(&self) -> &Arc<CudaModule> {
-        self.module.wait()
-    }
 }
 
 impl Module {
@@ -103,16 +46,25 @@ impl Module {
     }
 
     /// Loads into the primary context of a device.
+    ///
+    /// # Errors
+    /// Those of [`context`](crate::context) and of [`load`](Self::load).
     pub fn load_on_device(ordinal: usize, output: &(impl Output + ?Sized)) -> Result<Self> {
         Self::load(&crate::context(ordinal)?, output)
     }
 
     /// Loads a cubin, PTX or fatbin file.
+    ///
+    /// # Errors
+    /// [`Error::Core`] if the file cannot be read or is damaged, and those of [`load`](Self::load).
     pub fn load_file(context: &Arc<CudaContext>, path: impl AsRef<Path>) -> Result<Self> {
         Self::load(context, &Artifact::from_file(path)?)
     }
 
     /// Loads with options for the driver's compiler. They apply where what is loaded is PTX.
+    ///
+    /// # Errors
+    /// Those of [`load`](Self::load).
     pub fn load_with(
         context: &Arc<CudaContext>,
         output: &(impl Output + ?Sized),
@@ -159,28 +111,32 @@ impl Module {
     }
 
     /// Finds a kernel by its symbol, its C++ name or a name expression, and checks `S` against its parameters.
+    ///
+    /// # Errors
+    /// [`Error::Core`] if there is no such kernel, and [`Error::Signature`] if `S` does not fit it.
     pub fn kernel<S: Signature>(&self, name: impl Into<String>) -> Result<Kernel<S>> {
         self.dyn_kernel(name)?.typed()
     }
 
     /// Finds a kernel whose arguments are checked at each launch, for callers that learn them at run time.
+    ///
+    /// # Errors
+    /// [`Error::Core`] if there is no such kernel.
     pub fn dyn_kernel(&self, name: impl Into<String>) -> Result<DynKernel> {
         let name = name.into();
         let declared = self.contents().map(|contents| contents.kernel(&name)).transpose()?;
         let symbol = declared.map_or_else(|| self.symbol(&name), |kernel| Ok(&kernel.symbol))?;
-        let mut functions = lock(&self.loaded.functions);
-        let function = match functions.get(symbol).and_then(Weak::upgrade) {
-            Some(function) => function,
-            None => Arc::new(
-                Function::new(&self.loaded, symbol).map_err(|error| not_found(error, "kernel", &name))?,
-            ),
-        };
-        functions.insert(symbol.to_owned(), Arc::downgrade(&function));
+        let function =
+            Function::new(&self.loaded, symbol).map_err(|error| not_found(error, "kernel", &name))?;
         let declared = declared.cloned().map_or_else(|| function.ask_driver_for_params(), Ok)?;
-        Ok(DynKernel::new(function, declared))
+        Ok(DynKernel::new(Arc::new(function), declared))
     }
 
     /// Finds a `__device__`, `__managed__` or `__constant__` variable: one `T`, or an array of them.
+    ///
+    /// # Errors
+    /// [`Error::Core`] if there is no such variable, and [`Error::Signature`] if its size is no multiple of that of
+    /// `T`.
     pub fn variable<T: DeviceRepr + Copy>(&self, name: impl Into<String>) -> Result<Variable<T>> {
         let name = name.into();
         let declared = self.contents().map(|contents| contents.variable(&name)).transpose()?;

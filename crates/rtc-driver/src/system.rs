@@ -16,6 +16,10 @@ use crate::{
 };
 
 /// The primary context of a device, or an error where `CudaContext::new` would panic for want of a driver.
+///
+/// # Errors
+/// [`Error::NoDriver`](crate::Error::NoDriver) without a driver or a GPU, and
+/// [`Error::Driver`](crate::Error::Driver) if there is no such device.
 pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
     Driver::get()?;
     Ok(CudaContext::new(ordinal)?)
@@ -43,12 +47,16 @@ pub struct Gpu {
 
 impl System {
     /// Asks the driver. No context is made.
+    ///
+    /// # Errors
+    /// [`Error::NoDriver`](crate::Error::NoDriver) without a driver or a GPU.
     pub fn query() -> Result<Self> {
         let driver = Driver::get()?;
         // SAFETY: the pointer is valid for writes.
         let count = Driver::number(|count| unsafe { call!(driver, cuDeviceGetCount(count)) })?;
         let gpu = |ordinal| {
-            let (device, mut name) = (Device::at(ordinal)?, [0u8; 256]);
+            let device = Device::at(ordinal)?;
+            let mut name = [0u8; 256];
             // SAFETY: the buffer has that length.
             unsafe {
                 call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device.handle))
@@ -80,7 +88,9 @@ pub(crate) struct Device {
 
 impl Device {
     pub(crate) fn at(ordinal: usize) -> Result<Self> {
-        let (driver, ordinal, mut handle) = (Driver::get()?, ordinal.try_into().unwrap_or(c_int::MAX), 0);
+        let driver = Driver::get()?;
+        let ordinal = ordinal.try_into().unwrap_or(c_int::MAX);
+        let mut handle = 0;
         // SAFETY: the pointer is valid for writes.
         unsafe { call!(driver, cuDeviceGet(&mut handle, ordinal)) }?;
         Self::get(handle)

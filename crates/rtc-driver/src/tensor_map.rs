@@ -72,7 +72,8 @@ pub enum Swizzle {
 /// ```no_run
 /// # use rtc_driver::{Grid, Kernel, TensorLayout, TensorMap, cudarc::driver::CudaSlice};
 /// # fn f(kernel: Kernel<(TensorMap,)>, matrix: &CudaSlice<f32>) -> rtc_driver::Result<()> {
-/// let (columns, rows) = (512, 256);
+/// let columns = 512;
+/// let rows = 256;
 /// let layout = TensorLayout::new([columns, rows], [32, 8]);
 /// unsafe { kernel.launch(matrix.stream(), Grid::new((16, 32), 128), (layout.reading(matrix),)) }
 /// # }

@@ -5,7 +5,7 @@ use std::{any::type_name, fmt, marker::PhantomData, sync::Arc};
 use bytemuck::AnyBitPattern;
 use cudarc::driver::{CudaStream, CudaViewMut, DeviceRepr};
 
-use crate::{Error, Result, module::Loaded};
+use crate::{Error, Result, loaded::Loaded};
 
 /// A module's `__device__`, `__managed__` or `__constant__` variable, as one `T` or an array of them.
 ///
@@ -64,11 +64,17 @@ impl<T: DeviceRepr + Copy> Variable<T> {
     }
 
     /// Writes a variable that holds one `T`.
+    ///
+    /// # Errors
+    /// Those of [`write_all`](Self::write_all).
     pub fn write(&self, stream: &Arc<CudaStream>, value: T) -> Result<()> {
         self.write_all(stream, &[value])
     }
 
     /// Writes every element.
+    ///
+    /// # Errors
+    /// [`Error::Signature`] if it holds another number of elements, or the stream is of another context.
     pub fn write_all(&self, stream: &Arc<CudaStream>, values: &[T]) -> Result<()> {
         self.with_view(stream, values.len(), |mut view| Ok(stream.memcpy_htod(values, &mut view)?))
     }
@@ -77,11 +83,18 @@ impl<T: DeviceRepr + Copy> Variable<T> {
 /// Reading needs a type for which any bytes will do. Read a `bool` as a `u8`.
 impl<T: DeviceRepr + AnyBitPattern> Variable<T> {
     /// Waits for the stream, and reads a variable that holds one `T`.
+    ///
+    /// # Errors
+    /// [`Error::Signature`] if it holds several, and those of [`read_all`](Self::read_all).
     pub fn read(&self, stream: &Arc<CudaStream>) -> Result<T> {
         Ok(self.download(stream, 1)?[0])
     }
 
     /// Waits for the stream, and reads every element.
+    ///
+    /// # Errors
+    /// [`Error::Signature`] if the stream is of another context, and [`Error::Driver`] after a fault of an earlier
+    /// kernel.
     pub fn read_all(&self, stream: &Arc<CudaStream>) -> Result<Vec<T>> {
         self.download(stream, self.len)
     }

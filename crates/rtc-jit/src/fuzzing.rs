@@ -4,18 +4,22 @@ use rtc_core::compilation_output::Contents;
 
 use crate::{
     cache::{self, Entry},
-    frontend::{
-        Setup,
-        headers::{IncludeRoots, mentions_word},
-        nvrtc::pause,
-    },
+    frontend::{Setup, headers::IncludeRoots, nvcc, nvrtc, text},
     worker::protocol::{Order, Report},
 };
 
-/// The scans of a source that decide where a compile pauses.
+/// The scans of source text, such as those that decide where a compile pauses.
 pub fn includes(source: &[u8]) {
-    pause::scan_for_fuzzer(source);
-    mentions_word(source, "A");
+    nvrtc::scan_for_fuzzer(source);
+    text::mentions_word(source, "A");
+    text::names_own_file(source);
+    text::uses_clock(source);
+    text::initialised_bytes(source);
+}
+
+/// What nvcc and the host's preprocessor report.
+pub fn nvcc(report: &[u8]) {
+    nvcc::read_for_fuzzer(report);
 }
 
 /// The body of a cache entry whose checksum is right, and what a look-up then does with it.

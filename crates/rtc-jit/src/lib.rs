@@ -15,27 +15,20 @@
 //! A worker is this same executable, started again. It becomes a worker before `main`, so a program needs
 //! no set-up code.
 
-// Where no worker can run, the types that stand for one have no values, and the code around them is never reached.
-#![cfg_attr(
-    not(any(all(target_os = "linux", target_env = "gnu"), windows)),
-    allow(unreachable_code, unused_mut, unused_variables)
-)]
-
 mod api;
 mod bounded;
 pub mod cache;
-mod context;
 mod error;
 pub mod files;
 mod frontend;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod on_demand;
-#[doc(hidden)]
-pub mod parallel;
+mod parallel;
 mod pipeline;
 mod record;
 mod schedule;
+mod state;
 mod sys;
 mod worker;
 

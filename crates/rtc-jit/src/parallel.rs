@@ -13,7 +13,7 @@ fn finish<T>(helper: ScopedJoinHandle<'_, T>) -> T {
 }
 
 /// Maps items in order on up to `threads` threads, this one included.
-pub fn map<I: Sync, T: Send>(items: &[I], threads: usize, work: impl Fn(&I) -> T + Sync) -> Vec<T> {
+pub(crate) fn map<I: Sync, T: Send>(items: &[I], threads: usize, work: impl Fn(&I) -> T + Sync) -> Vec<T> {
     let next = AtomicUsize::new(0);
     let drain = || {
         let indices = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -30,7 +30,7 @@ pub fn map<I: Sync, T: Send>(items: &[I], threads: usize, work: impl Fn(&I) -> T
 }
 
 /// Maps a few items in order, each on a thread of its own. The first error wins.
-pub fn try_each<I: Sync, T: Send, E: Send>(
+pub(crate) fn try_each<I: Sync, T: Send, E: Send>(
     items: &[I],
     work: impl Fn(&I) -> Result<T, E> + Sync,
 ) -> Result<Vec<T>, E> {
@@ -38,7 +38,7 @@ pub fn try_each<I: Sync, T: Send, E: Send>(
 }
 
 /// Runs `here` on this thread and `beside` on another.
-pub fn join<A, B: Send>(here: impl FnOnce() -> A, beside: impl Fn() -> B + Sync) -> (A, B) {
+pub(crate) fn join<A, B: Send>(here: impl FnOnce() -> A, beside: impl Fn() -> B + Sync) -> (A, B) {
     thread::scope(|scope| {
         let helper = thread::Builder::new().spawn_scoped(scope, &beside);
         (here(), helper.map_or_else(|_| beside(), finish))

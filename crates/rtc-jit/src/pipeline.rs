@@ -12,15 +12,15 @@ use rtc_core::{CudaProgram, compilation_output::Contents, hooks::Cancel};
 
 use crate::{
     Compiled, Error, Job, Result,
-    cache::{Claim, Entry, Key, Rival},
-    context::Context,
+    cache::{Claim, Entry, HolderProgress, Key},
     frontend::{
-        Confinement, Output, Request, SourceCopies, Task, ToolVersions, headers::IncludeRoots,
+        Confinement, Request, Response, SourceCopies, Task, ToolVersions, headers::IncludeRoots,
         nvrtc::pause::PausePlan,
     },
-    schedule::{Core, JobId, Priority, Scheduled, Shares},
+    schedule::{Core, JobId, Priority, Scheduled, SharedWork},
+    state::EngineState,
     sys,
-    worker::{Suspension, Watch},
+    worker::{Supervision, Suspension},
 };
 
 /// How often a job looks again while another process compiles its key.
@@ -43,7 +43,7 @@ pub(crate) struct PreparedJob {
 
 /// Checks a job and fixes what its relative paths mean. It runs on the caller's thread.
 pub(crate) fn prepare(
-    engine: &Context,
+    engine: &EngineState,
     job: Job,
     cancel: Cancel,
     confinement: Option<Arc<Confinement>>,
@@ -88,7 +88,7 @@ pub(crate) fn prepare(
 }
 
 /// Writes copies of the texts that a job with line information has in memory only.
-fn keep_sources(engine: &Context, request: &Request) -> Option<SourceCopies> {
+fn keep_sources(engine: &EngineState, request: &Request) -> Option<SourceCopies> {
     let program = request.task.program_with_line_tables()?;
     let is_file = |path: &[u8]| {
         let path = sys::path_from_bytes(path);
@@ -117,7 +117,7 @@ fn keep_sources(engine: &Context, request: &Request) -> Option<SourceCopies> {
 }
 
 /// Takes a prepared job to its result.
-pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compiled> {
+pub(crate) async fn run(engine: &EngineState, job: Arc<PreparedJob>) -> Result<Compiled> {
     let Request { task, roots, .. } = &job.request;
     let cache = engine.cache.as_ref().map(|cache| (cache, Key::new(&job.request)));
     let hit = |(entry, tier)| {
@@ -133,62 +133,65 @@ pub(crate) async fn run(engine: &Context, job: Arc<PreparedJob>) -> Result<Compi
         }
     }
 
-    let plan = engine.workers().plan(&job.request, engine.unfinished.load(Ordering::Relaxed) == 1);
-    let shares = Shares {
+    // The plan says where the compile can pause. The scheduler holds a job back while another parses its headers.
+    let is_only_job = engine.unfinished.load(Ordering::Relaxed) == 1;
+    let plan = engine.workers().plan(&job.request, is_only_job);
+    let shared = SharedWork {
         result: cache.map(|(_, key)| key.digest()),
         headers: plan.as_ref().map(|plan| plan.waiting_key(&job.request)),
     };
-    let mut rival = Rival::default();
+    let mut progress = HolderProgress::default();
     let (core, claim) = loop {
         // Schedule.
-        let core = engine
-            .scheduler()
-            .core(job.clone(), shares, engine.cores())
-            .await
-            .ok_or_else(Error::cancelled)?;
+        let core = engine.scheduler().core(job.clone(), shared, engine.cores()).await;
+        let core = core.ok_or_else(Error::cancelled)?;
         let Some((cache, key)) = &cache else { break (core, None) };
 
         // Claim the key among all processes. This comes after the wait for a core, or the jobs queued in
         // one process would keep all others from compiling them.
-        let claimed = cache.claim(key, &mut rival).map(|claim| (core, Some(claim)));
-        // Otherwise the job has given its core back, and waits until the key is free.
-        while claimed.is_none() && cache.claim(key, &mut rival).is_none() && !job.is_cancelled() {
+        if let Some(claim) = cache.claim(key, &mut progress) {
+            // Another process may have stored the result while this job waited for its core.
+            match cache.find(key, roots) {
+                Ok(found) => return hit(found),
+                Err(_) => break (core, Some(claim)),
+            }
+        }
+
+        // Another process is compiling the key. Wait without a core, and start again if it stores no result.
+        drop(core);
+        while cache.claim(key, &mut progress).is_none() && !job.is_cancelled() {
             engine.executor().sleep(CLAIM_RETRY_INTERVAL).await;
         }
-        // Whoever had the key before may have stored the result.
         if let Ok(found) = cache.find(key, roots) {
             return hit(found);
-        }
-        if let Some(claimed) = claimed {
-            break claimed;
         }
     };
 
     // Compile.
-    let output = compile(engine, &job, plan, &core, claim.as_ref())?;
+    let response = compile(engine, &job, plan, &core, claim.as_ref())?;
 
     // Store.
-    let (mut contents, rejection) = match output.verdict {
+    let (mut contents, rejection) = match response.result {
         Ok(contents) => (contents, None),
         Err(failure) => (Contents::default(), Some(Arc::from(failure))),
     };
     contents.log = roots.abstract_log(&contents.log);
     let entry =
-        Entry { dependencies: Arc::new(output.dependencies), contents: Arc::new(contents), rejection };
-    if let Some((cache, key)) = cache.filter(|_| output.is_cacheable) {
+        Entry { dependencies: Arc::new(response.dependencies), contents: Arc::new(contents), rejection };
+    if let Some((cache, key)) = cache.filter(|_| response.is_cacheable) {
         cache.put(&key, &entry);
     }
     job.result(entry, false, engine)
 }
 
 fn compile(
-    engine: &Context,
+    engine: &EngineState,
     job: &PreparedJob,
     plan: Option<PausePlan>,
     core: &Core,
     claim: Option<&Claim>,
-) -> Result<Output> {
-    // This is polled for as long as the job waits for a token or runs.
+) -> Result<Response> {
+    // This is polled for as long as the job waits for a token or runs, so it also does the job's periodic duties.
     let is_cancelled = &|| {
         if let Some(claim) = claim.filter(|_| !job.suspension.is_on()) {
             claim.show_progress();
@@ -196,8 +199,8 @@ fn compile(
         engine.scheduler().sweep_now_and_then();
         job.is_cancelled()
     };
-    let _permit = engine.permits.acquire(is_cancelled).ok_or_else(Error::cancelled)?;
-    let watch = Watch {
+    let _token = engine.tokens.acquire(is_cancelled).ok_or_else(Error::cancelled)?;
+    let supervision = Supervision {
         started: Instant::now(),
         timeout: engine.timeout(&job.job),
         memory_limit: job.job.memory_limit.unwrap_or_else(|| engine.memory_limit()),
@@ -208,11 +211,8 @@ fn compile(
         has_idle_core: &|| engine.cores_for_each_job() > 1,
     };
     engine.count_compile();
-    engine.workers().run(
-        &Request { threads: engine.cores_for_each_job(), ..job.request.clone() },
-        plan,
-        watch,
-    )
+    let request = Request { threads: engine.threads_for(&job.request.task), ..job.request.clone() };
+    engine.workers().run(&request, plan, supervision)
 }
 
 impl PreparedJob {
@@ -221,14 +221,14 @@ impl PreparedJob {
         self.is_awaited.store(true, Ordering::Relaxed);
     }
 
-    /// The same for a job that may be queued already.
-    pub(crate) fn move_up(&self, engine: &Context) {
+    /// Notes that a caller is now blocked on it, and moves it to the front of the queue.
+    pub(crate) fn move_up(&self, engine: &EngineState) {
         if !self.is_awaited.swap(true, Ordering::Relaxed) {
             engine.scheduler().reconsider(self);
         }
     }
 
-    fn result(&self, entry: Entry, is_cached: bool, engine: &Context) -> Result<Compiled> {
+    fn result(&self, entry: Entry, is_cached: bool, engine: &EngineState) -> Result<Compiled> {
         let Some(failure) = entry.rejection else {
             return Ok(Compiled::from_entry(entry, is_cached, &self.job.name(), &self.request.roots));
         };

@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Component, Version,
+    Component, IoError, Version,
     package::{INSTALLABLE, Package},
 };
 
@@ -39,12 +39,12 @@ pub enum Error {
     #[error("the toolkit could not be installed: {0}")]
     Install(String),
     /// A file could not be read or written.
-    #[error("{}: {reason}", path.display())]
+    #[error("{}: {source}", path.display())]
     Io {
         /// The file.
         path: PathBuf,
         /// What the system said.
-        reason: String,
+        source: IoError,
     },
     /// NVIDIA has no compilers for this system.
     #[error("{0}")]
@@ -54,7 +54,7 @@ pub enum Error {
 #[cfg(feature = "search")]
 impl Error {
     pub(crate) fn io(path: &std::path::Path) -> impl Fn(std::io::Error) -> Self {
-        move |error| Self::Io { path: path.to_owned(), reason: error.to_string() }
+        move |error| Self::Io { path: path.to_owned(), source: error.into() }
     }
 }
 

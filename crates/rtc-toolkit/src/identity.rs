@@ -19,6 +19,9 @@ const PE_HEADERS_SIZE: u64 = 4096;
 
 /// Identifies the exact build of a file, wherever it lies: by its size and the linker's build ID, or by
 /// a digest of all its bytes where it has none.
+///
+/// # Errors
+/// [`Error::Io`] if the file cannot be read.
 pub fn build_id(path: &Path) -> Result<String, Error> {
     let identify = || -> io::Result<String> {
         let file = File::open(path)?;

@@ -37,6 +37,9 @@ pub struct Installer {
 impl Installer {
     /// An installer for the per-user folder that the search knows, by default `~/.local/share/rtc/toolkits`, or
     /// `%LOCALAPPDATA%\rtc\toolkits` on Windows.
+    ///
+    /// # Errors
+    /// [`Error::Install`] if there is no home folder.
     pub fn new() -> Result<Self, Error> {
         let base = etcetera::choose_base_strategy().map_err(|error| Error::Install(error.to_string()))?;
         Ok(Self::in_folder(sys::data_dir(&base).join("rtc").join("toolkits")))
@@ -83,6 +86,9 @@ impl Installer {
     }
 
     /// The wheels of `version` as a requirements file for pip, with their hashes on every system.
+    ///
+    /// # Errors
+    /// [`Error::NotInstallable`] for a version that is not among the [`versions`](Self::versions).
     pub fn requirements(&self, version: Version) -> Result<&'static str, Error> {
         let (_, pins) =
             PINS.iter().find(|(pinned, _)| *pinned == version).ok_or(Error::NotInstallable(version))?;
@@ -90,6 +96,10 @@ impl Installer {
     }
 
     /// Installs `version` unless it is there. Other processes never see a part of it.
+    ///
+    /// # Errors
+    /// [`Error::NotInstallable`], [`Error::Install`] if Python or pip fails, [`Error::Io`] if the folder cannot be
+    /// written, and [`Error::Unsupported`].
     pub fn install(&self, version: Version) -> Result<Toolkit, Error> {
         let pins = self.requirements(version)?;
         if let Some(toolkit) = self.installed(version) {
@@ -114,7 +124,8 @@ impl Installer {
 
         let staging =
             tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(&self.folder).map_err(&in_folder)?;
-        let (requirements, wheels) = (staging.path().join("requirements.txt"), staging.path().join("wheels"));
+        let requirements = staging.path().join("requirements.txt");
+        let wheels = staging.path().join("wheels");
         fs::write(&requirements, pins).map_err(&in_folder)?;
         pip_install(&requirements, &wheels, staging.path())?;
         Toolkit::at(&wheels)?;
@@ -147,7 +158,12 @@ fn python_with_pip(scratch: &Path) -> Result<PathBuf, Error> {
         let output = output
             .map_err(|error| Error::Install(format!("cannot run {}: {error}. {CURE}", python.display())))?;
         if !output.status.success() {
-            return Err(Error::Install(format!("{} has no pip. {CURE}", python.display())));
+            let printed = String::from_utf8_lossy(&output.stderr);
+            let cause = printed.lines().last().unwrap_or_default();
+            return Err(Error::Install(format!(
+                "{} has no pip that works ({cause}). {CURE}",
+                python.display()
+            )));
         }
         Ok(output.stdout)
     };

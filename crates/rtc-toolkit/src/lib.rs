@@ -10,12 +10,16 @@
 //!
 //! Without the default feature `search`, only the plain data is left: [`Version`], [`Component`] and [`Error`].
 
+// On a documentation site, each item says which feature it needs.
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod component;
 mod error;
 #[cfg(feature = "search")]
 mod identity;
 #[cfg(feature = "search")]
 mod install;
+mod io_error;
 #[cfg(feature = "search")]
 mod layout;
 mod package;
@@ -28,6 +32,7 @@ mod version;
 
 pub use component::Component;
 pub use error::{Error, Tried};
+pub use io_error::IoError;
 pub use sys::UNSUPPORTED;
 pub use version::Version;
 #[cfg(feature = "search")]

@@ -21,7 +21,7 @@ use crate::{Component, Error, Installer, Toolkit, Tried, Version, layout, sys};
 /// on `PATH`, those of NVIDIA's installer (newest first), and the wheels of the user's Python.
 pub struct Search {
     /// Lazy, because the first place usually has a toolkit and programs search as they start.
-    places: Box<dyn Iterator<Item = Place>>,
+    candidates: Box<dyn Iterator<Item = Candidate>>,
 }
 
 impl fmt::Debug for Search {
@@ -30,20 +30,20 @@ impl fmt::Debug for Search {
     }
 }
 
-pub(crate) struct Place {
+pub(crate) struct Candidate {
     origin: &'static str,
     /// `None` for a variable that is not set.
     root: Option<PathBuf>,
 }
 
-impl Place {
+impl Candidate {
     /// Makes places of the folders that were found in one way.
     pub(crate) fn found_by(origin: &'static str) -> impl Fn(PathBuf) -> Self {
         move |root| Self { origin, root: Some(root) }
     }
 
     /// The user asked for this toolkit by name, so a fuller one elsewhere must not displace it.
-    fn is_chosen(&self) -> bool {
+    fn is_named_by_user(&self) -> bool {
         matches!(self.origin, "RTC_TOOLKIT" | "CUDA_HOME" | "CUDA_PATH" | "CUDA_ROOT")
     }
 
@@ -65,11 +65,13 @@ impl Search {
     /// Searches by the environment variables that `variable` gives.
     #[doc(hidden)]
     pub fn new(variable: impl Fn(&str) -> Option<OsString>) -> Self {
-        let named =
-            |origin| Place { origin, root: variable(origin).filter(|v| !v.is_empty()).map(PathBuf::from) };
+        let named = |origin| Candidate {
+            origin,
+            root: variable(origin).filter(|v| !v.is_empty()).map(PathBuf::from),
+        };
         let only = named("RTC_TOOLKIT");
         if only.root.is_some() {
-            return Self { places: Box::new(iter::once(only)) };
+            return Self { candidates: Box::new(iter::once(only)) };
         }
         let path = variable("PATH").unwrap_or_default();
         let installed = iter::once_with(|| match Installer::new() {
@@ -81,17 +83,20 @@ impl Search {
                 .find_map(|dir| dir.join(Component::Nvcc.file_name()).canonicalize().ok())?;
             Some(nvcc.parent()?.parent()?.to_owned())
         });
-        let places = iter::once(only)
+        let candidates = iter::once(only)
             .chain(["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX"].map(named))
-            .chain(installed.flatten().map(Place::found_by("rtc toolkit install")))
-            .chain(nvcc.flatten().map(Place::found_by("nvcc on PATH")))
-            .chain(sys::usual_places(&variable));
-        Self { places: Box::new(places) }
+            .chain(installed.flatten().map(Candidate::found_by("rtc toolkit install")))
+            .chain(nvcc.flatten().map(Candidate::found_by("nvcc on PATH")))
+            .chain(sys::usual_candidates(&variable));
+        Self { candidates: Box::new(candidates) }
     }
 
     /// The toolkit that a variable names, else the first [complete](Toolkit::is_complete) one, else the first.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`], which lists each place that was tried, or [`Error::Unsupported`].
     pub fn first(self) -> Result<Toolkit, Error> {
-        self.best(|place, toolkit| place.is_chosen() || toolkit.is_complete())
+        self.best(|candidate, toolkit| candidate.is_named_by_user() || toolkit.is_complete())
     }
 
     /// The first toolkit that suits, else the first.
@@ -99,22 +104,22 @@ impl Search {
         self.best(|_, toolkit| suits(toolkit))
     }
 
-    fn best(self, suits: impl Fn(&Place, &Toolkit) -> bool) -> Result<Toolkit, Error> {
+    fn best(self, suits: impl Fn(&Candidate, &Toolkit) -> bool) -> Result<Toolkit, Error> {
         let mut chosen = None;
         let mut tried = Vec::new();
-        let mut named_in_vain = Vec::new();
-        for place in self.places {
-            match place.toolkits() {
+        let mut unusable_variables = Vec::new();
+        for candidate in self.candidates {
+            match candidate.toolkits() {
                 Ok(toolkits) => {
-                    if let Some(suitable) = toolkits.iter().find(|toolkit| suits(&place, toolkit)) {
+                    if let Some(suitable) = toolkits.iter().find(|toolkit| suits(&candidate, toolkit)) {
                         chosen = Some(suitable.clone());
                         break;
                     }
                     chosen = chosen.or(toolkits.into_iter().next());
                 }
                 Err(failure) => {
-                    if place.is_chosen() && place.root.is_some() {
-                        named_in_vain.push(failure.to_string());
+                    if candidate.is_named_by_user() && candidate.root.is_some() {
+                        unusable_variables.push(failure.to_string());
                     }
                     tried.push(failure);
                 }
@@ -122,17 +127,17 @@ impl Search {
         }
         let unsupported = sys::UNSUPPORTED.map(|reason| Error::Unsupported(reason.to_owned()));
         let toolkit = chosen.ok_or(unsupported.unwrap_or(Error::NotFound(tried)))?;
-        for failure in named_in_vain {
+        for failure in unusable_variables {
             tracing::warn!("{failure}, so the toolkit in {} is used", toolkit.root.display());
         }
         Ok(toolkit)
     }
 
     /// Describes each folder that a variable names as a toolkit and that has none.
-    #[doc(hidden)]
-    pub fn named_in_vain(self) -> Vec<String> {
-        let named = self.places.filter(|place| place.is_chosen() && place.root.is_some());
-        let failures = named.filter_map(|place| place.toolkits().err());
+    pub fn unusable_variables(self) -> Vec<String> {
+        let named =
+            self.candidates.filter(|candidate| candidate.is_named_by_user() && candidate.root.is_some());
+        let failures = named.filter_map(|candidate| candidate.toolkits().err());
         failures.map(|tried| format!("{}: {}", tried.place, tried.reason)).collect()
     }
 
@@ -145,16 +150,16 @@ impl Search {
     #[doc(hidden)]
     pub fn all_by_preference(self) -> Vec<Toolkit> {
         let mut all: Vec<_> = self.each().collect();
-        all.sort_by_cached_key(|(is_chosen, toolkit)| !is_chosen && !toolkit.is_complete());
+        all.sort_by_cached_key(|(is_named_by_user, toolkit)| !is_named_by_user && !toolkit.is_complete());
         all.into_iter().map(|(_, toolkit)| toolkit).collect()
     }
 
     /// Each toolkit once, with whether the user named it.
     fn each(self) -> impl Iterator<Item = (bool, Toolkit)> {
         let mut seen = std::collections::HashSet::new();
-        let toolkits = self
-            .places
-            .flat_map(|place| iter::repeat(place.is_chosen()).zip(place.toolkits().unwrap_or_default()));
+        let toolkits = self.candidates.flat_map(|candidate| {
+            iter::repeat(candidate.is_named_by_user()).zip(candidate.toolkits().unwrap_or_default())
+        });
         toolkits.filter(move |(_, toolkit)| seen.insert(toolkit.root.canonicalize().ok()))
     }
 }
@@ -183,4 +188,41 @@ pub(crate) fn versioned_folders(parent: &Path, prefix: &str, placeholder: PathBu
     let mut names: Vec<_> = layout::names_in(parent).filter(|name| version(name).is_some()).collect();
     names.sort_by_key(|name| Reverse(version(name)));
     if names.is_empty() { vec![placeholder] } else { names.iter().map(|name| parent.join(name)).collect() }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    /// A folder with empty files in place of NVRTC, and nothing else of a toolkit.
+    fn partial_toolkit(root: &Path, version: Version) -> OsString {
+        let libraries = root.join(sys::WHEEL_LIBRARIES);
+        fs::create_dir_all(&libraries).unwrap();
+        let nvrtc = Component::Nvrtc.file_name();
+        let nvrtc = if nvrtc.contains('*') { nvrtc.replace('*', "130") } else { format!("{nvrtc}.13") };
+        for name in [nvrtc, sys::builtins_name(version)] {
+            fs::write(libraries.join(name), "").unwrap();
+        }
+        root.into()
+    }
+
+    #[test]
+    fn a_toolkit_that_the_user_names_wins_in_the_order_of_the_variables() {
+        let folder = tempfile::tempdir().unwrap();
+        let older = partial_toolkit(&folder.path().join("older"), Version::new(13, 0));
+        let newer = partial_toolkit(&folder.path().join("newer"), Version::new(13, 1));
+        let empty = OsString::from(folder.path());
+        let minor_found = |variables: &[(&str, &OsString)]| {
+            let value = |name: &str| {
+                variables.iter().find(|(set, _)| *set == name).map(|(_, value)| (*value).clone())
+            };
+            Search::new(value).first().ok().map(|toolkit| toolkit.version().minor)
+        };
+        assert_eq!(minor_found(&[("CUDA_HOME", &older), ("CUDA_PATH", &newer)]), Some(0));
+        assert_eq!(minor_found(&[("CUDA_HOME", &empty), ("CUDA_PATH", &newer)]), Some(1));
+        assert_eq!(minor_found(&[("RTC_TOOLKIT", &newer), ("CUDA_HOME", &older)]), Some(1));
+        assert_eq!(minor_found(&[("RTC_TOOLKIT", &empty), ("CUDA_HOME", &older)]), None);
+    }
 }

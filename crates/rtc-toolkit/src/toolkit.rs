@@ -23,11 +23,17 @@ pub struct Toolkit {
 
 impl Toolkit {
     /// The toolkit that the environment selects. See [`Search`] for the order.
+    ///
+    /// # Errors
+    /// Those of [`Search::first`].
     pub fn find() -> Result<Self, Error> {
         Search::from_env().first()
     }
 
     /// The first toolkit in search order that has `component`.
+    ///
+    /// # Errors
+    /// Those of [`find`](Self::find), and [`Error::Missing`] if none has it.
     pub fn find_with(component: Component) -> Result<Self, Error> {
         let toolkit = Search::from_env().first_where(|toolkit| toolkit.has(component))?;
         toolkit.path(component)?;
@@ -35,6 +41,9 @@ impl Toolkit {
     }
 
     /// The newest toolkit in `root`: a system or conda prefix, a virtual environment or a folder of wheels.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`], which says what the folder lacks.
     pub fn at(root: impl AsRef<Path>) -> Result<Self, Error> {
         let root = root.as_ref();
         match layout::toolkits_in(root) {
@@ -58,7 +67,10 @@ impl Toolkit {
         self.files.contains_key(&component)
     }
 
-    /// The full path of `component`. The error names the package that would provide it.
+    /// The full path of `component`.
+    ///
+    /// # Errors
+    /// [`Error::Missing`], which names the package that would provide it.
     pub fn path(&self, component: Component) -> Result<&Path, Error> {
         let missing = || Error::Missing { component, version: self.version, root: self.root.clone() };
         self.files.get(&component).map(PathBuf::as_path).ok_or_else(missing)
@@ -75,13 +87,11 @@ impl Toolkit {
     }
 
     /// How to get the header `name`, if `name` looks like one of the toolkit's.
-    #[doc(hidden)]
     pub fn header_remedy(&self, name: &str) -> Option<String> {
         Some(Package::of_header(name, self.version)?.remedy(self.version, &self.root))
     }
 
     /// Names its wheels that are of another release than its NVRTC, with the cure, if it has any.
-    #[doc(hidden)]
     pub fn mixed_releases(&self) -> Option<String> {
         let wheels = package::foreign_wheels(&self.root, self.version);
         let found: Vec<_> =
@@ -100,7 +110,6 @@ impl Toolkit {
     }
 
     /// The common headers that it lacks.
-    #[doc(hidden)]
     pub fn missing_headers(&self) -> impl Iterator<Item = &'static str> {
         ["cuda_fp16.h", "crt/mma.h", "cuda/std/limits"].into_iter().filter(|name| self.header(name).is_none())
     }
@@ -121,7 +130,6 @@ pub fn is_toolkit_header(name: &str) -> bool {
 }
 
 /// The CUDA release of the runtime headers in `dir`, if it holds any.
-#[doc(hidden)]
 pub fn header_version(dir: &Path) -> Option<Version> {
     let text = std::fs::read(dir.join("cuda_runtime_api.h")).ok()?;
     let text = String::from_utf8_lossy(&text);

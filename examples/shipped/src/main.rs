@@ -3,8 +3,10 @@ use shipped::{Range, blas, negate};
 
 fn main() -> rtc_driver::Result<()> {
     let ctx = rtc_driver::context(0)?;
-    let (stream, n) = (ctx.default_stream(), 3);
-    let (x, mut y) = (stream.clone_htod(&[1.0, 2.0, 3.0])?, stream.alloc_zeros(3)?);
+    let stream = ctx.default_stream();
+    let n = 3;
+    let x = stream.clone_htod(&[1.0, 2.0, 3.0])?;
+    let mut y = stream.alloc_zeros(3)?;
     let grid = Grid::for_len(n);
     // SAFETY: both buffers have `n` elements.
     unsafe {

@@ -9,7 +9,7 @@ use std::{
     process::ExitCode,
 };
 
-use rtc_jit::{Arch, CudaProgram, Engine, Job, NvccOptions, NvrtcOptions, Toolkit, parallel};
+use rtc_jit::{Arch, CudaProgram, Engine, Job, NvccOptions, NvrtcOptions, Toolkit};
 use rtc_tests::{by_nvcc, corpus_dir, cuda_files, functions_in, toolkit};
 
 const SM90: Arch = Arch::sm(90);
@@ -95,7 +95,7 @@ fn compare_with_nvcc(
     let job =
         |file| Job::nvcc(CudaProgram::from_file(file).unwrap(), NvccOptions::new(SM90).raw(words.clone()));
     let ours = engine.compile_all(files.iter().map(job));
-    let theirs = parallel::map(&files, engine.workers(), |file| by_nvcc(toolkit, file, &words));
+    let theirs = rtc_tests::on_threads(files.len(), |index| by_nvcc(toolkit, files[index], &words));
     let mut same = 0;
     for ((file, ours), theirs) in files.iter().zip(ours).zip(&theirs) {
         match (ours, theirs) {
@@ -133,6 +133,8 @@ fn main() -> ExitCode {
         let [by_hand, same] = compare_with_nvcc(&project, &toolkit("13.0"), sample, &mut surprises);
         println!("| {} | {} | {older} | {newer} | {by_hand} | {same} |", project.name, project.files.len());
     }
-    surprises.iter().for_each(|surprise| eprintln!("{surprise}"));
+    for surprise in &surprises {
+        eprintln!("{surprise}");
+    }
     if surprises.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

@@ -22,8 +22,8 @@ fn round_trip<C: Compiler>(handle: rtc_core::Result<Handle<C>>) -> Handle<C> {
 }
 
 fn nvrtc(toolkit: &Toolkit) {
-    let (nvrtc, program) =
-        (Nvrtc::load(toolkit).unwrap(), CudaProgram::new("k.cu", case("name-expressions/k.cu")));
+    let nvrtc = Nvrtc::load(toolkit).unwrap();
+    let program = CudaProgram::new("k.cu", case("name-expressions/k.cu"));
     let raw = nvrtc.create(&program).unwrap().into_raw();
     // SAFETY: the handle is live, and is given back at once.
     let handle = unsafe {
@@ -45,7 +45,8 @@ fn nvrtc(toolkit: &Toolkit) {
 }
 
 fn nvvm(toolkit: &Toolkit) {
-    let (nvvm, options) = (Nvvm::load(toolkit).unwrap(), NvvmOptions::new(SM80.to_virtual()));
+    let nvvm = Nvvm::load(toolkit).unwrap();
+    let options = NvvmOptions::new(SM80.to_virtual());
     let program = NvvmProgram::new("k.ll", ir(toolkit, "%y = call float @__nv_tanhf(float %x)"));
     assert_eq!(
         round_trip(nvvm.create(&program)).compile("k.ll", &options).unwrap(),
@@ -56,12 +57,14 @@ fn nvvm(toolkit: &Toolkit) {
 fn linker_and_packer(toolkit: &Toolkit) {
     let unit = crate::compile(toolkit, case("empty-output/k.cu"), NvrtcOptions::new(SM80).relocatable(true));
     let inputs = Inputs::new().output(&unit.unwrap());
-    let (linker, options) = (Linker::load(toolkit).unwrap(), LinkOptions::new(SM80));
+    let linker = Linker::load(toolkit).unwrap();
+    let options = LinkOptions::new(SM80);
     assert_eq!(
         round_trip(linker.create(&options)).link(&inputs, &options).unwrap(),
         linker.link(&inputs, &options).unwrap()
     );
-    let (packer, options) = (FatbinPacker::load(toolkit).unwrap(), FatbinOptions::new());
+    let packer = FatbinPacker::load(toolkit).unwrap();
+    let options = FatbinOptions::new();
     assert_eq!(
         round_trip(packer.create(&options)).pack(&inputs).unwrap(),
         packer.pack(&inputs, &options).unwrap()
@@ -72,7 +75,8 @@ fn linker_and_packer(toolkit: &Toolkit) {
 fn ptx_compiler() {
     use rtc_core::{PtxCompiler, PtxOptions, PtxProgram};
 
-    let (compiler, options) = (PtxCompiler::linked().unwrap(), PtxOptions::new(SM80));
+    let compiler = PtxCompiler::linked().unwrap();
+    let options = PtxOptions::new(SM80);
     let program = PtxProgram::new("k.ptx", rtc_tests::ptx("1.5"));
     assert_eq!(
         round_trip(compiler.create(&program)).compile("k.ptx", &options).unwrap(),

@@ -42,6 +42,10 @@ pub(crate) fn register(suite: &mut Suite) {
     );
     suite.on(Suite::ALL, the_process_can_exit_while_threads_compile);
     suite.on(Suite::ALL, any_thread_can_exit_while_a_library_loads);
+    linux_only!(
+        "it is about pthread keys",
+        suite.on(Suite::MODERN, a_linkers_handle_leaves_no_state_on_its_thread)
+    );
     suite.on(Suite::ALL, threads_get_the_same_bytes);
     linux_only!("it asks glibc's allocator", suite.on(Suite::ALL, two_thousand_compiles_do_not_leak));
 }
@@ -172,7 +176,8 @@ fn signals_and_limits_stay_the_hosts(toolkit: &Toolkit) {
         libc::sigaction(libc::SIGINT, &action, ptr::null_mut());
         libc::sigaction(libc::SIGTERM, &action, ptr::null_mut());
         libc::setrlimit(libc::RLIMIT_CPU, &libc::rlimit { rlim_cur: 9999, rlim_max: libc::RLIM_INFINITY });
-        let (before, all) = (state(), compilers(toolkit));
+        let before = state();
+        let all = compilers(toolkit);
         thread::scope(|scope| {
             let work = scope
                 .spawn(|| (0..3).for_each(|_| all.iter().for_each(|compile| drop(compile("1.5").unwrap()))));
@@ -256,6 +261,25 @@ fn any_thread_can_exit_while_a_library_loads(toolkit: &Toolkit) {
     });
 }
 
+/// nvJitLink keeps a table of its memory under a key of each thread, and it goes stale if another thread frees that.
+#[cfg(unix)]
+fn a_linkers_handle_leaves_no_state_on_its_thread(toolkit: &Toolkit) {
+    const MOST_KEYS: libc::pthread_key_t = 1024;
+    // SAFETY: glibc answers null for a key that does not exist.
+    let keys_in_use =
+        || (0..MOST_KEYS).filter(|key| !unsafe { libc::pthread_getspecific(*key) }.is_null()).count();
+    let linker = Linker::load(toolkit).unwrap();
+    let inputs = Inputs::new().artifact(Artifact::from_bytes("k.ptx", ptx("1.5")).unwrap());
+    let options = LinkOptions::new(SM80);
+    let on_new_thread = move || {
+        linker.link(&inputs, &options).unwrap();
+        let before = keys_in_use();
+        linker.create(&options).unwrap().link(&inputs, &options).unwrap();
+        assert_eq!(keys_in_use(), before);
+    };
+    thread::spawn(on_new_thread).join().unwrap();
+}
+
 fn threads_get_the_same_bytes(toolkit: &Toolkit) {
     for compile in compilers(toolkit) {
         let alone = compile("1.5").unwrap();
@@ -279,7 +303,8 @@ fn two_thousand_compiles_do_not_leak(toolkit: &Toolkit) {
             unsafe { libc::malloc_trim(0) };
             resident_memory(std::process::id())
         };
-        let (before, after) = (run(100), run(2000));
+        let before = run(100);
+        let after = run(2000);
         assert!(after < before + 10_000_000, "memory grew from {before} to {after} bytes");
     });
 }

@@ -52,13 +52,14 @@ fn resources_agree_with_the_assemblers_log(toolkit: &Toolkit) {
             let from_file = |artifact: &Artifact| {
                 Artifact::from_bytes("file", artifact.as_bytes()).unwrap().inspect().unwrap()
             };
-            let (cubin, ptx) = (from_file(output.cubin().unwrap()), from_file(output.ptx().unwrap()));
+            let cubin = from_file(output.cubin().unwrap());
+            let ptx = from_file(output.ptx().unwrap());
             assert_eq!((cubin.arch, ptx.arch), (arch, arch.to_virtual()));
             assert_eq!((cubin.producer, ptx.producer), (Some(toolkit.version()), Some(toolkit.version())));
             assert_eq!(cubin.kernels.len(), 3);
             for kernel in &cubin.kernels {
-                let (used, log) =
-                    (kernel.resources.unwrap(), |unit| logged(output.log(), &kernel.symbol, unit));
+                let used = kernel.resources.unwrap();
+                let log = |unit| logged(output.log(), &kernel.symbol, unit);
                 let found = (used.registers.into(), used.shared_bytes, used.local_bytes, used.constant_bytes);
                 assert_eq!(
                     found,
@@ -94,10 +95,8 @@ fn resources_agree_with_the_assemblers_log(toolkit: &Toolkit) {
 fn parameters_have_offsets_sizes_and_kinds(toolkit: &Toolkit) {
     let params = |source: &str, arch| {
         let output = compile(toolkit, source, NvrtcOptions::new(arch).raw(["-std=c++17"])).unwrap();
-        let (merged, ptx) = (
-            output.inspect().unwrap().kernels.remove(0),
-            output.ptx().unwrap().inspect().unwrap().kernels.remove(0),
-        );
+        let merged = output.inspect().unwrap().kernels.remove(0);
+        let ptx = output.ptx().unwrap().inspect().unwrap().kernels.remove(0);
         assert_eq!(merged.params, ptx.params);
         merged.params.iter().map(|param| (param.offset, param.size, param.kind)).collect::<Vec<_>>()
     };

@@ -65,13 +65,12 @@ fn every_pair_of_forms_links(toolkit: &Toolkit) {
 fn what_the_linker_would_let_pass_is_an_error(toolkit: &Toolkit) {
     let output = Suite::isolated(|| {
         let unit = |source: &str| forms().map(|options| compile(toolkit, source, options).unwrap());
-        let (mains, shapes) = (unit(&case("lto-mismatch/k.cu")), unit(&case("lto-mismatch/shape.cu")));
+        let mains = unit(&case("lto-mismatch/k.cu"));
+        let shapes = unit(&case("lto-mismatch/shape.cu"));
         let wrong_prototypes =
             unit("extern \"C\" __device__ float shape(float x, double y) { return x * y; }");
-        let (small, large) = (
-            unit("extern __device__ int table[4]; __global__ void k(int* p) { *p = table[*p]; }"),
-            unit("__device__ int table[8];"),
-        );
+        let small = unit("extern __device__ int table[4]; __global__ void k(int* p) { *p = table[*p]; }");
+        let large = unit("__device__ int table[8];");
         let run = |outputs: &[&CudaOutput]| link(toolkit, outputs, LinkOptions::new(SM80));
         for form in 0..3 {
             assert_error!(run(&[&mains[form]]), "shape");
@@ -122,10 +121,8 @@ fn the_device_runtime_links(toolkit: &Toolkit) {
     let source = "__global__ void child() {} __global__ void parent() { child<<<1, 1>>>(); }";
     let includes = toolkit.include_dirs().iter().fold(forms()[1].clone(), NvrtcOptions::include_dir);
     let inputs = Inputs::new().output(&compile(toolkit, source, includes).unwrap());
-    let (linker, runtime) = (
-        Linker::load(toolkit).unwrap(),
-        Artifact::from_file(toolkit.path(Component::Cudadevrt).unwrap()).unwrap(),
-    );
+    let linker = Linker::load(toolkit).unwrap();
+    let runtime = Artifact::from_file(toolkit.path(Component::Cudadevrt).unwrap()).unwrap();
     assert_error!(linker.link(&inputs, &LinkOptions::new(SM80)), "Undefined reference");
     let linked = linker.link(&inputs.artifact(runtime), &LinkOptions::new(SM80)).unwrap().inspect().unwrap();
     linked.kernel("parent").unwrap();
@@ -174,7 +171,8 @@ fn a_fatbin_holds_each_input_under_its_own_target(toolkit: &Toolkit) {
         Artifact::from_bytes("cut", &runtime.as_bytes()[..runtime.as_bytes().len() / 2]),
         "cut short"
     );
-    let (mut damaged, section_table) = (fatbin.as_bytes().to_vec(), 40);
+    let mut damaged = fatbin.as_bytes().to_vec();
+    let section_table = 40;
     let cubin = damaged.windows(4).position(|magic| magic == b"\x7fELF").unwrap();
     damaged[cubin + section_table + 4] = 0x70;
     assert_error!(Artifact::from_bytes("damaged", damaged), "the fatbin is cut short or damaged");

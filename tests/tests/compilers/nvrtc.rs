@@ -36,7 +36,8 @@ fn kinds(output: &impl Output) -> Vec<ArtifactKind> {
 }
 
 fn an_output_holds_only_what_was_produced(toolkit: &Toolkit) {
-    let (source, nvrtc) = (case("empty-output/k.cu"), Nvrtc::load(toolkit).unwrap());
+    let source = case("empty-output/k.cu");
+    let nvrtc = Nvrtc::load(toolkit).unwrap();
     assert_eq!(nvrtc.cuda_version(), toolkit.version());
     let real = compile(toolkit, &source, sm80()).unwrap();
     assert_eq!(kinds(&real), [ArtifactKind::Cubin, ArtifactKind::Ptx]);
@@ -66,7 +67,8 @@ fn an_output_holds_only_what_was_produced(toolkit: &Toolkit) {
 }
 
 fn tile_code_and_bundled_headers(toolkit: &Toolkit) {
-    let (project, nvrtc) = (Project::new(toolkit), Nvrtc::load(toolkit).unwrap());
+    let project = Project::new(toolkit);
+    let nvrtc = Nvrtc::load(toolkit).unwrap();
     assert!(nvrtc.has_tile_ir() && nvrtc.has_bundled_headers());
     let options = NvrtcOptions::new(Arch::sm(100)).tile(true).standard(rtc_core::options::Standard::Cpp20);
     assert!(compile(toolkit, "__tile_global__ void k(int* p) { *p = 1; }", options).unwrap().has_tile_ir());
@@ -75,8 +77,8 @@ fn tile_code_and_bundled_headers(toolkit: &Toolkit) {
 }
 
 fn name_expressions(toolkit: &Toolkit) {
-    let (nvrtc, program) =
-        (Nvrtc::load(toolkit).unwrap(), CudaProgram::new("k.cu", case("name-expressions/k.cu")));
+    let nvrtc = Nvrtc::load(toolkit).unwrap();
+    let program = CudaProgram::new("k.cu", case("name-expressions/k.cu"));
     let named = program
         .clone()
         .name_expression("fill<float,4>")
@@ -149,7 +151,8 @@ fn dead_ends_get_advice(toolkit: &Toolkit) {
             .unresolved,
         ["_Z5shapef"]
     );
-    let (supported, version) = (Nvrtc::load(toolkit).unwrap().supported_archs().unwrap(), toolkit.version());
+    let supported = Nvrtc::load(toolkit).unwrap().supported_archs().unwrap();
+    let version = toolkit.version();
     for number in [61, 70, 101, 110, 120, 999].into_iter().filter(|number| !supported.contains(number)) {
         assert_error!(
             compile(toolkit, "", NvrtcOptions::new(Arch::sm(number))),
@@ -165,8 +168,8 @@ fn dead_ends_get_advice(toolkit: &Toolkit) {
 }
 
 fn text_is_decoded_and_names_are_made_safe(toolkit: &Toolkit) {
-    let (nvrtc, source) =
-        (Nvrtc::load(toolkit).unwrap(), "#include \"v.h\"\r\n__device__ int value = V; // 漢字");
+    let nvrtc = Nvrtc::load(toolkit).unwrap();
+    let source = "#include \"v.h\"\r\n__device__ int value = V; // 漢字";
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     for bytes in [
         format!("\u{feff}{source}").into_bytes(),
@@ -203,7 +206,8 @@ fn fast_math_really_is(toolkit: &Toolkit) {
 }
 
 fn a_compile_can_be_cancelled(toolkit: &Toolkit) {
-    let (cancel, program) = (Cancel::new(), CudaProgram::new("k.cu", case("slow-compile/unroll.cu")));
+    let cancel = Cancel::new();
+    let program = CudaProgram::new("k.cu", case("slow-compile/unroll.cu"));
     let result = thread::scope(|scope| {
         scope.spawn(|| {
             thread::sleep(Duration::from_millis(50));
@@ -220,7 +224,8 @@ fn a_compile_can_be_cancelled(toolkit: &Toolkit) {
 
 fn precompiled_headers_never_go_stale(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        let (project, nvrtc) = (Project::new(toolkit), Nvrtc::load(toolkit).unwrap());
+        let project = Project::new(toolkit);
+        let nvrtc = Nvrtc::load(toolkit).unwrap();
         std::env::set_current_dir(project.write("work/.keep", "").parent().unwrap()).unwrap();
         let options = sm80().include_dir(project.path("include"));
         let source = "#include <outer.h>\n#include \"memory.h\"\n__device__ int value = GAIN + MORE;";
@@ -241,8 +246,8 @@ fn precompiled_headers_never_go_stale(toolkit: &Toolkit) {
             assert_eq!(stored_value(&run(0, &automatic)), 222);
             assert_eq!(stored_value(&run(1, &automatic)), 223);
         }
-        let (create, reuse) =
-            (options.clone().create_pch(project.path("k.pch")), options.use_pch(project.path("k.pch")));
+        let create = options.clone().create_pch(project.path("k.pch"));
+        let reuse = options.use_pch(project.path("k.pch"));
         assert_eq!(run(0, &create).pch(), PchOutcome::Created);
         assert!(run(0, &reuse).log().contains("using precompiled header"));
         project.write("include/gain.h", "#define GAIN 333");

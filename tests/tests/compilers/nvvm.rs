@@ -54,7 +54,8 @@ fn a_library_opened_by_path_knows_its_install(toolkit: &Toolkit) {
 }
 
 fn modules_are_linked_eagerly_or_lazily(toolkit: &Toolkit) {
-    let (nvvm, options) = (Nvvm::load(toolkit).unwrap(), NvvmOptions::new(COMPUTE80));
+    let nvvm = Nvvm::load(toolkit).unwrap();
+    let options = NvvmOptions::new(COMPUTE80);
     let main = NvvmProgram::new("k.ll", ir(toolkit, "%y = call float @elsewhere(float %x)"));
     assert_eq!(nvvm.compile(&main, &options).unwrap().inspect().unwrap().unresolved, ["elsewhere"]);
     let library = format!(
@@ -66,10 +67,8 @@ fn modules_are_linked_eagerly_or_lazily(toolkit: &Toolkit) {
     let text = |program: NvvmProgram, options: &NvvmOptions| {
         nvvm.compile(&program, options).unwrap().ptx().unwrap().as_text().unwrap().to_owned()
     };
-    let (eager, lazy) = (
-        text(main.clone().module("lib", &library), &options),
-        text(main.clone().lazy_module("lib", &library), &options.clone().math(Math::FAST)),
-    );
+    let eager = text(main.clone().module("lib", &library), &options);
+    let lazy = text(main.clone().lazy_module("lib", &library), &options.clone().math(Math::FAST));
     assert!(eager.contains("div.rn") && eager.contains("spare"));
     assert!(lazy.contains(".ftz") && !lazy.contains("div.rn"));
     let tanh = NvvmProgram::new("k.ll", ir(toolkit, "%y = call float @__nv_tanhf(float %x)"));
@@ -80,7 +79,8 @@ fn modules_are_linked_eagerly_or_lazily(toolkit: &Toolkit) {
 }
 
 fn versions_are_reported_and_explained(toolkit: &Toolkit) {
-    let (nvvm, is_old) = (Nvvm::load(toolkit).unwrap(), toolkit.version().major == 11);
+    let nvvm = Nvvm::load(toolkit).unwrap();
+    let is_old = toolkit.version().major == 11;
     assert_eq!(nvvm.ir_versions().unwrap().ir, if is_old { Version::new(1, 9) } else { Version::new(2, 0) });
     assert!(nvvm.library_version().unwrap() >= Version::new(1, 0));
     for (name, is_read) in [("none", is_old), ("v1", is_old), ("v2", !is_old), ("v2dbg0", false)] {

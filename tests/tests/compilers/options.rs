@@ -113,7 +113,8 @@ fn linker_and_packer(toolkit: &Toolkit) {
 }
 
 fn raw_options_cannot_swallow_print_or_inject(toolkit: &Toolkit) {
-    let (project, sm80) = (Project::new(toolkit), || NvrtcOptions::new(SM80));
+    let project = Project::new(toolkit);
+    let sm80 = || NvrtcOptions::new(SM80);
     let dir = project.write("a dir/v.h", "#define V 5").parent().unwrap().display().to_string();
     let source = "#include <v.h>\n__device__ int value = V + W;";
     for raw in [
@@ -136,8 +137,8 @@ fn raw_options_cannot_swallow_print_or_inject(toolkit: &Toolkit) {
     assert_error!(compile(toolkit, "", sm80().define("A=2 B", 1)), "not a macro's name");
     assert_error!(compile(toolkit, "", sm80().define("A", "a\0b")), "NUL");
 
-    let (nvvm, program) =
-        (Nvvm::load(toolkit).unwrap(), NvvmProgram::new("k.ll", ir(toolkit, "%y = fadd float %x, 1.0")));
+    let nvvm = Nvvm::load(toolkit).unwrap();
+    let program = NvvmProgram::new("k.ll", ir(toolkit, "%y = fadd float %x, 1.0"));
     for raw in [&["-Xopt"][..], &["-Xllc"], &["-Xopt", "--help"]] {
         assert!(matches!(
             nvvm.compile(&program, &NvvmOptions::new(SM80.to_virtual()).raw(raw.iter().copied())),

@@ -23,8 +23,8 @@ pub(crate) fn register(suite: &mut Suite) {
 
 fn check<S: Strategy>(strategy: S, property: impl Fn(S::Value)) {
     let number = |name, default: u64| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (cases, rng_seed) =
-        (number("PROPTEST_CASES", 3000) as u32, RngSeed::Fixed(number("RTC_TEST_SEED", 1)));
+    let cases = number("PROPTEST_CASES", 3000) as u32;
+    let rng_seed = RngSeed::Fixed(number("RTC_TEST_SEED", 1));
     let mut runner =
         TestRunner::new(Config { cases, rng_seed, failure_persistence: None, ..Config::default() });
     runner
@@ -120,11 +120,9 @@ fn architectures_print_as_they_parse() {
 
 fn raw_options_become_whole_flags() {
     check(vec(prop_oneof!["-{0,2}(I|D|U|arch|Xptxas|e|é)[= ]?.{0,6}", ".{0,4}"], 0..6), |words| {
-        let (nvrtc, link, ptx) = (
-            NvrtcOptions::new(SM80).raw(&words),
-            LinkOptions::new(SM80).raw(&words),
-            PtxOptions::new(SM80).raw(&words),
-        );
+        let nvrtc = NvrtcOptions::new(SM80).raw(&words);
+        let link = LinkOptions::new(SM80).raw(&words);
+        let ptx = PtxOptions::new(SM80).raw(&words);
         assert!(
             [nvrtc.flags(), link.flags(), ptx.flags()]
                 .concat()

@@ -11,7 +11,8 @@ pub(crate) fn register(suite: &mut Suite) {
 
 fn check(assemble: impl Fn(&PtxProgram, &PtxOptions) -> rtc_core::Result<PtxOutput>) {
     let run = |text: &str, options: PtxOptions| assemble(&PtxProgram::new("k.ptx", text), &options);
-    let (clean, sm80) = (ptx("1.5"), || PtxOptions::new(SM80));
+    let clean = ptx("1.5");
+    let sm80 = || PtxOptions::new(SM80);
     let output = run(&clean, sm80().verbose(true)).unwrap();
     assert!(output.log().contains("registers"));
     let as_saved = format!("\u{feff}// café 漢字\r\n{}/* ü */", clean.replace('\n', "\r\n"));

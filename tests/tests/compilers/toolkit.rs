@@ -202,8 +202,8 @@ fn parts_of_two_releases_are_not_mixed() {
 }
 
 fn a_failed_search_says_where_it_looked_and_what_to_do() {
-    let (empty, good) =
-        (tree(&["lib/libnvrtc.so.13"]), tree(&["lib/libnvrtc.so.13", "lib/libnvrtc-builtins.so.13.0"]));
+    let empty = tree(&["lib/libnvrtc.so.13"]);
+    let good = tree(&["lib/libnvrtc.so.13", "lib/libnvrtc-builtins.so.13.0"]);
     let failed = search(&[("RTC_TOOLKIT", empty.path()), ("CUDA_HOME", good.path())]).first();
     assert!(format!("{failed:?}").contains("Run `rtc toolkit install`"), "`main` would print no advice");
     assert_error!(failed, empty.path().display(), "no libnvrtc-builtins.so", "rtc toolkit install");

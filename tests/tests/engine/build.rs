@@ -120,7 +120,8 @@ fn a_type_that_no_kernel_takes_is_warned_of(toolkit: &Toolkit) {
 }
 
 fn a_large_module_can_be_split(toolkit: &Toolkit) {
-    [Build::new(), Build::new().nvrtc()].into_iter().for_each(|build| check_split(toolkit, build));
+    check_split(toolkit, Build::new());
+    check_split(toolkit, Build::new().nvrtc());
 }
 
 fn check_split(toolkit: &Toolkit, build: Build) {

@@ -94,8 +94,8 @@ fn standard_headers_mix_with_libcudacxx_in_any_order(toolkit: &Toolkit) {
                 + std::isnan(p[4]) + std::abs(p[5]) + numeric_limits<Pair>::digits;
             assert(n < UINT8_MAX);
         }"#;
-    let (forwards, backwards) =
-        (includes(STANDARD_HEADERS.split(' ')), includes(STANDARD_HEADERS.rsplit(' ')));
+    let forwards = includes(STANDARD_HEADERS.split(' '));
+    let backwards = includes(STANDARD_HEADERS.rsplit(' '));
     accepts(
         toolkit,
         &[
@@ -107,7 +107,8 @@ fn standard_headers_mix_with_libcudacxx_in_any_order(toolkit: &Toolkit) {
 }
 
 fn standard_headers_mix_with_cutlass(toolkit: &Toolkit) {
-    let (standard, gemm) = (includes(STANDARD_HEADERS.split(' ')), case("../corpus/cute_gemm.cu"));
+    let standard = includes(STANDARD_HEADERS.split(' '));
+    let gemm = case("../corpus/cute_gemm.cu");
     let options = NvrtcOptions::new(SM80.to_virtual()).include_dir(corpus_dir().join("cutlass/include"));
     let jobs = [format!("{standard}{gemm}"), format!("{gemm}{standard}")]
         .map(|source| Job::cuda(CudaProgram::new("k.cu", source), options.clone()));
@@ -264,7 +265,9 @@ fn absent_headers_come_from_nvrtc_or_their_package_is_named(toolkit: &Toolkit) {
     let results =
         engine.compile_all(["half", "cccl"].map(|name| cuda(case(&format!("toolkit-headers/{name}.cu")))));
     if toolkit.version().major == 13 {
-        results.into_iter().for_each(|result| drop(result.unwrap()));
+        for result in results {
+            result.unwrap();
+        }
     } else {
         assert_error!(&results[0], "has no cuda_fp16.h", "rtc toolkit install 12.9");
         assert_error!(&results[1], "has no cu", "rtc toolkit install 12.9");

@@ -68,7 +68,8 @@ fn limits_and_cancellation_end_a_job(toolkit: &Toolkit) {
     let runaway = cuda(format!("#define M0 1,\n{doubling}#define SAME(x) x\nint all[] = {{ SAME(M40) }};"));
     assert_error!(engine.compile(runaway.memory_limit(200 << 20)), "more memory than its limit of 200 MiB");
 
-    let (cancel, running) = (Cancel::new(), engine.submit(endless()));
+    let cancel = Cancel::new();
+    let running = engine.submit(endless());
     let queued = engine.submit(endless().cancel_with(&cancel));
     cancel.cancel();
     assert_error!(queued.wait(), "cancelled");
@@ -82,7 +83,8 @@ fn limits_and_cancellation_end_a_job(toolkit: &Toolkit) {
 fn a_job_that_waits_for_another_engine_does_not_wait_for_its_own(toolkit: &Toolkit) {
     Suite::isolated(|| {
         let project = Project::new(toolkit);
-        let (other, engine) = (project.engine(), project.config().workers(2).build().unwrap());
+        let other = project.engine();
+        let engine = project.config().workers(2).build().unwrap();
         let shared =
             Job::cuda(CudaProgram::new("k.cu", workload("cub")), NvrtcOptions::new(SM80).define("SALT", 2));
         let first = other.submit(shared.clone());
@@ -98,7 +100,8 @@ fn a_job_that_waits_for_another_engine_does_not_wait_for_its_own(toolkit: &Toolk
 
 fn a_subscriber_that_panics_costs_one_job(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        let (project, events) = (Project::new(toolkit), crate::storage::listen());
+        let project = Project::new(toolkit);
+        let events = crate::storage::listen();
         let engine = project.config().workers(1).build().unwrap();
         // The subscriber unwraps its lock.
         let _ = std::panic::catch_unwind(|| {
@@ -113,7 +116,8 @@ fn a_subscriber_that_panics_costs_one_job(toolkit: &Toolkit) {
 
 fn workers_come_and_go_by_need(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        let (project, me) = (Project::new(toolkit), std::process::id());
+        let project = Project::new(toolkit);
+        let me = std::process::id();
         let engine =
             project.config().cache(false).workers(2).idle_timeout(Duration::from_secs(2)).build().unwrap();
         assert!(children_of(me).is_empty());

@@ -11,7 +11,7 @@ use rtc_core::{Nvrtc, inspect::ParamKind, toolkit::Component};
 use rtc_jit::{
     Arch, Assembler, CudaProgram, Isolation, Job, NvrtcOptions, NvvmOptions, NvvmProgram, Output, PtxOptions,
     PtxProgram, Toolkit,
-    files::{self, Emit, Recipe, Source},
+    files::{self, Emit, FileOptions, Source},
 };
 use rtc_tests::{
     Need, Project, SM80, Suite, assert_error, case, corpus_dir, cuda, ir, linux_only, machine_code, ptx,
@@ -50,9 +50,11 @@ fn every_source_becomes_a_cubin_and_is_cached(toolkit: &Toolkit) {
         .build()
         .unwrap()
         .compile_all(jobs.clone());
-    let (fresh, cached) = (project.engine().compile_all(jobs.clone()), project.engine().compile_all(jobs));
+    let fresh = project.engine().compile_all(jobs.clone());
+    let cached = project.engine().compile_all(jobs);
     for ((fresh, cached), in_process) in fresh.into_iter().zip(cached).zip(in_process) {
-        let (fresh, cached) = (fresh.unwrap(), cached.unwrap());
+        let fresh = fresh.unwrap();
+        let cached = cached.unwrap();
         assert_eq!((fresh.is_cached(), cached.is_cached()), (false, true));
         assert_eq!(fresh.cubin().unwrap().inspect().unwrap().kernels[0].symbol, "k");
         let contents = fresh.into_contents();
@@ -88,8 +90,8 @@ fn every_source_becomes_a_cubin_and_is_cached(toolkit: &Toolkit) {
 fn the_code_is_what_nvrtc_gives(toolkit: &Toolkit) {
     let engine = Project::new(toolkit).config().cache(false).build().unwrap();
     for name in ["tiny", "half"] {
-        let (program, options) =
-            (CudaProgram::new("k.cu", workload(name)), NvrtcOptions::new(SM80).define("SALT", 3));
+        let program = CudaProgram::new("k.cu", workload(name));
+        let options = NvrtcOptions::new(SM80).define("SALT", 3);
         let direct = Nvrtc::load(toolkit).unwrap().compile(
             &program,
             &toolkit.include_dirs().iter().fold(options.clone(), NvrtcOptions::include_dir),
@@ -176,12 +178,18 @@ fn a_job_can_be_awaited(toolkit: &Toolkit) {
 
 fn files_are_built_by_their_extension(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
-    let (engine, source) = (project.engine(), case("empty-output/k.cu"));
+    let engine = project.engine();
+    let source = case("empty-output/k.cu");
     let build = |name: &str, bytes: &[u8], archs: &[Arch], emit| {
-        Recipe { emit, ..Recipe::default() }.build(&engine, &Source::new(name, bytes, &[])?, archs)
+        FileOptions { emit, ..FileOptions::default() }.compile(
+            &engine,
+            &Source::new(name, bytes, &[])?,
+            archs,
+        )
     };
     let lto = build("k.cu", source.as_bytes(), &[SM80], Emit::LtoIr).unwrap().remove(0);
-    let (text, assembly) = (ir(toolkit, "%y = fadd float %x, 1.0"), ptx("1.0"));
+    let text = ir(toolkit, "%y = fadd float %x, 1.0");
+    let assembly = ptx("1.0");
     for (name, bytes) in [
         ("k.cu", source.as_bytes()),
         ("k.ll", text.as_bytes()),
@@ -217,7 +225,8 @@ fn a_library_that_was_replaced_is_not_used_under_the_old_key(toolkit: &Toolkit) 
         .idle_timeout(std::time::Duration::ZERO);
     let job =
         |body| Job::nvvm(NvvmProgram::new("k.ll", ir(toolkit, body)), NvvmOptions::new(SM80.to_virtual()));
-    let (first, second) = (job("%y = fadd float %x, 1.0"), job("%y = fadd float %x, 2.0"));
+    let first = job("%y = fadd float %x, 1.0");
+    let second = job("%y = fadd float %x, 2.0");
     project.engine().compile(first.clone()).unwrap();
     let engine = config.clone().build().unwrap();
     assert!(engine.compile(first.clone()).unwrap().is_cached(), "the toolkit's place should not matter");

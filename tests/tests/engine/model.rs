@@ -26,11 +26,12 @@ fn header(random: &mut Rng, index: usize) -> String {
             format!("\"../first/h{next}.h\""),
         ][random.usize(..4)]
         .clone();
-        text += &match random.bool() {
-            true => format!("#if __has_include({name})\n#include {name}\n#endif\n"),
-            false => format!(
+        text += &if random.bool() {
+            format!("#if __has_include({name})\n#include {name}\n#endif\n")
+        } else {
+            format!(
                 "#if __has_include({name})\n#undef NEXT\n#define NEXT {name}\n#include NEXT\n#else\n+ 7\n#endif\n"
-            ),
+            )
         };
     }
     text
@@ -55,17 +56,17 @@ fn edit(project: &Project, random: &mut Rng, history: &mut Vec<(String, String)>
             project.replace(name, text);
         }
         _ => {
-            let (text, time) =
-                (header(random, index), project.path(&name).metadata().and_then(|file| file.modified()));
-            if fs::write(project.path(&name), &text).is_ok() {
-                time.into_iter().for_each(|time| {
-                    fs::File::options()
-                        .write(true)
-                        .open(project.path(&name))
-                        .unwrap()
-                        .set_modified(time)
-                        .unwrap()
-                });
+            let text = header(random, index);
+            let time = project.path(&name).metadata().and_then(|file| file.modified());
+            if fs::write(project.path(&name), &text).is_ok()
+                && let Ok(time) = time
+            {
+                fs::File::options()
+                    .write(true)
+                    .open(project.path(&name))
+                    .unwrap()
+                    .set_modified(time)
+                    .unwrap();
                 history.push((name, text));
             }
         }
@@ -91,8 +92,12 @@ fn the_cache_agrees_with_a_fresh_compile(toolkit: &Toolkit) {
 
 fn compare_after_each_edit(toolkit: &Toolkit) {
     let seed = rtc_tests::seed(toolkit);
-    let (project, mut random, mut history) = (Project::new(toolkit), Rng::with_seed(seed), Vec::new());
-    FOLDERS.iter().for_each(|folder| fs::create_dir_all(project.path(folder)).unwrap());
+    let project = Project::new(toolkit);
+    let mut random = Rng::with_seed(seed);
+    let mut history = Vec::new();
+    for folder in FOLDERS {
+        fs::create_dir_all(project.path(folder)).unwrap();
+    }
     let includes: String = (0..2)
         .map(|index| format!("#if __has_include(\"h{index}.h\")\n#include \"h{index}.h\"\n#endif\n"))
         .collect();
@@ -101,8 +106,8 @@ fn compare_after_each_edit(toolkit: &Toolkit) {
     let options = NvrtcOptions::new(SM80.to_virtual())
         .include_dir(project.path("first"))
         .include_dir(project.path("second"));
-    let (lasting, uncached) =
-        (project.engine(), project.config().cache(false).precompiled_headers(false).build().unwrap());
+    let lasting = project.engine();
+    let uncached = project.config().cache(false).precompiled_headers(false).build().unwrap();
     let mut hits = 0;
     for step in 0..200 {
         edit(&project, &mut random, &mut history);

@@ -13,6 +13,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::WITH_NVCC, files_with_host_code_give_nvccs_kernels);
     suite.on(Suite::WITH_NVCC, templates_are_instantiated_by_name_and_linked);
     suite.on(Suite::WITH_NVCC, a_large_module_is_split);
+    suite.on(Suite::WITH_NVCC, lent_cores_leave_nvccs_code_as_it_is);
     suite.on_with(Suite::ONE, &[Need::NVCC], every_kind_of_output_is_cached);
     suite.on_with(Suite::ONE, &[Need::NVCC], only_nvrtcs_errors_point_to_nvcc);
     suite.on(Suite::WITH_NVCC, diagnostics_have_their_places);
@@ -97,6 +98,21 @@ fn a_large_module_is_split(toolkit: &Toolkit) {
     assert_eq!(picked.kernels.len(), if can_split { 1 } else { 4 });
     let with_static = program.with_source("static __global__ void k() {} void run() { k<<<1, 1>>>(); }");
     engine.compile_kernels(with_static, options(), &["k"]).unwrap().inspect().unwrap().kernel("k").unwrap();
+}
+
+fn lent_cores_leave_nvccs_code_as_it_is(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let kernel =
+        |n| format!("__global__ void kernel_{n}(float* p) {{ p[{n}] = p[threadIdx.x] / (p[1] + {n}); }}\n");
+    let path = project.write("k.cu", (0..24).map(kernel).collect::<String>());
+    let cubin_with = |workers| {
+        let engine = project.config().cache(false).workers(workers).build().unwrap();
+        engine.compile(file_job(&project, "k.cu", options())).unwrap().cubin().unwrap().clone()
+    };
+    let lent = cubin_with(6);
+    assert!(String::from_utf8_lossy(lent.as_bytes()).contains("-split-compile 1 "));
+    assert_eq!(lent, cubin_with(1));
+    assert_eq!(machine_code(lent), machine_code(by_nvcc(toolkit, &path, &["-arch=sm_80"]).unwrap()));
 }
 
 fn diagnostics_have_their_places(toolkit: &Toolkit) {

@@ -101,10 +101,11 @@ fn a_module_with_state_stays_whole(toolkit: &Toolkit) {
         let module =
             project.engine().on_demand(CudaProgram::new("k.cu", &source), NvrtcOptions::new(SM80)).unwrap();
         assert!(module.whole_because().is_some(), "{source}");
-        let (first, second) = (module.kernels(&["add"]).unwrap(), module.kernels(&["add2"]).unwrap());
+        let first = module.kernels(&["add"]).unwrap();
+        let second = module.kernels(&["add2"]).unwrap();
         assert_eq!((kernels(&first).len(), first.artifacts()), (2, second.artifacts()));
-        let (engine, program) =
-            (project.config().cache(false).build().unwrap(), CudaProgram::new("k.cu", &source));
+        let engine = project.config().cache(false).build().unwrap();
+        let program = CudaProgram::new("k.cu", &source);
         let at_once = engine.compile_kernels(program, NvrtcOptions::new(SM80), &["add"]).unwrap();
         assert_eq!(kernels(&at_once).len(), 2);
     }

@@ -271,7 +271,8 @@ fn the_toolkits_unused_variables_are_left_out(toolkit: &Toolkit) {
     let symbols = |output: &dyn Output| {
         Vec::from_iter(output.inspect().unwrap().variables.into_iter().map(|variable| variable.symbol))
     };
-    let (kept, all) = (symbols(&ours), symbols(&theirs));
+    let kept = symbols(&ours);
+    let all = symbols(&theirs);
     assert!(all.len() > 500 && kept.len() < 30, "{} of {}: {kept:?}", kept.len(), all.len());
     let is_users = |symbol: &&String| {
         ["unused", "table", "_ZN4cuda5countE"].contains(&symbol.as_str()) || symbol.starts_with("_ZN4Size")

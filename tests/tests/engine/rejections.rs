@@ -10,6 +10,7 @@ use rtc_tests::{Project, SM80, Suite, assert_error, cuda, endless, ir, ptx, stor
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, a_rejection_is_given_again_word_for_word);
+    suite.test(&[], stored_rejections_open_whole);
     suite.on(Suite::ONE, a_change_to_a_header_ends_it);
     suite.on(Suite::ONE, what_is_not_the_programs_fault_is_tried_again);
 }
@@ -35,6 +36,17 @@ fn a_rejection_is_given_again_word_for_word(toolkit: &Toolkit) {
     let mut bundle = Vec::new();
     assert_eq!(cache.export(&mut bundle).unwrap().entries, 4);
     assert_eq!(DiskCache::at(project.path("other"), 1 << 30).import(&bundle[..]).unwrap().entries, 4);
+}
+
+/// The bundle holds NVRTC's rejection of a source and the assembler's of PTX.
+fn stored_rejections_open_whole() {
+    let stored = include_bytes!("../../stored/format-2.rtc");
+    let folder = tempfile::tempdir().unwrap();
+    let cache = DiskCache::at(folder.path(), 1 << 30);
+    assert_eq!(cache.import(&stored[..]).unwrap().entries, 2);
+    let mut exported = Vec::new();
+    cache.export(&mut exported).unwrap();
+    assert!(exported == stored, "a field was lost or changed");
 }
 
 fn a_change_to_a_header_ends_it(toolkit: &Toolkit) {

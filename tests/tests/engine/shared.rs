@@ -43,7 +43,8 @@ struct Server {
 /// Sends a request and returns the start of the answer.
 fn ask(port: u16, request: &str) -> String {
     let exchange = || {
-        let (mut stream, mut answer) = (TcpStream::connect(("127.0.0.1", port))?, [0; 200]);
+        let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+        let mut answer = [0; 200];
         stream.set_read_timeout(Some(Duration::from_secs(20)))?;
         stream.write_all(request.as_bytes())?;
         stream.read(&mut answer).map(|size| String::from_utf8_lossy(&answer[..size]).into_owned())
@@ -53,8 +54,9 @@ fn ask(port: u16, request: &str) -> String {
 
 impl Server {
     fn redis() -> Self {
-        let (data, port, mut command) =
-            (tempfile::tempdir().unwrap(), free_port(), Command::new("redis-server"));
+        let data = tempfile::tempdir().unwrap();
+        let port = free_port();
+        let mut command = Command::new("redis-server");
         command
             .args([
                 "--bind",
@@ -79,7 +81,9 @@ impl Server {
     }
 
     fn s3() -> Self {
-        let (data, port, mut command) = (tempfile::tempdir().unwrap(), free_port(), Command::new("weed"));
+        let data = tempfile::tempdir().unwrap();
+        let port = free_port();
+        let mut command = Command::new("weed");
         let identities = format!(
             r#"{{"identities": [{{"name": "rtc", "credentials": [{{"accessKey": "rtc", "secretKey": "{SECRET}"}}], "actions": ["Admin", "Read", "Write"]}},
                                {{"name": "anonymous", "actions": ["Admin", "Write:probe"]}}]}}"#
@@ -259,7 +263,8 @@ fn a_lying_store_is_a_miss(toolkit: &Toolkit) {
 
 fn a_silent_store_is_waited_for_once(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        let (events, silent) = (crate::storage::listen(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let events = crate::storage::listen();
+        let silent = TcpListener::bind("127.0.0.1:0").unwrap();
         let shared = SharedConfig::new(format!("redis://:{SECRET}@{}", silent.local_addr().unwrap()))
             .timeout(Duration::from_millis(200));
         assert!(!format!("{shared:?}").contains(SECRET));

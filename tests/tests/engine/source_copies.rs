@@ -52,7 +52,8 @@ fn each_text_in_memory_has_a_file(toolkit: &Toolkit) {
         assert!(engine.stats().precompiled_header_uses > reuses);
     }
     let with_lines = plain.clone().line_info(true);
-    let (with, without) = (compile(1, &with_lines), compile(1, &plain));
+    let with = compile(1, &with_lines);
+    let without = compile(1, &plain);
     assert_eq!(
         (with.log(), machine_code(with.cubin().unwrap())),
         (without.log(), machine_code(without.cubin().unwrap()))

@@ -152,7 +152,8 @@ fn what_does_not_matter_is_still_a_hit(toolkit: &Toolkit) {
             options,
         )
     };
-    let (job, engine) = (lay_out("here"), project.engine());
+    let job = lay_out("here");
+    let engine = project.engine();
     let fresh = engine.compile(job.clone()).unwrap();
     lay_out("here");
     project.write("here/b/other.h", "");
@@ -256,7 +257,9 @@ fn a_compile_in_another_working_directory_is_not_kept(toolkit: &Toolkit) {
         let queued =
             [cuda("#include <cub/block/block_reduce.cuh>"), job.clone()].map(|job| engine.submit(job));
         enter("second", 2);
-        queued.into_iter().for_each(|pending| drop(pending.wait().unwrap()));
+        for pending in queued {
+            pending.wait().unwrap();
+        }
         enter("first", 1);
         assert_eq!(stored_value(&engine.compile(job).unwrap()), 1);
     });
@@ -275,7 +278,8 @@ fn the_clock_is_never_cached(toolkit: &Toolkit) {
 
 fn options_names_and_the_toolkit_are_in_the_key(first: &Toolkit) {
     let project = Project::new(first);
-    let (engine, sm80) = (project.engine(), NvrtcOptions::new(SM80));
+    let engine = project.engine();
+    let sm80 = NvrtcOptions::new(SM80);
     let program = CudaProgram::new("k.cu", "#ifndef V\n#define V 0\n#endif\n__device__ int value = V;");
     let jobs = [
         Job::cuda(program.clone(), sm80.clone()),

@@ -64,7 +64,8 @@ fn a_damaged_entry_is_a_miss(toolkit: &Toolkit) {
     let others = fs::read(&project.entries()[0]).unwrap();
     disk(&project).clear().unwrap();
     project.engine().compile(job(1)).unwrap();
-    let (path, sound) = (project.entries().remove(0), fs::read(&project.entries()[0]).unwrap());
+    let path = project.entries().remove(0);
+    let sound = fs::read(&project.entries()[0]).unwrap();
     let flipped =
         |at: usize| sound.iter().enumerate().map(|(index, byte)| byte ^ u8::from(index == at)).collect();
     for damaged in [
@@ -115,7 +116,8 @@ pub(crate) fn listen() -> Arc<Mutex<String>> {
 #[cfg(unix)]
 fn misses_and_faults_are_logged_and_harmless(toolkit: &Toolkit) {
     Suite::isolated(|| {
-        let (project, events) = (Project::new(toolkit), listen());
+        let project = Project::new(toolkit);
+        let events = listen();
         let logged =
             |part: &str| assert!(std::mem::take(&mut *events.lock().unwrap()).contains(part), "{part}");
         project.write("k.cu", "#include \"v.h\"");
@@ -215,7 +217,8 @@ fn the_default_folder_is_private(toolkit: &Toolkit) {
 }
 
 fn a_bundle_moves_entries_to_another_machine(toolkit: &Toolkit) {
-    let (from, to) = (Project::new(toolkit), Project::new(toolkit));
+    let from = Project::new(toolkit);
+    let to = Project::new(toolkit);
     for project in [&from, &to] {
         project.write("k.cu", "#include \"v.h\"\n#include <cuda_fp16.h>");
         project.write("v.h", "#warning kept");
@@ -227,7 +230,8 @@ fn a_bundle_moves_entries_to_another_machine(toolkit: &Toolkit) {
     assert_error!(DiskCache::at(to.path("small"), 100).import(&bundle[..]), "does not fit");
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..500 {
-        let (mut damaged, at) = (bundle.clone(), random.usize(..bundle.len()));
+        let mut damaged = bundle.clone();
+        let at = random.usize(..bundle.len());
         if random.bool() {
             damaged.truncate(at)
         } else {
@@ -247,7 +251,8 @@ fn a_bundle_moves_entries_to_another_machine(toolkit: &Toolkit) {
 
 /// The file is never regenerated. It has entries of each kind of job, with headers, names and a warning.
 fn what_format_1_stored_opens_whole(toolkit: &Toolkit) {
-    let (stored, project) = (include_bytes!("../../stored/format-1.rtc"), Project::new(toolkit));
+    let stored = include_bytes!("../../stored/format-1.rtc");
+    let project = Project::new(toolkit);
     assert_eq!(disk(&project).import(&stored[..]).unwrap().entries, 6);
     assert_eq!(disk(&project).verify().unwrap().sound, 6);
     let mut exported = Vec::new();

@@ -24,9 +24,13 @@ const SLOW: u32 = 40_000_000;
 /// Captures `work`, in which `others` are forks of `stream`.
 fn capture(stream: &Arc<CudaStream>, others: &[Arc<CudaStream>], work: impl FnOnce()) -> CudaGraph {
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
-    others.iter().for_each(|other| other.join(stream).unwrap());
+    for other in others {
+        other.join(stream).unwrap();
+    }
     work();
-    others.iter().for_each(|other| stream.join(other).unwrap());
+    for other in others {
+        stream.join(other).unwrap();
+    }
     stream
         .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)
         .unwrap()
@@ -83,7 +87,8 @@ fn random_launches_give_the_same_directly_and_as_a_graph() {
 fn a_replay_is_ordered_against_other_streams() {
     let (jit, stream) = set_up();
     let other = jit.context().new_stream().unwrap();
-    let (slow, quick) = (add(&jit, SLOW).unwrap(), add(&jit, 0).unwrap());
+    let slow = add(&jit, SLOW).unwrap();
+    let quick = add(&jit, 0).unwrap();
     let [one, mut x, mut y, mut z] = [1, 0, 0, 0].map(|value| stream.clone_htod(&[value]).unwrap());
     let run = |kernel: &crate::launching::Add,
                stream: &CudaStream,
@@ -111,7 +116,8 @@ fn a_replay_is_ordered_against_other_streams() {
 fn memory_can_be_allocated_within_a_capture() {
     let (jit, stream) = set_up();
     let kernel = add(&jit, 0).unwrap();
-    let (x, mut y) = (stream.clone_htod(&[1, 2, 3]).unwrap(), stream.alloc_zeros(3).unwrap());
+    let x = stream.clone_htod(&[1, 2, 3]).unwrap();
+    let mut y = stream.alloc_zeros(3).unwrap();
     // SAFETY: all buffers have three elements, and what is not initialised is only added to itself.
     let graph = capture(&stream, &[], || unsafe {
         let mut zeroed = stream.alloc_zeros(3).unwrap();
@@ -152,7 +158,8 @@ impl<B: DevicePtrMut<u32>> DevicePtrMut<u32> for Wrapper<B> {
 fn buffers_behind_a_wrapper_are_tracked() {
     let context = rtc_driver::context(0).unwrap();
     let jit = rtc_driver::Jit::new(&context).unwrap();
-    let (slow, quick) = (add(&jit, SLOW).unwrap(), add(&jit, 0).unwrap());
+    let slow = add(&jit, SLOW).unwrap();
+    let quick = add(&jit, 0).unwrap();
     let only_stream = context.default_stream();
     let seven = Wrapper(only_stream.clone_htod(&[7]).unwrap());
     // SAFETY: each buffer has one element, which is written before it is read.
@@ -163,7 +170,8 @@ fn buffers_behind_a_wrapper_are_tracked() {
         slow.launch(&only_stream, Grid::new(1, 1), (&seven, &mut unified, 1)).unwrap();
         assert_eq!(unified.0.as_slice().unwrap(), [7]);
 
-        let (stream, fork) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+        let stream = context.new_stream().unwrap();
+        let fork = context.new_stream().unwrap();
         let mut between = Wrapper(stream.clone_htod(&[0]).unwrap());
         let graph = capture(&stream, std::slice::from_ref(&fork), || {
             slow.launch(&stream, Grid::new(1, 1), (&seven, &mut between, 1)).unwrap();

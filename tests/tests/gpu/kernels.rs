@@ -26,7 +26,8 @@ fn candle(name: &str) -> CudaProgram {
 fn each_route_runs() {
     let (jit, stream) = set_up();
     assert_eq!(jit.engine().assembler() == Assembler::PtxCompiler, cfg!(feature = "nvptx"));
-    let (arch, toolkit) = (jit.arch(), jit.engine().toolkit());
+    let arch = jit.arch();
+    let toolkit = jit.engine().toolkit();
     let tanh = NvvmProgram::new("k.ll", ir(toolkit, "%y = call float @__nv_tanhf(float %x)"));
     let cuda = CudaProgram::new(
         "k.cu",
@@ -56,13 +57,13 @@ fn each_route_runs() {
 #[file_serial]
 fn candles_affine_and_reductions() {
     let (jit, stream) = set_up();
-    let (rows, columns) = (37, 500);
-    let (input, count) = (random_floats(rows * columns, 2), rows * columns);
-    let (x, mut y, mut each_row) = (
-        stream.clone_htod(&input).unwrap(),
-        stream.alloc_zeros(count).unwrap(),
-        stream.alloc_zeros(rows).unwrap(),
-    );
+    let rows = 37;
+    let columns = 500;
+    let input = random_floats(rows * columns, 2);
+    let count = rows * columns;
+    let x = stream.clone_htod(&input).unwrap();
+    let mut y = stream.alloc_zeros(count).unwrap();
+    let mut each_row = stream.alloc_zeros(rows).unwrap();
     let affine = jit
         .program(candle("affine"))
         .unwrap()
@@ -72,8 +73,8 @@ fn candles_affine_and_reductions() {
     unsafe { affine.launch(&stream, Grid::for_len(count), (count, 0, Null, &x, &mut y, 3.0, -0.5)) }.unwrap();
     assert_close(&stream.clone_dtoh(&y).unwrap(), input.iter().map(|x| x * 3.0 - 0.5), 1e-6);
 
-    let (reduce, layout) =
-        (jit.program(candle("reduce")).unwrap(), stream.clone_htod(&[rows, columns, columns, 1]).unwrap());
+    let reduce = jit.program(candle("reduce")).unwrap();
+    let layout = stream.clone_htod(&[rows, columns, columns, 1]).unwrap();
     let add: fn(f32, f32) -> f32 = |a, b| a + b;
     for (name, combine) in [("fast_sum_f32", add), ("fast_max_f32", f32::max)] {
         let kernel = reduce.kernel::<(usize, usize, usize, In<usize>, In<f32>, InOut<f32>)>(name).unwrap();
@@ -96,8 +97,8 @@ fn cubs_radix_sort() {
     let (jit, stream) = set_up();
     let mut random = fastrand::Rng::with_seed(3);
     let mut keys: Vec<_> = (0..512 * 9).map(|_| random.u32(..)).collect();
-    let (sort, mut device) =
-        (jit.program(include_str!("../../corpus/cub_sort.cu")).unwrap(), stream.clone_htod(&keys).unwrap());
+    let sort = jit.program(include_str!("../../corpus/cub_sort.cu")).unwrap();
+    let mut device = stream.clone_htod(&keys).unwrap();
     // SAFETY: each block sorts 512 keys.
     unsafe {
         sort.kernel::<(InOut<u32>,)>("sort").unwrap().launch(&stream, Grid::new(9, 128), (&mut device,))
@@ -109,9 +110,12 @@ fn cubs_radix_sort() {
 
 #[file_serial]
 fn thrusts_algorithms_in_a_kernel() {
-    let ((jit, stream), mut random, length) = (set_up(), fastrand::Rng::with_seed(6), 200);
+    let (jit, stream) = set_up();
+    let mut random = fastrand::Rng::with_seed(6);
+    let length = 200;
     let mut values: Vec<_> = (0..8 * length).map(|_| random.i32(-1000..1000)).collect();
-    let (mut rows, mut summaries) = (stream.clone_htod(&values).unwrap(), stream.alloc_zeros(8 * 3).unwrap());
+    let mut rows = stream.clone_htod(&values).unwrap();
+    let mut summaries = stream.alloc_zeros(8 * 3).unwrap();
     let program = jit.program(include_str!("../../corpus/thrust_algorithms.cu")).unwrap();
     let kernel = program.kernel::<(InOut<i32>, InOut<i32>, i32)>("summarise").unwrap();
     // SAFETY: there is a row and a summary for each thread.
@@ -129,13 +133,14 @@ fn thrusts_algorithms_in_a_kernel() {
 #[file_serial]
 fn cutes_gemm() {
     let (jit, stream) = set_up();
-    let (m, n, depth) = (96, 64, 128);
-    let (host_a, host_b) = (random_floats(m * depth, 4), random_floats(n * depth, 5));
-    let (a, b, mut c) = (
-        stream.clone_htod(&host_a).unwrap(),
-        stream.clone_htod(&host_b).unwrap(),
-        stream.alloc_zeros(m * n).unwrap(),
-    );
+    let m = 96;
+    let n = 64;
+    let depth = 128;
+    let host_a = random_floats(m * depth, 4);
+    let host_b = random_floats(n * depth, 5);
+    let a = stream.clone_htod(&host_a).unwrap();
+    let b = stream.clone_htod(&host_b).unwrap();
+    let mut c = stream.alloc_zeros(m * n).unwrap();
     let program = jit
         .program_with(workload("cute"), jit.options().include_dir(corpus_dir().join("cutlass/include")))
         .unwrap();
@@ -202,7 +207,8 @@ fn inspection_agrees_with_the_driver() {
     {
         let module = Module::load(jit.context(), &output).unwrap();
         for info in output.inspect().unwrap().kernels {
-            let (kernel, used) = (module.dyn_kernel(&info.symbol).unwrap(), info.resources.unwrap());
+            let kernel = module.dyn_kernel(&info.symbol).unwrap();
+            let used = info.resources.unwrap();
             let function = kernel.function();
             let attributes = [
                 function.num_regs(),
@@ -218,7 +224,8 @@ fn inspection_agrees_with_the_driver() {
             );
             assert_eq!(info.max_threads.unwrap_or(1024), function.max_threads_per_block().unwrap() as u32);
             for (index, param) in info.params.iter().enumerate() {
-                let (mut offset, mut size) = (0, 0);
+                let mut offset = 0;
+                let mut size = 0;
                 // SAFETY: the function is loaded, and both pointers are valid for writes.
                 unsafe {
                     cudarc::driver::sys::cuFuncGetParamInfo(

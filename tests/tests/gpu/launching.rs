@@ -38,13 +38,12 @@ pub(crate) fn is_hopper() -> Need {
 #[file_serial]
 fn a_consumer_on_another_stream_waits_for_the_producer() {
     let (jit, first) = set_up();
-    let (second, slow, quick) =
-        (jit.context().new_stream().unwrap(), add(&jit, 40_000_000).unwrap(), add(&jit, 0).unwrap());
-    let (mut ones, mut produced, mut consumed) = (
-        first.clone_htod(&[1; 64]).unwrap(),
-        first.alloc_zeros(64).unwrap(),
-        second.alloc_zeros(64).unwrap(),
-    );
+    let second = jit.context().new_stream().unwrap();
+    let slow = add(&jit, 40_000_000).unwrap();
+    let quick = add(&jit, 0).unwrap();
+    let mut ones = first.clone_htod(&[1; 64]).unwrap();
+    let mut produced = first.alloc_zeros(64).unwrap();
+    let mut consumed = second.alloc_zeros(64).unwrap();
     let grid = Grid::for_len(64);
     // SAFETY: every buffer has 64 elements.
     unsafe {
@@ -62,7 +61,8 @@ fn a_consumer_on_another_stream_waits_for_the_producer() {
 fn the_host_waits_for_a_launch_on_unified_memory() {
     // A new handle to the context has only the default stream, so cudarc tracks no other buffer.
     let context = rtc_driver::context(0).unwrap();
-    let (slow, stream) = (add(&Jit::new(&context).unwrap(), 40_000_000).unwrap(), context.default_stream());
+    let slow = add(&Jit::new(&context).unwrap(), 40_000_000).unwrap();
+    let stream = context.default_stream();
     assert!(!context.is_managing_stream_synchronization());
     let ones = stream.clone_htod(&[1; 64]).unwrap();
     // SAFETY: the memory is filled before it is read, and both buffers have 64 elements.
@@ -76,7 +76,8 @@ fn the_host_waits_for_a_launch_on_unified_memory() {
         drop(arguments);
         assert_eq!(sums.as_slice().unwrap(), [2; 64]);
 
-        let (owner, other) = (context.new_stream().unwrap(), context.new_stream().unwrap());
+        let owner = context.new_stream().unwrap();
+        let other = context.new_stream().unwrap();
         sums.attach(&owner, CUmemAttach_flags::CU_MEM_ATTACH_SINGLE).unwrap();
         assert_error!(slow.launch(&other, Grid::for_len(64), (&ones, &mut sums, 64)), "NOT_PERMITTED");
     }
@@ -87,8 +88,9 @@ fn the_host_waits_for_a_launch_on_unified_memory() {
 fn a_launch_and_a_family_look_up_allocate_nothing() {
     let (jit, stream) = set_up();
     let family = Family::new(move |cycles: &u32| add(&jit, *cycles));
-    let (x, mut y, len) =
-        (stream.clone_htod(&vec![2; 100_001]).unwrap(), stream.alloc_zeros(100_001).unwrap(), 100_001);
+    let x = stream.clone_htod(&vec![2; 100_001]).unwrap();
+    let mut y = stream.alloc_zeros(100_001).unwrap();
+    let len = 100_001;
     let mut launch = |len: usize| {
         // SAFETY: both buffers have `len` elements.
         unsafe { family.get(&0).unwrap().launch(&stream, Grid::for_len(len), (&x, &mut y, len)) }.unwrap()
@@ -133,11 +135,11 @@ fn large_shared_memory_and_a_cooperative_grid() {
             cooperative_groups::this_grid().sync();
             if (blockIdx.x + threadIdx.x == 0) for (unsigned b = 0; b < gridDim.x; ++b) *total += each[b];
         }";
-    let (kernel, bytes) =
-        (jit.program(source).unwrap().kernel::<(InOut<u32>, InOut<u32>, u32)>("k").unwrap(), 60 << 10);
+    let kernel = jit.program(source).unwrap().kernel::<(InOut<u32>, InOut<u32>, u32)>("k").unwrap();
+    let bytes = 60 << 10;
     let blocks = kernel.resident_blocks(64, bytes).unwrap();
-    let (mut each, mut total) =
-        (stream.alloc_zeros(blocks as usize).unwrap(), stream.alloc_zeros(1).unwrap());
+    let mut each = stream.alloc_zeros(blocks as usize).unwrap();
+    let mut total = stream.alloc_zeros(1).unwrap();
     // SAFETY: there is one element for each block, and `last` is within the shared memory.
     unsafe {
         kernel.launch(
@@ -166,15 +168,16 @@ fn clusters_and_wgmma_on_sm_90a() {
         __global__ void any(unsigned* out) { neighbours(out); }
         __global__ void __cluster_dims__(2) pairs(unsigned* out) { neighbours(out); }
         __global__ void __block_size__((128, 1, 1), (4, 1, 1)) fours(unsigned* out) { out[0] = gridDim.x; }"#;
-    let (program, mut out) = (jit.program(source).unwrap(), stream.alloc_zeros(32).unwrap());
+    let program = jit.program(source).unwrap();
+    let mut out = stream.alloc_zeros(32).unwrap();
     let mut run = |name, grid| {
         // SAFETY: there is one element for each block.
         unsafe { program.kernel::<(InOut<u32>,)>(name)?.launch(&stream, grid, (&mut out,)) }
             .map(|()| stream.clone_dtoh(&out).unwrap())
     };
-    let (grid, next_in) = (Grid::new(32, 128), |size: u32| {
-        (0..32).map(|block| block / size * size + (block + 1) % size).collect::<Vec<_>>()
-    });
+    let grid = Grid::new(32, 128);
+    let next_in =
+        |size: u32| (0..32).map(|block| block / size * size + (block + 1) % size).collect::<Vec<_>>();
     assert_eq!(run("any", grid.cluster(4)).unwrap(), next_in(4));
     assert_eq!(run("any", grid.cluster(16)).unwrap(), next_in(16));
     assert_eq!(run("pairs", Grid::for_len(31 * 128).block(128)).unwrap(), next_in(2));

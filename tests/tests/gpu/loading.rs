@@ -46,7 +46,8 @@ fn assert_adds(module: rtc_driver::Result<Module>, stream: &Arc<CudaStream>) {
 #[file_serial]
 fn fatbins_files_and_ptx_with_options() {
     let (jit, stream) = set_up();
-    let (context, older) = (jit.context(), compile(&jit, Arch::sm(75)));
+    let context = jit.context();
+    let older = compile(&jit, Arch::sm(75));
     assert_adds(Module::load(context, &older), &stream);
     assert_adds(Module::load_on_device(0, &compile(&jit, jit.arch())), &stream);
     let inputs = Inputs::new().output(&older).output(&compile(&jit, jit.arch()));
@@ -66,7 +67,8 @@ fn fatbins_files_and_ptx_with_options() {
         );
         assert_adds(Module::load_file(context, &file), &stream);
     }
-    let (cubin, fallback) = (older.cubin().unwrap().as_bytes().to_vec().leak(), ptx("1.5").leak());
+    let cubin = older.cubin().unwrap().as_bytes().to_vec().leak();
+    let fallback = ptx("1.5").leak();
     assert_adds(
         Embedded::new("k", cubin).load_or(&Embedded::new("k", fallback.as_bytes()), context),
         &stream,
@@ -85,8 +87,8 @@ fn fatbins_files_and_ptx_with_options() {
         let module = Module::load_with(context, &hungry, options).unwrap();
         module.dyn_kernel("k").unwrap().function().num_regs().unwrap()
     };
-    let (limited, free) =
-        (registers(JitOptions::default().max_registers(32)), registers(JitOptions::default()));
+    let limited = registers(JitOptions::default().max_registers(32));
+    let free = registers(JitOptions::default());
     assert!(limited <= 32 && free > 32, "{limited} registers with the limit, {free} without");
     assert_adds(
         Module::load_with(
@@ -107,7 +109,8 @@ fn embedded_code_keeps_its_variables_until_it_is_unloaded() {
     );
     let embedded =
         Embedded::new("k", jit.engine().compile(job).unwrap().cubin().unwrap().as_bytes().to_vec().leak());
-    let (context, owners) = (jit.context(), Arc::strong_count(jit.context()));
+    let context = jit.context();
+    let owners = Arc::strong_count(jit.context());
     let count = || embedded.load(context).unwrap().variable::<i32>("count").unwrap().read(&stream).unwrap();
     for _ in 0..3 {
         // SAFETY: the kernel touches only its variable.
@@ -174,7 +177,8 @@ fn one_program_serves_threads_and_contexts() {
         }
     });
     // cudarc's own way to launch still works.
-    let (kernel, mut value) = (program.dyn_kernel("k").unwrap(), stream.alloc_zeros::<f32>(1).unwrap());
+    let kernel = program.dyn_kernel("k").unwrap();
+    let mut value = stream.alloc_zeros::<f32>(1).unwrap();
     let config =
         cudarc::driver::LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
     // SAFETY: the kernel touches one float.

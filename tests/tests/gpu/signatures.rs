@@ -65,9 +65,11 @@ fn a_wrong_signature_names_the_parameter() {
 #[file_serial]
 fn structs_views_and_dynamic_arguments() {
     let (jit, stream) = set_up();
-    let (program, parcel) = (jit.program(MIX).unwrap(), Parcel { tag: 1, weight: 0.25 });
+    let program = jit.program(MIX).unwrap();
+    let parcel = Parcel { tag: 1, weight: 0.25 };
     let mix = program.kernel::<(InOut<f32>, f32, i32, usize, Parcel)>("mix").unwrap();
-    let (mut out, one) = (stream.alloc_zeros::<f32>(3).unwrap(), Grid::new(1, 1));
+    let mut out = stream.alloc_zeros::<f32>(3).unwrap();
+    let one = Grid::new(1, 1);
     let address = cudarc::driver::DevicePtr::device_ptr(&out, &stream).0 + 8;
     // SAFETY: the kernel writes one float.
     unsafe {
@@ -94,13 +96,13 @@ fn half_types_templates_and_null() {
     let (jit, stream) = set_up();
     let source = "#include <cuda_bf16.h>\n#include <cuda_fp16.h>
         template <class T, bool NEGATE> __global__ void add(const T* x, T y, float* out) { *out = (NEGATE ? -1 : 1) * (float(y) + (x ? float(*x) : 100.f)); }";
-    let (for_f16, for_bf16) =
-        (Template::new("add").ty::<f16>().value(false), Template::new("add").ty::<bf16>().value(true));
+    let for_f16 = Template::new("add").ty::<f16>().value(false);
+    let for_bf16 = Template::new("add").ty::<bf16>().value(true);
     let program = jit
         .program(CudaProgram::new("add.cu", source).name_expression(&for_f16).name_expression(&for_bf16))
         .unwrap();
-    let (x, mut out) =
-        (stream.clone_htod(&[f16::ZERO, f16::from_f32(2.5)]).unwrap(), stream.alloc_zeros(2).unwrap());
+    let x = stream.clone_htod(&[f16::ZERO, f16::from_f32(2.5)]).unwrap();
+    let mut out = stream.alloc_zeros(2).unwrap();
     // SAFETY: each launch reads at most one value and writes one.
     unsafe {
         let add = program.kernel::<(In<f16>, f16, InOut<f32>)>(&for_f16).unwrap();
@@ -118,8 +120,8 @@ fn variables_are_read_and_written() {
     let (jit, stream) = set_up();
     let source = "namespace space { __device__ long long total = 5; } __constant__ int table[3]; __global__ void k() { space::total += table[2]; }";
     let program = jit.program(source).unwrap();
-    let (total, table) =
-        (program.variable::<i64>("space::total").unwrap(), program.variable::<i32>("table").unwrap());
+    let total = program.variable::<i64>("space::total").unwrap();
+    let table = program.variable::<i32>("table").unwrap();
     table.write_all(&stream, &[1, 2, 30]).unwrap();
     total.write(&stream, total.read(&stream).unwrap() * 2).unwrap();
     // SAFETY: the kernel touches only the variables.

@@ -1,13 +1,12 @@
-//! Building for another system, and getting its tools and NVIDIA's wheels for it.
+//! Building for another system, and getting its tools.
 
 use std::{
-    env, fs,
+    env,
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result};
-use rtc_toolkit::{Installer, LICENCE_NOTICE, Version};
 
 use crate::setup::{cargo, output, run, target_dir};
 
@@ -43,18 +42,7 @@ fn standard_library_source() -> Result<PathBuf> {
     let prefix = tools_dir()?.join(format!("rust-src-{release}"));
     let source = prefix.join("lib/rustlib/src/rust/library");
     if !source.is_dir() {
-        run(Command::new("micromamba")
-            .args([
-                "create",
-                "-y",
-                "-q",
-                "--no-deps",
-                "-c",
-                "conda-forge",
-                &format!("rust-src={release}"),
-                "-p",
-            ])
-            .arg(prefix))?;
+        run(micromamba_create(&prefix).args(["--no-deps", &format!("rust-src={release}")]))?;
     }
     Ok(source)
 }
@@ -75,23 +63,17 @@ pub(super) fn install_packages(packages: &[&str]) -> Result<()> {
     run(apt().args(["install", "-y", "--no-install-recommends"]).args(packages))
 }
 
-/// Puts the pinned wheels for pip's `platforms` where `rtc toolkit install` would, below `data_dir`.
-pub(super) fn install_wheels(data_dir: &Path, version: Version, platforms: &[&str]) -> Result<()> {
-    let toolkits = data_dir.join("rtc/toolkits");
-    let destination = toolkits.join(version.to_string());
-    if destination.is_dir() {
-        return Ok(());
+/// The folder of conda-forge's Python with pip for another system, such as `win-64`.
+pub(super) fn python_for(platform: &str) -> Result<PathBuf> {
+    let prefix = tools_dir()?.join(format!("python-{platform}"));
+    if !prefix.is_dir() {
+        run(micromamba_create(&prefix).args(["--platform", platform, "python=3.11", "pip"]))?;
     }
-    eprintln!("Installing CUDA {version} into {}. {LICENCE_NOTICE}", toolkits.display());
-    fs::create_dir_all(&toolkits)?;
-    let staging = tempfile::tempdir_in(&toolkits)?;
-    let requirements = staging.path().join("requirements.txt");
-    fs::write(&requirements, Installer::new()?.with_curand(true).requirements(version)?)?;
-    let wheels = staging.path().join("wheels");
-    run(Command::new("python3")
-        .args(["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--only-binary=:all:"])
-        .args(platforms.iter().map(|platform| format!("--platform={platform}")))
-        .args(["--require-hashes", "--requirement"])
-        .args([&requirements, Path::new("--target"), &wheels]))?;
-    Ok(fs::rename(wheels, destination)?)
+    Ok(prefix)
+}
+
+fn micromamba_create(prefix: &Path) -> Command {
+    let mut command = Command::new("micromamba");
+    command.args(["create", "-y", "-q", "-c", "conda-forge", "-p"]).arg(prefix);
+    command
 }

@@ -1,8 +1,12 @@
 //! The tests for Windows, under Wine and against NVIDIA's real DLLs.
 
-use std::{fs, path::Path, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use rtc_toolkit::Version;
 
 use super::cross;
@@ -33,7 +37,14 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
     prepare(&prefix, in_wine(Command::new("wine")))?;
     let cargo_in_wine = |arguments: &str| cross::cargo_for(TARGET, arguments).map(in_wine);
 
-    run(&mut cargo_in_wine(&format!("build {PACKAGES} --example plugin --example batch"))?)?;
+    let python = python()?;
+    run(&mut cargo_in_wine(&format!("build {PACKAGES} --bin rtc --example plugin --example batch"))?)?;
+    let build_dir = cross::build_dir().join(TARGET).join("debug");
+    for version in [Version::new(12, 9), LINKED] {
+        let mut wine = in_wine(Command::new("wine"));
+        wine.arg(build_dir.join("rtc.exe")).env("RTC_PYTHON", &python);
+        run(wine.args(["toolkit", "install", &version.to_string(), "--curand"]))?;
+    }
     let suites = format!("test {PACKAGES} --no-fail-fast --test compilers --test engine --test cli");
     let skipped = SLOW.iter().filter(|_| arguments.is_empty()).map(|name| format!("--skip={name}"));
     run(cargo_in_wine(&suites)?.arg("--").args(arguments).args(skipped))?;
@@ -42,8 +53,7 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
     }
 
     let mut batch = in_wine(Command::new("wine"));
-    let on_windows =
-        output(batch.arg(cross::build_dir().join(TARGET).join("debug/examples/batch.exe")).arg("--time"))?;
+    let on_windows = output(batch.arg(build_dir.join("examples/batch.exe")).arg("--time"))?;
     setup::toolkit(LINKED)?;
     let on_linux = output(&mut cargo("run --quiet -p rtc-tests --example batch"))?;
     eprintln!("{on_windows}");
@@ -51,7 +61,19 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
     Ok(())
 }
 
-/// Makes Wine's folder, with the two toolkits in it.
+fn python() -> Result<PathBuf> {
+    let prefix = cross::python_for("win-64")?;
+    // micromamba puts pip where Linux would have it, and to Wine that `lib` is the same folder as Python's `Lib`.
+    let misplaced = prefix.join("lib");
+    if misplaced.is_dir() {
+        fs::remove_dir_all(prefix.join("Lib/site-packages"))?;
+        fs::rename(misplaced.join("python3.11/site-packages"), prefix.join("Lib/site-packages"))?;
+        fs::remove_dir_all(misplaced)?;
+    }
+    Ok(prefix.join("python.exe"))
+}
+
+/// Makes Wine's folder.
 fn prepare(prefix: &Path, mut wine: Command) -> Result<()> {
     // Rust's standard library needs this function, which Wine has only from release 9.
     const RANDOM: &str = "int SystemFunction036(void*, unsigned);
@@ -59,8 +81,7 @@ fn prepare(prefix: &Path, mut wine: Command) -> Result<()> {
             return SystemFunction036(to, size) & 1;
         }";
     fs::create_dir_all(prefix)?;
-    let data_dir = output(wine.args(["cmd", "/c", "echo", "%LOCALAPPDATA%"]))?;
-    let data_dir = data_dir.strip_prefix("C:\\").context("Wine did not start")?.replace('\\', "/");
+    run(wine.args(["cmd", "/c", "exit"]))?;
     let library = prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
     if !library.exists() {
         let source = prefix.join("random.c");
@@ -69,9 +90,6 @@ fn prepare(prefix: &Path, mut wine: Command) -> Result<()> {
             .args(["-shared", "-o"])
             .args([library, source])
             .arg("-ladvapi32"))?;
-    }
-    for version in [Version::new(12, 9), LINKED] {
-        cross::install_wheels(&prefix.join("drive_c").join(&data_dir), version, &["win_amd64"])?;
     }
     Ok(())
 }

@@ -39,7 +39,8 @@ fn one_json_line_for_each_input_in_order(toolkit: &Toolkit) {
                 ["c.ptx", true, cached]
             ])
         );
-        let (kernel, error) = (&lines[0]["kernels"][0], &lines[1]["diagnostics"][0]);
+        let kernel = &lines[0]["kernels"][0];
+        let error = &lines[1]["diagnostics"][0];
         assert_eq!(
             json!([kernel["name"], kernel["params"][0]["size"], kernel["params"][1]["size"]]),
             json!(["k", 8, 4])

@@ -41,7 +41,7 @@ impl Inputs {
     pub fn without_folders(&self) -> Self {
         let mut inputs = self.clone();
         for artifact in &mut inputs.artifacts {
-            artifact.name.drain(..artifact.name.rfind(std::path::is_separator).map_or(0, |slash| slash + 1));
+            artifact.name = crate::file_name(&artifact.name).to_owned();
         }
         inputs
     }

@@ -10,7 +10,10 @@ use super::Contents;
 macro_rules! impl_output {
     ($type:ty $(, $kind:ident: $get:ident $has:ident $what:literal)* $(,)?) => {
         impl $type {$(
-            #[doc = concat!("The ", $what, ". The error says what was produced instead.")]
+            #[doc = concat!("The ", $what, ".")]
+            ///
+            /// # Errors
+            /// `NoArtifact`, which says what was produced instead.
             pub fn $get(&self) -> $crate::Result<&$crate::Artifact> {
                 $crate::Output::artifact(self, $crate::ArtifactKind::$kind)
             }

@@ -51,7 +51,10 @@ pub trait Output: Log {
     /// The symbols of the name expressions.
     fn lowered_names(&self) -> &[LoweredName];
 
-    /// The first artifact of `kind`. The error says what there is instead.
+    /// The first artifact of `kind`.
+    ///
+    /// # Errors
+    /// [`Error::NoArtifact`], which says what there is instead.
     fn artifact(&self, kind: ArtifactKind) -> Result<&Artifact> {
         self.artifacts().iter().find(|artifact| artifact.kind == kind).ok_or_else(|| Error::NoArtifact {
             program: self.program().to_owned(),
@@ -61,6 +64,9 @@ pub trait Output: Log {
     }
 
     /// The symbol for a name expression, however it is spaced.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`], which lists the expressions that there are.
     fn lowered_name(&self, expression: &str) -> Result<&str> {
         LoweredName::find(self.lowered_names(), expression).ok_or_else(|| {
             let known = self.lowered_names().iter().map(|name| Cow::from(&name.expression));
@@ -69,6 +75,9 @@ pub trait Output: Log {
     }
 
     /// The kernels and variables of its cubin, with the parameter kinds that its PTX tells, else those of its PTX.
+    ///
+    /// # Errors
+    /// [`Error::NoArtifact`] if it has neither.
     fn inspect(&self) -> Result<Module> {
         let code = self
             .artifact(ArtifactKind::Cubin)
@@ -105,7 +114,9 @@ impl Contents {
     #[doc(hidden)]
     pub fn rename(&mut self, program: &str) {
         program.clone_into(&mut self.program);
-        self.artifacts.iter_mut().for_each(|artifact| program.clone_into(&mut artifact.name));
+        for artifact in &mut self.artifacts {
+            program.clone_into(&mut artifact.name);
+        }
     }
 }
 

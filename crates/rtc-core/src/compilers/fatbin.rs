@@ -23,12 +23,18 @@ impl_compiler!(FatbinPacker, NvFatbin, Api, nvFatbinHandle, nvFatbinDestroy);
 
 impl FatbinPacker {
     /// Loads a toolkit's nvFatbin.
+    ///
+    /// # Errors
+    /// [`Error::Toolkit`] if the toolkit lacks it, and [`Error::Load`] if it cannot be loaded.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
         // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
         unsafe { Self::open(toolkit.path(Component::NvFatbin)?) }
     }
 
     /// Loads the `libnvfatbin.so` at `path`.
+    ///
+    /// # Errors
+    /// [`Error::Load`] if the file cannot be loaded, or is another library.
     ///
     /// # Safety
     /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
@@ -49,17 +55,29 @@ impl FatbinPacker {
     }
 
     /// Packs cubins, PTX, LTO IR, tile IR and the relocatable PTX of objects, each under its own architecture.
+    ///
+    /// # Errors
+    /// [`Error::Compile`] with the log if the library rejects an input. [`Error::InvalidInput`],
+    /// [`Error::InvalidOption`] or [`Error::TooOld`] if rtc refuses an input or an option before that.
     pub fn pack(self, inputs: &Inputs, options: &FatbinOptions) -> Result<FatbinOutput> {
         if inputs.artifacts.is_empty() {
             return Err(Error::invalid("the fatbin", "there is no input"));
         }
-        sys::run_shielded(|| pack(self.create(options)?, inputs))
+        sys::run_shielded(|| pack(self.create_here(options)?, inputs))
     }
 
     /// Makes the C handle for a fatbin.
+    ///
+    /// # Errors
+    /// [`Error::InvalidOption`], [`Error::TooOld`] or [`Error::Compile`] for an option that is not accepted.
     pub fn create(self, options: &FatbinOptions) -> Result<Handle<Self>> {
+        sys::run_shielded(|| self.create_here(options))
+    }
+
+    fn create_here(self, options: &FatbinOptions) -> Result<Handle<Self>> {
         let arguments = options.render(self.cuda_version())?;
-        let (mut arguments, mut raw) = (ffi::pointers(&arguments), ptr::null_mut());
+        let mut arguments = ffi::pointers(&arguments);
+        let mut raw = ptr::null_mut();
         let create = ffi::function!(self, nvFatbinCreate)?;
         // SAFETY: the array has that many terminated strings. Even a failed call can give a handle to destroy.
         let (status, handle) = unsafe {
@@ -71,6 +89,9 @@ impl FatbinPacker {
 
 impl Handle<FatbinPacker> {
     /// Adds the inputs and finishes the fatbin.
+    ///
+    /// # Errors
+    /// Those of [`FatbinPacker::pack`].
     pub fn pack(self, inputs: &Inputs) -> Result<FatbinOutput> {
         sys::run_shielded(|| pack(self, inputs))
     }
@@ -82,14 +103,15 @@ fn rejected(program: String, code: Code) -> Error {
 }
 
 fn add(handle: &Handle<FatbinPacker>, input: &Artifact) -> Result<()> {
-    let (packer, raw, data, size) =
-        (handle.compiler(), handle.as_raw(), input.bytes.as_ptr().cast(), input.bytes.len());
-    let name = ffi::c_text(
-        "an input's name",
-        Path::new(&input.name).file_name().unwrap_or_default().as_encoded_bytes(),
-    )?;
+    let packer = handle.compiler();
+    let raw = handle.as_raw();
+    let data = input.bytes.as_ptr().cast();
+    let size = input.bytes.len();
+    let name = ffi::c_text("an input's name", crate::file_name(&input.name))?;
     let arch = ffi::c_text("the architecture", input.arch.map(|arch| arch.short_name()).unwrap_or_default())?;
-    let (name, arch, no_options) = (name.as_ptr(), arch.as_ptr(), c"".as_ptr());
+    let name = name.as_ptr();
+    let arch = arch.as_ptr();
+    let no_options = c"".as_ptr();
     // SAFETY: the handle is live, the strings are terminated, and the data has that size and a checked structure.
     unsafe {
         match input.kind {

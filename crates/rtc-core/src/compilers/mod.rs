@@ -66,7 +66,9 @@ macro_rules! read_version {
             path: $path.into(),
             reason: concat!("it has no function ", stringify!($function)).to_owned(),
         };
-        let (function, mut major, mut minor) = ($api.$function.ok_or_else(wrong_file)?, 0, 0);
+        let function = $api.$function.ok_or_else(wrong_file)?;
+        let mut major = 0;
+        let mut minor = 0;
         // SAFETY: both pointers are valid for writes.
         $crate::ffi::check(stringify!($function), unsafe { function(&mut major, &mut minor) })?;
         #[allow(clippy::unnecessary_cast, reason = "some libraries write signed integers")]

@@ -9,6 +9,8 @@ use crate::{Arch, Library, Version};
 const NAME_MAP: &str = "__nv_name_map";
 
 /// Ends advice with the way to compile a file as nvcc does.
+#[doc(hidden)]
+#[macro_export]
 macro_rules! or_nvcc {
     ($advice:literal) => {
         concat!($advice, " the nvcc front end (`Job::nvcc`, or `--nvcc`)")

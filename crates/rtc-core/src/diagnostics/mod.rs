@@ -90,7 +90,9 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A message with no place.
     pub fn new(severity: Severity, message: impl Into<String>) -> Self {
-        let (message, notes, help) = (message.into(), Vec::new(), Vec::new());
+        let message = message.into();
+        let notes = Vec::new();
+        let help = Vec::new();
         Self {
             severity,
             file: None,

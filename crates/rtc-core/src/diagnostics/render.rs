@@ -32,8 +32,10 @@ fn group(diagnostic: &Diagnostic) -> Group<'_> {
         Severity::Warning => Level::WARNING,
         Severity::Note => Level::NOTE,
     };
-    let title =
-        diagnostic.code.iter().fold(level.primary_title(&diagnostic.message), |title, code| title.id(code));
+    let mut title = level.primary_title(&diagnostic.message);
+    if let Some(code) = &diagnostic.code {
+        title = title.id(code);
+    }
     let mut group = Group::with_title(title);
     match (&diagnostic.file, diagnostic.line, &diagnostic.excerpt) {
         (Some(file), Some(line), Some(excerpt)) if !excerpt.is_empty() => {
@@ -42,10 +44,14 @@ fn group(diagnostic: &Diagnostic) -> Group<'_> {
             group = group.element(snippet.annotation(AnnotationKind::Primary.span(span)));
         }
         (Some(file), line, _) => {
-            let origin = line.into_iter().fold(Origin::path(file), |origin, line| origin.line(line as usize));
-            group = group.element(
-                diagnostic.column.into_iter().fold(origin, |origin, at| origin.char_column(at as usize)),
-            );
+            let mut origin = Origin::path(file);
+            if let Some(line) = line {
+                origin = origin.line(line as usize);
+            }
+            if let Some(column) = diagnostic.column {
+                origin = origin.char_column(column as usize);
+            }
+            group = group.element(origin);
         }
         (None, ..) => {}
     }

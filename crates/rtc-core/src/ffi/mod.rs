@@ -29,7 +29,9 @@ macro_rules! call {
 /// Copies a buffer out of a handle through its size function and its data function.
 macro_rules! fetch {
     ($handle:expr, $size:ident, $data:ident) => {{
-        let (compiler, raw, mut size) = ($handle.compiler(), $handle.as_raw(), 0);
+        let compiler = $handle.compiler();
+        let raw = $handle.as_raw();
+        let mut size = 0;
         // SAFETY: the handle is live, and the buffer has one byte more than the library says it needs:
         // two of them report 0 for an empty log and then write its terminator.
         unsafe {

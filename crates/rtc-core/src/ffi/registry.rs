@@ -37,7 +37,7 @@ impl<T: Sync> Registry<T> {
         // SAFETY: by the contract above.
         let library = unsafe { sys::SharedLibrary::open(&path) }?;
         let described = describe(&library, &path)?;
-        library.shield()?;
+        library.redirect_imports()?;
         sys::wait_first_at_exit();
         Ok(loaded.entry(path).or_insert(Box::leak(Box::new(described))))
     }

@@ -48,3 +48,8 @@ fn size_of<'a>(
     sizes.insert(name, size);
     size
 }
+
+/// Whether any function of a compiler's PTX calls another through a pointer.
+pub fn calls_through_pointers(ptx: &Artifact) -> bool {
+    after_each(ptx.as_bytes(), ".callprototype").next().is_some()
+}

@@ -63,9 +63,11 @@ fn lto_arch(bytes: &[u8]) -> Option<Arch> {
     const WIDE_VALUE: u16 = 0xffff;
     let half = |at| read(bytes, at).map(u16::from_le_bytes);
     let word = |at| read(bytes, at).map(|word| u32::from_le_bytes(word) as usize);
-    let (mut at, end) = (usize::from(half(12)?), word(16)?);
+    let mut at = usize::from(half(12)?);
+    let end = word(16)?;
     bytes.get(word(20)?)?;
-    let (mut number, mut features) = (None, Features::Portable);
+    let mut number = None;
+    let mut features = Features::Portable;
     while at < end {
         match (half(at)?, half(at + 2)?) {
             (_, WIDE_VALUE) => at += 4,

@@ -138,7 +138,8 @@ fn parse(bytes: &[u8]) -> object::Result<Module> {
         let name = symbols.symbol_name(LE, symbol)?;
         // The strict check is many times faster, and CUB alone brings over a thousand long names.
         let name = str::from_utf8(name).map_or_else(|_| String::from_utf8_lossy(name), Cow::Borrowed);
-        let (is_function, other) = (symbol.st_type() == elf::STT_FUNC, symbol.st_other().0);
+        let is_function = symbol.st_type() == elf::STT_FUNC;
+        let other = symbol.st_other().0;
         let Some(section) = symbols.symbol_section(LE, symbol, SymbolIndex(index))? else {
             let is_dynamic_shared = !is_function && symbol.st_size(LE) == 0;
             if symbol.st_bind() == elf::STB_GLOBAL && !is_dynamic_shared && !is_supplied_by_driver(&name) {

@@ -32,6 +32,9 @@ struct Stored<'a> {
 }
 
 /// Lists the images in a fatbin.
+///
+/// # Errors
+/// [`Error::InvalidInput`] for any other kind of artifact.
 pub fn fatbin_entries(fatbin: &Artifact) -> Result<Vec<FatbinEntry>> {
     let found = (fatbin.kind == ArtifactKind::Fatbin).then(|| entries(&fatbin.bytes)).flatten();
     let found = found.ok_or_else(|| Error::invalid(&fatbin.name, "it is not a fatbin"))?;

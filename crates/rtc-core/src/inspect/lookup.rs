@@ -31,7 +31,8 @@ impl Names {
         index: &OnceLock<Index>,
         what: &str,
         name: &str,
-    ) -> Result<&'a T, String> {
+        advice_if_absent: impl FnOnce() -> String,
+    ) -> Result<&'a T> {
         let by_symbol =
             |wanted: &str| items.binary_search_by(|item| symbol(item).cmp(wanted)).ok().map(|at| &items[at]);
         let normal = names::normalise(name);
@@ -42,12 +43,16 @@ impl Names {
         match named.into_iter().flatten().filter_map(|found| by_symbol(found)).collect::<Vec<_>>()[..] {
             [item] => Ok(item),
             [] => {
-                Err(names::not_found(what, name, items.iter().map(|item| names::demangle_name(symbol(item)))))
+                let known = items.iter().map(|item| names::demangle_name(symbol(item)));
+                Err(Error::NotFound(names::not_found(what, name, known) + &advice_if_absent()))
             }
             ref several => {
                 let signatures: Vec<_> =
                     several.iter().map(|item| format!("`{}`", names::demangle(symbol(item)))).collect();
-                Err(format!("the {what} `{name}` is ambiguous; ask for one of {}", signatures.join(", ")))
+                Err(Error::NotFound(format!(
+                    "the {what} `{name}` is ambiguous; ask for one of {}",
+                    signatures.join(", ")
+                )))
             }
         }
     }
@@ -69,27 +74,33 @@ fn index_of<'a>(symbols: impl Iterator<Item = &'a str>) -> Index {
 
 impl Module {
     /// Finds a kernel by its symbol, a name expression, its C++ name or its signature.
-    /// The error lists the kernels that exist, the closest first.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if there is none, or several. It lists the kernels that exist, the closest first.
     pub fn kernel(&self, name: &str) -> Result<&Kernel> {
-        let found =
-            self.names.find(&self.kernels, |kernel| &kernel.symbol, &self.names.kernels, "kernel", name);
-        found.map_err(|mut message| {
-            if let Some((template, _)) = name.split_once('<') {
-                message += &format!(
-                    ". If `{}` is a template, this instance was never instantiated: add `{name}` as a name expression (`--name` on the command line)",
-                    template.trim()
-                );
-            } else if !message.contains("is ambiguous") {
-                message += ". A template has no kernel until a name expression instantiates it";
-            }
-            Error::NotFound(message)
-        })
+        let advice = || match name.split_once('<') {
+            Some((template, _)) => format!(
+                ". If `{}` is a template, this instance was never instantiated: add `{name}` as a name expression \
+                 (`--name` on the command line)",
+                template.trim()
+            ),
+            None => ". A template has no kernel until a name expression instantiates it".to_owned(),
+        };
+        self.names.find(&self.kernels, |kernel| &kernel.symbol, &self.names.kernels, "kernel", name, advice)
     }
 
     /// Finds a variable as [`kernel`](Self::kernel) finds a kernel.
+    ///
+    /// # Errors
+    /// [`Error::NotFound`] if there is none, or several.
     pub fn variable(&self, name: &str) -> Result<&Variable> {
-        self.names
-            .find(&self.variables, |variable| &variable.symbol, &self.names.variables, "variable", name)
-            .map_err(Error::NotFound)
+        self.names.find(
+            &self.variables,
+            |variable| &variable.symbol,
+            &self.names.variables,
+            "variable",
+            name,
+            String::new,
+        )
     }
 }

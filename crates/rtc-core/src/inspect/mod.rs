@@ -11,13 +11,12 @@ mod ptx_lexer;
 mod signature;
 
 #[doc(hidden)]
-pub use call_graph::reachable_sizes;
+pub use call_graph::{calls_through_pointers, reachable_sizes};
 pub(crate) use container::{is_binary_ir, is_lto_ir};
 pub(crate) use cubin::{is_relocatable, tool_note};
 pub use fatbin::{FatbinEntry, fatbin_cubins, fatbin_entries, fatbin_image_for};
 pub use model::{Kernel, Module, Param, ParamKind, Resources, Space, Variable};
 pub(crate) use ptx_lexer::ptx_text;
-#[doc(hidden)]
 pub use signature::NumberType;
 
 use crate::{Artifact, ArtifactKind, Error, Result, Version, text};
@@ -67,7 +66,7 @@ pub(crate) fn module(artifact: &Artifact) -> Result<Module> {
         kind => Err(format!("only a cubin or PTX can be inspected, and this is {kind}")),
     };
     let mut module = read.map_err(|reason| Error::invalid(&artifact.name, reason))?;
-    // A cubin does not record an `f` suffix, so the compiler's own word comes first.
+    // A cubin does not record an `f` suffix, so the target that it was compiled for is preferred.
     module.arch = artifact.arch.unwrap_or(module.arch);
     module.kernels.sort_by(|a, b| a.symbol.cmp(&b.symbol));
     module.variables.sort_unstable_by(|a, b| a.symbol.cmp(&b.symbol));

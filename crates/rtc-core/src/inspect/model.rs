@@ -19,6 +19,8 @@ pub struct Module {
     pub variables: Vec<Variable>,
     /// The symbols that it uses and that neither it nor the driver defines.
     pub unresolved: Vec<String>,
+    /// The symbols of the kernels that have internal linkage. Only PTX records that.
+    pub static_kernels: Vec<String>,
     /// The device functions that it defines, and whether each may be defined only once in a program.
     pub(crate) functions: Vec<(String, bool)>,
     pub(super) names: Names,
@@ -163,7 +165,6 @@ impl Kernel {
 
     /// Takes the parameters' types from a C++ declaration such as `void (*)(float const*, int)`, if it has
     /// as many. That is for `extern "C"` kernels, whose symbols do not tell.
-    #[doc(hidden)]
     pub fn learn_types(&mut self, declaration: &str) {
         super::signature::learn_types_from(self, declaration);
     }
@@ -194,6 +195,7 @@ impl Module {
             kernels: Vec::new(),
             variables: Vec::new(),
             unresolved: Vec::new(),
+            static_kernels: Vec::new(),
             functions: Vec::new(),
             names: Names::default(),
         }

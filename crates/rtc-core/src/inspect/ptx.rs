@@ -34,8 +34,10 @@ pub(super) fn is_supplied_by_driver(symbol: &str) -> bool {
 pub(super) fn read(text: &[u8]) -> Result<Module, String> {
     let Header { arch, producer, .. } = read_header(text)?;
     let mut module = Module::empty(arch, producer);
-    let (mut declared, mut defined) = (BTreeSet::new(), HashSet::new());
-    let (mut lexer, mut linkage) = (Lexer::new(text), "");
+    let mut declared = BTreeSet::new();
+    let mut defined = HashSet::new();
+    let mut lexer = Lexer::new(text);
+    let mut linkage = "";
     while let Some(token) = lexer.next() {
         let (symbol, is_defined) = match token {
             ".extern" | ".visible" | ".weak" => {
@@ -51,6 +53,9 @@ pub(super) fn read(text: &[u8]) -> Result<Module, String> {
                 }
                 if has_body && token == ".entry" {
                     signature::learn_types(&mut function);
+                    if linkage.is_empty() {
+                        module.static_kernels.push(function.symbol.clone());
+                    }
                     module.kernels.push(function);
                 } else if has_body {
                     module.functions.push((function.symbol, linkage == ".visible"));
@@ -133,8 +138,8 @@ pub(super) fn function(lexer: &mut Lexer) -> Option<(Kernel, bool)> {
         match lexer.next()? {
             ".param" => {
                 let found = declaration(lexer)?;
-                let (offset, size) =
-                    (end.checked_next_multiple_of(found.align)?, u32::try_from(found.size).ok()?);
+                let offset = end.checked_next_multiple_of(found.align)?;
+                let size = u32::try_from(found.size).ok()?;
                 end = offset.checked_add(size)?;
                 kernel.params.push(Param { kind: found.kind, ..Param::opaque(offset, size) });
             }
@@ -171,8 +176,11 @@ struct Declaration<'a> {
 
 /// Reads `.align 8 .b8 name[16]` and its like.
 fn declaration<'a>(lexer: &mut Lexer<'a>) -> Option<Declaration<'a>> {
-    let (mut size, mut lanes, mut align, mut kind, mut is_managed) =
-        (8u32, 1, None, ParamKind::Unknown, false);
+    let mut size = 8u32;
+    let mut lanes = 1;
+    let mut align = None;
+    let mut kind = ParamKind::Unknown;
+    let mut is_managed = false;
     let name = loop {
         let token = lexer.next()?;
         let bits = token.get(2..).and_then(|bits| bits.parse::<u8>().ok()).map(u32::from);

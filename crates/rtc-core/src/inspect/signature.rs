@@ -28,7 +28,9 @@ pub(super) fn learn_types_from(kernel: &mut Kernel, signature: &str) {
 /// Splits the last parenthesised list at its own commas.
 fn parameter_types(signature: &str) -> Option<Vec<&str>> {
     let text = signature.strip_suffix(')')?;
-    let (mut types, mut depth, mut end) = (Vec::new(), 0u32, text.len());
+    let mut types = Vec::new();
+    let mut depth = 0u32;
+    let mut end = text.len();
     for (at, c) in text.char_indices().rev() {
         match c {
             ',' | '(' if depth == 0 => {

@@ -36,26 +36,6 @@ impl Flag {
     pub fn value(&self) -> Option<&str> {
         self.value.as_deref()
     }
-
-    /// Whether it makes the code record the files and lines of its source.
-    pub fn asks_for_line_tables(&self) -> bool {
-        matches!(self.name(), "--device-debug" | "--generate-line-info")
-    }
-
-    /// The folder that it adds to the search for headers, if it is such an option.
-    pub fn include_dir(&self) -> Option<&str> {
-        self.value().filter(|_| self.name == "--include-path")
-    }
-
-    /// The `NAME` or `NAME=VALUE` of the macro that it defines, if it is such an option.
-    pub fn definition(&self) -> Option<&str> {
-        self.value().filter(|_| self.name == "--define-macro")
-    }
-
-    /// The header that it includes before the source, if it is such an option.
-    pub fn pre_include(&self) -> Option<&str> {
-        self.value().filter(|_| self.name == "--pre-include")
-    }
 }
 
 impl fmt::Display for Flag {

@@ -5,15 +5,18 @@
 
 mod fatbin;
 mod flags;
+mod kind;
 mod link;
 mod nvcc;
 mod nvrtc;
 mod nvvm;
 mod ptx;
+mod to_link;
 mod values;
 
 pub use fatbin::FatbinOptions;
 pub use flags::{Flag, RawOptions};
+pub use kind::FlagKind;
 pub use link::LinkOptions;
 pub use nvcc::NvccOptions;
 pub use nvrtc::NvrtcOptions;

@@ -145,6 +145,11 @@ impl NvccOptions {
         self.flags.get(name)
     }
 
+    /// Whether the result is LTO IR.
+    pub fn is_lto(&self) -> bool {
+        self.get("--dlink-time-opt").is_some()
+    }
+
     /// Whether the code is meant to be linked with other code.
     pub fn is_relocatable(&self) -> bool {
         self.flags.is_relocatable()

@@ -287,6 +287,11 @@ impl NvrtcOptions {
         self
     }
 
+    /// Whether the result is LTO IR.
+    pub fn is_lto(&self) -> bool {
+        self.get("--dlink-time-opt").is_some()
+    }
+
     /// Whether the code is meant to be linked with other code.
     pub fn is_relocatable(&self) -> bool {
         self.flags.is_relocatable()

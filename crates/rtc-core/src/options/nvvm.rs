@@ -55,6 +55,11 @@ impl NvvmOptions {
         self.flags.get("-gen-lto").is_some()
     }
 
+    /// Whether debug information is asked for.
+    pub fn is_debug(&self) -> bool {
+        self.flags.get("-g").is_some()
+    }
+
     pub(crate) fn render(&self, version: Version) -> Result<Vec<CString>> {
         let arch = self.arch;
         if !arch.is_virtual() {

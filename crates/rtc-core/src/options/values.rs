@@ -63,7 +63,10 @@ impl Default for Math {
 pub struct JumpTableDensity(u32);
 
 impl JumpTableDensity {
-    /// Refuses a value above 101.
+    /// The density for this percentage.
+    ///
+    /// # Errors
+    /// [`Error::InvalidOption`] for a value above 101.
     pub fn new(percent: u32) -> Result<Self> {
         match percent {
             0..=101 => Ok(Self(percent)),

@@ -6,20 +6,7 @@
 
 use std::{ptr, slice};
 
-use super::thread::with_call;
-
-/// Where NVRTC keeps the source of the program that this thread compiles.
-#[derive(Default)]
-pub(super) enum SourceCopy {
-    #[default]
-    Unknown,
-    /// The program is being made from `source`. The last of `blocks` that holds it is the copy.
-    Awaited {
-        source: *const [u8],
-        blocks: Vec<*mut [u8]>,
-    },
-    Found(*mut [u8]),
-}
+use super::thread::{SourceCopy, with_call};
 
 /// Runs `create`, which must make an NVRTC program from `source`, and notes where NVRTC keeps its copy.
 ///

@@ -11,14 +11,14 @@ use std::{
     thread,
 };
 
-use super::{environment, exit::Running, source::SourceCopy, system};
+use super::{environment, exit::Running, system};
 use crate::{
     Error, Result,
     hooks::{Access, Files, Hooks, Lookup, STACK_SIZE, ShortenPtx},
     lock,
 };
 
-/// What the shims know about the call on their thread.
+/// What the replacements know about the call on their thread.
 pub(super) struct Call<'a> {
     files: Option<&'a dyn Files>,
     /// What the library wrote to standard error.
@@ -27,9 +27,22 @@ pub(super) struct Call<'a> {
     pub(super) open_files: RefCell<system::OpenFiles>,
     pub(super) hides_process_id: bool,
     pub(super) source: RefCell<SourceCopy>,
-    /// It is taken when it is used.
+    /// It runs at most once in a call, so it is taken out.
     #[cfg_attr(any(windows, not(feature = "engine")), allow(dead_code))]
     pub(super) shorten_ptx: Cell<Option<&'a ShortenPtx<'a>>>,
+}
+
+/// Where NVRTC keeps the source of the program that this thread compiles.
+#[derive(Default)]
+pub(super) enum SourceCopy {
+    #[default]
+    Unknown,
+    /// The program is being made from `source`. The last of `blocks` that holds it is the copy.
+    Awaited {
+        source: *const [u8],
+        blocks: Vec<*mut [u8]>,
+    },
+    Found(*mut [u8]),
 }
 
 impl Call<'_> {
@@ -59,7 +72,7 @@ pub(crate) fn take_printed() -> Vec<u8> {
     with_call(|call| call.printed.take()).unwrap_or_default()
 }
 
-/// Runs `work` on a new thread with a large stack, the C locale and the shims in force.
+/// Runs `work` on a new thread with a large stack, the C locale and the replacements in force.
 pub(crate) fn run_shielded<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     run_with_hooks(Hooks::default(), work)
 }

@@ -12,7 +12,7 @@ impl SharedLibrary {
         Err(Error::Load { path: path.to_owned(), reason })
     }
 
-    pub(crate) fn shield(&self) -> Result<()> {
+    pub(crate) fn redirect_imports(&self) -> Result<()> {
         match *self {}
     }
 

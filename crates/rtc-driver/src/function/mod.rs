@@ -4,10 +4,7 @@ mod launch;
 mod occupancy;
 mod shape;
 
-use std::{
-    ffi::c_int,
-    sync::{Arc, Mutex},
-};
+use std::{ffi::c_int, sync::Arc};
 
 use cudarc::driver::{CudaFunction, CudaStream};
 use once_cell::sync::OnceCell;
@@ -16,8 +13,8 @@ use rtc_core::inspect;
 use crate::{
     Error, Result,
     driver::{Driver, bindings::*, call},
+    loaded::Loaded,
     lock,
-    module::Loaded,
     system::Device,
     tracking::Tracking,
 };
@@ -29,8 +26,6 @@ pub(crate) struct Function {
     loaded: Arc<Loaded>,
     device: Device,
     max_threads: u32,
-    /// Held while the limit on dynamic shared memory is raised, so that no thread lowers it again.
-    raising: Mutex<()>,
     best_block: OnceCell<u32>,
 }
 
@@ -44,7 +39,6 @@ impl Function {
             loaded: loaded.clone(),
             device: Device::of(&loaded.context)?,
             max_threads: 0,
-            raising: Mutex::new(()),
             best_block: OnceCell::new(),
         };
         function.max_threads = function.get(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
@@ -65,7 +59,9 @@ impl Function {
         }
         let mut params = Vec::new();
         loop {
-            let (function, mut offset, mut size) = (self.function.cu_function(), 0, 0);
+            let function = self.function.cu_function();
+            let mut offset = 0;
+            let mut size = 0;
             // SAFETY: the function is loaded, and both pointers are valid for writes.
             match unsafe {
                 call!(self.driver, cuFuncGetParamInfo(function, params.len(), &mut offset, &mut size))
@@ -116,7 +112,7 @@ impl Function {
                  for a block"
             )));
         }
-        let _alone = lock(&self.raising);
+        let _alone = lock(&self.loaded.raising_limit);
         if is_allowed()? {
             Ok(())
         } else {

@@ -60,7 +60,8 @@ impl Function {
             return Ok(None);
         }
         if let Some(axis) = (0..3).find(|&axis| blocks[axis] > self.device.max_grid[axis].into()) {
-            let (count, most) = (blocks[axis], self.device.max_grid[axis]);
+            let count = blocks[axis];
+            let most = self.device.max_grid[axis];
             return Err(
                 self.refuse(format!("{count} blocks along {} exceed this GPU's limit of {most}", AXES[axis]))
             );

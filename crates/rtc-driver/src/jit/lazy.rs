@@ -30,6 +30,10 @@ impl LazyProgram {
     }
 
     /// The loaded module that holds this kernel.
+    ///
+    /// # Errors
+    /// Those of [`Jit::program`](crate::Jit::program), and [`Error::Core`](crate::Error::Core) if there is no such
+    /// kernel.
     pub fn module(&self, kernel: &str) -> Result<Module> {
         let symbol = &self.code.module().kernel(kernel)?.symbol;
         let name = if self.code.whole_because().is_some() { "" } else { symbol };
@@ -41,12 +45,18 @@ impl LazyProgram {
     }
 
     /// Finds a variable. Where kernels use one, they all lie in one module with it.
+    ///
+    /// # Errors
+    /// Those of [`module`](Self::module) and of [`Module::variable`].
     pub fn variable<T: DeviceRepr + Copy>(&self, name: impl Into<String>) -> Result<Variable<T>> {
         let first = self.code.module().kernels.first().map_or("", |kernel| &kernel.symbol);
         self.module(first)?.variable(name)
     }
 
     /// Compiles a kernel, or finds it in the cache, loads it and checks `S` against its parameters.
+    ///
+    /// # Errors
+    /// Those of [`module`](Self::module) and of [`Module::kernel`].
     pub fn kernel<S: Signature>(&self, name: impl Into<String>) -> Result<Kernel<S>> {
         let name = name.into();
         // The cubin alone does not tell floats from integers.

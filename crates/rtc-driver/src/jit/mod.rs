@@ -63,12 +63,18 @@ impl Jit {
     }
 
     /// The same with other settings for the engine, and for the `a` or `f` variant of the target.
+    ///
+    /// # Errors
+    /// Those of [`new`](Self::new).
     pub fn with(context: &Arc<CudaContext>, config: Config, features: Features) -> Result<Self> {
         Self::wanting(context, config, Wanted::Exactly(features))
     }
 
     /// The same for the most specific target that the GPU and a toolkit have: `sm_90a` on an H100, and `sm_80` on
     /// an A100.
+    ///
+    /// # Errors
+    /// Those of [`new`](Self::new).
     pub fn most_specific(context: &Arc<CudaContext>, config: Config) -> Result<Self> {
         Self::wanting(context, config, Wanted::MostSpecific)
     }
@@ -80,6 +86,9 @@ impl Jit {
     }
 
     /// The same engine for another context, whose GPU can be of another kind.
+    ///
+    /// # Errors
+    /// [`Error::NoTarget`] if the engine's toolkit cannot compile for that GPU.
     pub fn on(&self, context: &Arc<CudaContext>) -> Result<Self> {
         let target = Target::choose(&Device::of(context)?, Some(self.engine.toolkit()), self.wanted)?;
         Ok(Self { context: context.clone(), arch: target.arch, ..self.clone() })
@@ -115,6 +124,9 @@ impl Jit {
     }
 
     /// The same with options, which normally start from [`options`](Self::options).
+    ///
+    /// # Errors
+    /// Those of [`program`](Self::program).
     pub fn program_with(&self, source: impl Into<Source>, options: NvrtcOptions) -> Result<Program> {
         let source = source.into().0;
         let compiled = self.engine.compile(Job::cuda(source.clone(), options.clone()))?;
@@ -134,6 +146,9 @@ impl Jit {
     }
 
     /// Runs any job, such as NVVM IR or a link, and loads its result.
+    ///
+    /// # Errors
+    /// Those of [`program`](Self::program).
     pub fn load(&self, job: Job) -> Result<Module> {
         Module::load(&self.context, &self.engine.compile(job)?)
     }
@@ -145,11 +160,17 @@ impl Jit {
     }
 
     /// Starts to compile the jobs of a record for its target, in the background. See [`Engine::warm`].
+    ///
+    /// # Errors
+    /// Those of [`Engine::warm`].
     pub fn warm(&self, record: impl AsRef<Path>) -> Result<Warming> {
         Ok(self.engine.warm(record, self.arch)?)
     }
 
     /// Prepares a large module of which only some kernels will be used. See [`OnDemand`](rtc_jit::OnDemand).
+    ///
+    /// # Errors
+    /// Those of [`Engine::on_demand`].
     pub fn on_demand(&self, source: impl Into<Source>, options: NvrtcOptions) -> Result<LazyProgram> {
         Ok(LazyProgram::new(&self.context, self.engine.on_demand(source.into().0, options)?))
     }

@@ -8,35 +8,7 @@ const fn v(major: u32, minor: u32) -> Version {
     Version::new(major, minor)
 }
 
-/// Each architecture with the first release that has it and the last major release that does.
-/// Asking NVRTC would mean loading it, which a cached program never needs.
-const ARCHS: &[(u32, Version, u32)] = &[
-    (35, v(11, 0), 11),
-    (37, v(11, 0), 11),
-    (50, v(11, 0), 12),
-    (52, v(11, 0), 12),
-    (53, v(11, 0), 12),
-    (60, v(11, 0), 12),
-    (61, v(11, 0), 12),
-    (62, v(11, 0), 12),
-    (70, v(11, 0), 12),
-    (72, v(11, 0), 12),
-    (75, v(11, 0), u32::MAX),
-    (80, v(11, 0), u32::MAX),
-    (86, v(11, 1), u32::MAX),
-    (87, v(11, 5), u32::MAX),
-    (88, v(13, 0), u32::MAX),
-    (89, v(11, 8), u32::MAX),
-    (90, v(11, 8), u32::MAX),
-    (100, v(12, 8), u32::MAX),
-    (101, v(12, 8), 12),
-    (103, v(12, 9), u32::MAX),
-    (107, v(13, 4), u32::MAX),
-    (110, v(13, 0), u32::MAX),
-    (120, v(12, 8), u32::MAX),
-    (121, v(12, 9), u32::MAX),
-];
-/// The table is complete up to this release. A later one is taken to know the GPUs that the table does not.
+/// [`Arch::supported_by`] is complete up to this release. A later one is taken to support any GPU that it does not list.
 const NEWEST_KNOWN: Version = v(13, 5);
 
 /// Chooses for a GPU of compute capability `gpu` (90 for 9.0), a driver for CUDA `driver`, and toolkits in
@@ -48,12 +20,9 @@ pub(super) fn choose(
     features: Features,
 ) -> Result<(usize, Arch)> {
     let supported = |toolkit: Version| {
-        let known = ARCHS
-            .iter()
-            .filter(move |(_, first, last)| *first <= toolkit && toolkit.major <= *last)
-            .map(|(number, ..)| *number);
-        let is_unknown = ARCHS.iter().all(|(number, ..)| *number != gpu) && gpu > 90;
-        known.chain((toolkit > NEWEST_KNOWN && is_unknown).then_some(gpu))
+        let is_unknown = gpu > 90
+            && [v(12, 9), NEWEST_KNOWN].into_iter().flat_map(Arch::supported_by).all(|known| known != gpu);
+        Arch::supported_by(toolkit).chain((toolkit > NEWEST_KNOWN && is_unknown).then_some(gpu))
     };
     let earlier =
         |toolkit| supported(toolkit).filter(|number| *number <= gpu && !Arch::sm(*number).is_tegra()).max();

@@ -30,12 +30,19 @@ impl Target {
     /// Chooses among the toolkits that the search finds. No context is made.
     ///
     /// The first toolkit that makes a cubin for exactly this GPU wins. Next comes a cubin for an earlier GPU
-    /// of the same generation, and last PTX, if the driver can read it. The error says what to change.
+    /// of the same generation, and last PTX, if the driver can read it.
+    ///
+    /// # Errors
+    /// [`Error::NoTarget`](crate::Error::NoTarget), which says what to change,
+    /// [`Error::NoDriver`](crate::Error::NoDriver), and [`Error::Core`](crate::Error::Core) if there is no toolkit.
     pub fn for_device(ordinal: usize, features: Features) -> Result<Self> {
         Self::choose(&Device::at(ordinal)?, None, Wanted::Exactly(features))
     }
 
     /// The same with the most specific suffix that the GPU and a toolkit have, or with none.
+    ///
+    /// # Errors
+    /// Those of [`for_device`](Self::for_device).
     pub fn most_specific(ordinal: usize) -> Result<Self> {
         Self::choose(&Device::at(ordinal)?, None, Wanted::MostSpecific)
     }

@@ -12,10 +12,10 @@ use self::capture::{BufferUse, Capture};
 use crate::{
     Result,
     driver::{Driver, call},
-    module::Loaded,
+    loaded::Loaded,
 };
 
-/// An argument as the driver takes it, and what is owed to cudarc after the launch.
+/// An argument as the driver takes it, with the buffer's event, which must be recorded after the launch.
 pub struct Bound<'s, Raw> {
     pub(crate) raw: Raw,
     guard: SyncOnDrop<'s>,

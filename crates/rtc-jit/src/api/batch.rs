@@ -20,7 +20,8 @@ impl Batch {
         let (sender, results) = mpsc::channel();
         let mut groups = merge_equal(jobs);
         groups.sort_by_cached_key(|(job, _)| Reverse(job.expected_cost()));
-        // All are prepared before any starts, so that the first does not take the others' cores for idle.
+        // All are prepared, and so counted, before any starts. Otherwise the first would find the other cores idle
+        // and borrow them for its assembler.
         let prepared: Vec<_> =
             groups.into_iter().map(|(job, indices)| (engine.prepare(job, cancel.clone()), indices)).collect();
         for (job, indices) in prepared {

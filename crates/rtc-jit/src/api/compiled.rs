@@ -35,7 +35,8 @@ impl From<Artifact> for Compiled {
 }
 
 impl Compiled {
-    /// A stored result as the job would have produced it: under its name, and with its folders in the log.
+    /// The result for a job from a stored entry, which may come from a project in another place. It gets the job's
+    /// own name, and the job's own folders in its log.
     pub(crate) fn from_entry(entry: Entry, cached: bool, name: &str, roots: &Arc<IncludeRoots>) -> Self {
         let mut contents = entry.contents;
         if contents.program != name || !contents.log.is_empty() {
@@ -60,7 +61,6 @@ impl Compiled {
     }
 
     /// The places in the project where a new header would change the result.
-    #[doc(hidden)]
     pub fn headers_missed(&self) -> impl Iterator<Item = PathBuf> {
         self.inputs.iter().flat_map(|(read, roots)| read.absent_paths(roots))
     }
@@ -72,7 +72,6 @@ impl Compiled {
 
     /// Makes this the last step of a larger job: it takes on the earlier steps' warnings and headers, and
     /// counts as cached only if they all were.
-    #[doc(hidden)]
     pub fn after<'a>(mut self, earlier: impl IntoIterator<Item = &'a Compiled>) -> Self {
         let mut log = String::new();
         for step in earlier {

@@ -145,6 +145,11 @@ impl Config {
     }
 
     /// Makes the engine. It opens no NVIDIA library and starts no worker until a job needs one.
+    ///
+    /// # Errors
+    /// [`Error::Core`](crate::Error::Core) if there is no toolkit, [`Error::Config`](crate::Error::Config) if a
+    /// setting or a variable is unusable, and [`Error::Worker`](crate::Error::Worker) if this program cannot start
+    /// workers.
     pub fn build(self) -> Result<Engine> {
         Engine::with_config(self)
     }

@@ -79,7 +79,7 @@ impl CudaOptions {
         }
     }
 
-    /// The same for unoptimised PTX.
+    /// These options, changed to give unoptimised PTX.
     pub(crate) fn for_quick_ptx(&self) -> Self {
         let arch = self.arch().to_virtual();
         Self(match self.0.clone() {
@@ -91,7 +91,8 @@ impl CudaOptions {
         })
     }
 
-    /// The same for LTO IR, without the macro that a whole-module compile would not have.
+    /// These options, changed to give LTO IR. That would define `__CUDACC_RDC__`, which a compile of the whole module
+    /// does not.
     pub(crate) fn for_lto_ir(&self) -> Self {
         const RELOCATABLE: &str = "__CUDACC_RDC__";
         Self(match self.0.clone() {

@@ -11,14 +11,13 @@ use futures_lite::{FutureExt, future::block_on};
 use once_cell::sync::OnceCell;
 use rtc_core::{Toolkit, hooks::Cancel};
 
-use super::{batch::Batch, urgency::Urgency};
+use super::{batch::Batch, thread_priority::ThreadPriority};
 use crate::{
     Assembler, Compiled, Config, Error, Job, Result,
-    cache::Cache,
-    context::Context,
     frontend::Confinement,
     pipeline::{self, PreparedJob},
     schedule::{Lane, Scheduled},
+    state::EngineState,
 };
 
 /// Compiles jobs in parallel, behind a cache. Clones share the workers, which end when the last is dropped.
@@ -41,9 +40,10 @@ pub struct Engine {
     confinement: Option<Arc<Confinement>>,
 }
 
-/// Tells the users' handles from those of running jobs, which must not keep the engine alive.
+/// Shuts the engine down when the last `Engine` is dropped. Running jobs hold the state directly, so they do not
+/// put that off.
 struct Owner {
-    context: Arc<Context>,
+    state: Arc<EngineState>,
     process: u32,
     /// The same engine in a forked child, which has none of this one's threads and workers.
     in_child: OnceCell<Box<Owner>>,
@@ -52,27 +52,27 @@ struct Owner {
 impl Owner {
     fn new(config: Config) -> Result<Self> {
         Ok(Self {
-            context: Arc::new(Context::new(config)?),
+            state: Arc::new(EngineState::new(config)?),
             process: std::process::id(),
             in_child: OnceCell::new(),
         })
     }
 
-    fn in_this_process(&self) -> Result<&Arc<Context>> {
+    fn in_this_process(&self) -> Result<&Arc<EngineState>> {
         if self.process == std::process::id() {
-            return Ok(&self.context);
+            return Ok(&self.state);
         }
-        self.in_child.get_or_try_init(|| Self::new(self.context.config()).map(Box::new))?.in_this_process()
+        self.in_child.get_or_try_init(|| Self::new(self.state.config()).map(Box::new))?.in_this_process()
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
         if self.process == std::process::id() {
-            self.context.shut_down();
+            self.state.shut_down();
         } else {
-            // After a fork the engine's threads are not here, and one of them may have held a lock.
-            std::mem::forget(self.context.clone());
+            // A forked child leaks the state. Dropping it could wait for a lock that a thread of the parent held.
+            std::mem::forget(self.state.clone());
         }
     }
 }
@@ -97,6 +97,9 @@ pub struct Stats {
 
 impl Engine {
     /// An engine with the default settings and the toolkit that the environment selects.
+    ///
+    /// # Errors
+    /// Those of [`Config::build`].
     pub fn new() -> Result<Self> {
         Self::config().build()
     }
@@ -128,15 +131,15 @@ impl Engine {
         Ok(Self { owner: self.owner.clone(), confinement: Some(Arc::new(confinement)) })
     }
 
-    pub(super) fn context(&self) -> &Arc<Context> {
+    pub(super) fn state(&self) -> &Arc<EngineState> {
         // If the engine cannot be made anew, `prepare` reports that for every job.
-        self.owner.in_this_process().unwrap_or(&self.owner.context)
+        self.owner.in_this_process().unwrap_or(&self.owner.state)
     }
 
     pub(super) fn prepare(&self, job: Job, cancel: Cancel) -> Result<Arc<PreparedJob>> {
         let task = job.task.clone();
         let prepared = self.prepare_unrecorded(job, cancel)?;
-        if let Some(recorder) = &self.context().recorder {
+        if let Some(recorder) = &self.state().recorder {
             recorder.note(&task);
         }
         Ok(prepared)
@@ -157,32 +160,32 @@ impl Engine {
             Ok(job) => job,
             Err(error) => return done(Err(error)),
         };
-        let context = self.context().clone();
-        self.context().executor().spawn(lane, async move {
-            let result = if job.is_cancelled() { Err(Error::cancelled()) } else { run(&context, job).await };
-            // It wakes the caller's task, which is the user's code.
+        let state = self.state().clone();
+        self.state().executor().spawn(lane, async move {
+            let result = if job.is_cancelled() { Err(Error::cancelled()) } else { run(&state, job).await };
+            // `done` calls the waker of the user's executor, whose panic must not end this thread.
             let _ = catch_unwind(AssertUnwindSafe(|| done(result)));
         });
     }
 
     /// The toolkit that it compiles with.
     pub fn toolkit(&self) -> &Toolkit {
-        &self.context().toolchain.toolkit
+        &self.state().toolchain.toolkit
     }
 
     /// What turns PTX into cubins here.
     pub fn assembler(&self) -> Assembler {
-        self.context().toolchain.assembler(false)
+        self.state().toolchain.assembler(false)
     }
 
     /// The most jobs that it runs at once.
     pub fn workers(&self) -> usize {
-        self.context().cores()
+        self.state().cores()
     }
 
     /// Its counters.
     pub fn stats(&self) -> Stats {
-        self.context().stats()
+        self.state().stats()
     }
 
     /// Compiles one job, ahead of all that nobody is blocked on. If every core is busy with those, one of
@@ -192,13 +195,13 @@ impl Engine {
     /// [`Error::Core`] if the compiler rejects the job or it is cancelled, and [`Error::Crashed`],
     /// [`Error::TimedOut`] or [`Error::OutOfMemory`] if its worker has to be given up. The engine stays usable.
     pub fn compile(&self, job: Job) -> Result<Compiled> {
-        let urgency = Urgency::of_this_thread();
-        let job = self.prepare(if urgency.is_some() { job.background() } else { job }, Cancel::new())?;
-        match urgency {
-            Some(urgency) => urgency.follow(self.context(), &job),
+        let priority = ThreadPriority::of_this_thread();
+        let job = self.prepare(if priority.is_some() { job.background() } else { job }, Cancel::new())?;
+        match priority {
+            Some(priority) => priority.follow(self.state(), &job),
             None => job.mark_awaited(),
         }
-        block_on(run(self.context(), job))
+        block_on(run(self.state(), job))
     }
 
     /// Compiles jobs in parallel and returns their results in the same order. One failure costs one result.
@@ -219,13 +222,16 @@ impl Engine {
 
     /// Waits for uploads to the shared cache. Dropping the last clone does so too.
     pub fn flush(&self) {
-        self.context().cache.iter().for_each(Cache::flush);
+        if let Some(cache) = &self.state().cache {
+            cache.flush();
+        }
     }
 }
 
-/// A `tracing` subscriber is the user's code. Should it or ours panic, the job must still end.
-async fn run(context: &Context, job: Arc<PreparedJob>) -> Result<Compiled> {
-    let outcome = AssertUnwindSafe(pipeline::run(context, job)).catch_unwind().await;
+/// Runs the pipeline, and turns a panic into an error so that nobody waits for ever. The user's `tracing` subscriber
+/// is among the code that could panic.
+async fn run(state: &EngineState, job: Arc<PreparedJob>) -> Result<Compiled> {
+    let outcome = AssertUnwindSafe(pipeline::run(state, job)).catch_unwind().await;
     outcome.unwrap_or_else(|_| Err(Error::panicked()))
 }
 

@@ -12,7 +12,7 @@ use std::{
 use elsa::sync::FrozenMap;
 use once_cell::sync::OnceCell;
 
-use super::urgency::Urgency;
+use super::thread_priority::ThreadPriority;
 use crate::{
     lock,
     schedule::{Executor, Lane},
@@ -49,8 +49,8 @@ struct Member<V, E> {
 /// How far a member has been prepared.
 enum Background<E> {
     NotAsked,
-    Started(Arc<Urgency>),
-    /// Until a caller has been told.
+    Started(Arc<ThreadPriority>),
+    /// The error or the panic, which is kept until `try_get` reports it.
     Failed(thread::Result<E>),
 }
 
@@ -78,7 +78,10 @@ impl<K: Hash + Eq, V, E> Family<K, V, E> {
         }
     }
 
-    /// The member for `key`. Threads that ask for a new one together build it once; a failure is not kept.
+    /// The member for `key`. Threads that ask for a new one together build it once.
+    ///
+    /// # Errors
+    /// That of building it. The next call tries again.
     pub fn get<Q: Hash + Eq + ToOwned<Owned = K> + ?Sized>(&self, key: &Q) -> Result<&V, E>
     where
         K: Borrow<Q>,
@@ -87,8 +90,8 @@ impl<K: Hash + Eq, V, E> Family<K, V, E> {
         if let Some(value) = member.value.get() {
             return Ok(value);
         }
-        if let Background::Started(urgency) = &*lock(&member.background) {
-            urgency.raise();
+        if let Background::Started(priority) = &*lock(&member.background) {
+            priority.raise();
         }
         member.value.get_or_try_init(|| (self.shared.build)(&key.to_owned()))
     }
@@ -133,15 +136,16 @@ where
             if member.value.get().is_some() || !matches!(*background, Background::NotAsked) {
                 continue;
             }
-            let urgency = Arc::<Urgency>::default();
-            *background = Background::Started(urgency.clone());
+            let priority = Arc::<ThreadPriority>::default();
+            *background = Background::Started(priority.clone());
             drop(background);
             let shared = Arc::downgrade(&self.shared);
             self.executor.spawn(Lane::Bulk, async move {
                 let Some(shared) = shared.upgrade() else { return };
                 let member = shared.member(&key);
                 let build = AssertUnwindSafe(|| member.value.get_or_try_init(|| (shared.build)(&key)).err());
-                if let Some(failure) = urgency.apply(|| catch_unwind(build)).transpose() {
+                // Either the error that `build` returned, or its panic.
+                if let Some(failure) = priority.apply(|| catch_unwind(build)).transpose() {
                     *lock(&member.background) = Background::Failed(failure);
                 }
             });

@@ -65,8 +65,8 @@ impl Job {
                 assemble: None,
             });
         }
-        let is_debug = options.flags().iter().any(|flag| flag.name() == "-g");
-        Self::nvvm_to_cubin(program, options, PtxOptions::new(arch).debug(is_debug))
+        let assemble = PtxOptions::new(arch).debug(options.is_debug());
+        Self::nvvm_to_cubin(program, options, assemble)
     }
 
     /// Compiles NVVM IR with libdevice, and assembles the PTX with options of its own.

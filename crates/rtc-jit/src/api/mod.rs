@@ -8,7 +8,7 @@ mod engine;
 mod family;
 mod job;
 mod pending;
-mod urgency;
+mod thread_priority;
 mod warming;
 
 pub use compiled::Compiled;

@@ -31,16 +31,23 @@ pub struct Pending<T = Compiled, E = Error> {
 
 #[derive(Debug)]
 struct Outcome<R> {
-    state: Mutex<(Option<R>, Option<Waker>)>,
+    state: Mutex<State<R>>,
     ready: Condvar,
+}
+
+#[derive(Debug)]
+struct State<R> {
+    result: Option<R>,
+    /// Of the task that awaits the result.
+    waker: Option<Waker>,
 }
 
 impl<R> Outcome<R> {
     /// The first result stands, so that a cancellation and a late success cannot replace each other.
     fn set(&self, result: R) {
         let mut state = lock(&self.state);
-        state.0.get_or_insert(result);
-        let waker = state.1.take();
+        state.result.get_or_insert(result);
+        let waker = state.waker.take();
         drop(state);
         self.ready.notify_all();
         if let Some(waker) = waker {
@@ -66,7 +73,10 @@ impl Engine {
         T: Send + 'static,
         E: From<Error> + Send + 'static,
     {
-        let outcome = Arc::new(Outcome { state: Mutex::new((None, None)), ready: Condvar::new() });
+        let outcome = Arc::new(Outcome {
+            state: Mutex::new(State { result: None, waker: None }),
+            ready: Condvar::new(),
+        });
         let cancel = Cancel::new();
         let lane = if job.is_background { Lane::Bulk } else { Lane::Fast };
         let prepared = self.prepare(job, cancel.clone());
@@ -92,7 +102,7 @@ impl<T, E: From<Error>> Pending<T, E> {
             let error = Error::Worker("this job was submitted before a fork; submit it again".to_owned());
             self.outcome.set(Err(error.into()));
         } else if let Some(job) = self.job.upgrade() {
-            job.move_up(self.engine.context());
+            job.move_up(self.engine.state());
         }
     }
 
@@ -104,7 +114,7 @@ impl<T, E: From<Error>> Pending<T, E> {
         self.move_up();
         let mut state = lock(&self.outcome.state);
         loop {
-            match state.0.take() {
+            match state.result.take() {
                 Some(result) => return result,
                 None => state = self.outcome.ready.wait(state).unwrap_or_else(PoisonError::into_inner),
             }
@@ -113,7 +123,7 @@ impl<T, E: From<Error>> Pending<T, E> {
 
     /// Whether [`wait`](Self::wait) would return at once. Asking does not move the job up.
     pub fn is_ready(&self) -> bool {
-        lock(&self.outcome.state).0.is_some()
+        lock(&self.outcome.state).result.is_some()
     }
 
     /// Stops this job, queued or running. Unless it has ended already, its result is an error.
@@ -143,10 +153,10 @@ impl<T: Clone, E: Clone + From<Error>> Future for Pending<T, E> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         self.move_up();
         let mut state = lock(&self.outcome.state);
-        if let Some(result) = &state.0 {
+        if let Some(result) = &state.result {
             return Poll::Ready(result.clone());
         }
-        state.1 = Some(context.waker().clone());
+        state.waker = Some(context.waker().clone());
         Poll::Pending
     }
 }

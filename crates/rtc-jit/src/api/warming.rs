@@ -4,7 +4,7 @@ use std::{fmt, io, path::Path, sync::mpsc};
 
 use rtc_core::{Arch, hooks::Cancel};
 
-use crate::{Compiled, Engine, Error, Job, Result, error::invalid, record, schedule::Lane};
+use crate::{Compiled, Engine, Error, Job, Result, record, schedule::Lane};
 
 /// The jobs of a record, as they are compiled in the background. It yields each one's name and result as it ends.
 ///
@@ -32,15 +32,15 @@ impl Engine {
     /// # Errors
     /// If the file cannot be read or is no record, or the cache is off. A damaged job is passed over.
     pub fn warm(&self, record: impl AsRef<Path>, target: impl Into<Option<Arch>>) -> Result<Warming> {
-        if self.context().cache.is_none() {
+        if self.state().cache.is_none() {
             return Err(Error::Config("a record is compiled into the cache, which is off".to_owned()));
         }
         let record = record.as_ref();
         let tasks = match record::read(record, target.into()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read.map_err(|error| invalid(&record.to_string_lossy(), error))?,
+            read => read.map_err(rtc_core::Error::reading(&record.to_string_lossy()))?,
         };
-        // All are prepared before any starts, so that the first does not take the others' cores for idle.
+        // As in a batch, all are counted before any starts, so that none borrows the cores that the others need.
         let prepare = |task| {
             let job = Job::new(task).background();
             (job.name(), self.prepare_unrecorded(job, Cancel::new()))

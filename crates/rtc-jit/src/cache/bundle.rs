@@ -57,6 +57,9 @@ pub(crate) fn read(
 
 impl DiskCache {
     /// Writes every sound entry as one bundle, for a container image or a machine without a network.
+    ///
+    /// # Errors
+    /// What the system says if the folder cannot be read, or the output written.
     pub fn export(&self, output: impl Write) -> io::Result<Usage> {
         let mut stored = self.scan()?;
         stored.sort_by(|a, b| a.path.cmp(&b.path));
@@ -69,8 +72,13 @@ impl DiskCache {
 
     /// Adds the entries of a bundle that are not here yet, and counts those. Whoever made the bundle
     /// decides what code runs on the GPU.
+    ///
+    /// # Errors
+    /// `InvalidData` if the bundle is damaged, after the entries before the damage were added. Other kinds if it
+    /// does not fit in the cache, or the folder cannot be written.
     pub fn import(&self, input: impl Read) -> io::Result<Usage> {
-        let (mut added, mut total) = (Usage::default(), 0);
+        let mut added = Usage::default();
+        let mut total = 0;
         read(input, |key, entry, size| {
             total += size;
             if total > self.limit / 5 * 4 {

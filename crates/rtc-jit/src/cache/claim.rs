@@ -7,38 +7,40 @@ use std::{
 
 use crate::sys::RangeLock;
 
-/// A holder that shows no sign of life for this long has been stopped, or is the forked child of one that died.
+/// A lock whose heartbeat has not changed for this long is ignored. Its process has been stopped, or has died and
+/// left the descriptor open in a forked child.
 const PATIENCE: Duration = Duration::from_secs(4);
 
 /// The right to compile a key. Others who want it wait, and then find the result.
 pub(crate) struct Claim {
     lock: Option<RangeLock>,
     taken_at: Instant,
-    pulse: AtomicU8,
+    heartbeat: AtomicU8,
 }
 
 impl Claim {
     pub(super) fn new(lock: Option<RangeLock>) -> Self {
-        Self { lock, taken_at: Instant::now(), pulse: AtomicU8::new(1) }
+        Self { lock, taken_at: Instant::now(), heartbeat: AtomicU8::new(1) }
     }
 
     /// Tells those who wait, once a second, that the compile goes on.
     pub(crate) fn show_progress(&self) {
-        let pulse = 1 + (self.taken_at.elapsed().as_secs() % 100) as u8;
-        if let Some(lock) = self.lock.as_ref().filter(|_| self.pulse.swap(pulse, Ordering::Relaxed) != pulse)
+        let heartbeat = 1 + (self.taken_at.elapsed().as_secs() % 100) as u8;
+        if let Some(lock) =
+            self.lock.as_ref().filter(|_| self.heartbeat.swap(heartbeat, Ordering::Relaxed) != heartbeat)
         {
-            lock.show_pulse(pulse);
+            lock.show_heartbeat(heartbeat);
         }
     }
 }
 
 /// The last sign of life from the holder of a key, and when it was first seen.
 #[derive(Default)]
-pub(crate) struct Rival(Option<(u8, Instant)>);
+pub(crate) struct HolderProgress(Option<(u8, Instant)>);
 
-impl Rival {
-    pub(super) fn is_at_work(&mut self, pulse: u8) -> bool {
-        self.0.take_if(|(last, _)| *last != pulse);
-        self.0.get_or_insert((pulse, Instant::now())).1.elapsed() < PATIENCE
+impl HolderProgress {
+    pub(super) fn is_at_work(&mut self, heartbeat: u8) -> bool {
+        self.0.take_if(|(last, _)| *last != heartbeat);
+        self.0.get_or_insert((heartbeat, Instant::now())).1.elapsed() < PATIENCE
     }
 }

@@ -39,6 +39,9 @@ pub struct DiskCache {
 
 impl DiskCache {
     /// The cache that engines use by default: `RTC_CACHE_DIR` or else `rtc` in the user's folder for caches, limited by `RTC_CACHE_SIZE`.
+    ///
+    /// # Errors
+    /// [`Error::Config`] if the size is malformed, or there is neither that variable nor a home folder.
     pub fn from_env() -> Result<Self> {
         Self::locate(None, None)?
             .ok_or_else(|| Error::Config("there is no home folder; set RTC_CACHE_DIR".to_owned()))
@@ -103,7 +106,8 @@ impl DiskCache {
     }
 
     fn read(key: &Key, path: &Path) -> io::Result<(File, Entry)> {
-        let (mut file, mut bytes) = (sys::open_regular(path)?, Vec::new());
+        let mut file = sys::open_regular(path)?;
+        let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
         Ok((
             file,
@@ -112,12 +116,12 @@ impl DiskCache {
         ))
     }
 
-    /// The entry for `key` that holds here, if there is one. Else `why` says what was wrong with the last.
+    /// The entry for `key` whose dependencies still hold. If there is none, `why` is set to what was wrong with the last.
     pub(super) fn find(&self, key: &Key, roots: &IncludeRoots, why: &mut Option<String>) -> Option<Entry> {
         self.slots(key).find_map(|path| match Self::read(key, &path) {
             Ok((file, entry)) => {
                 let (entry, restamped) = validate(entry, roots, why)?;
-                // Neither matters enough to fail a hit in a read-only folder.
+                // Renewing the stamps and the time of last use may fail, as in a read-only folder. It is a hit anyway.
                 if restamped {
                     // Windows may refuse to replace a file that is open.
                     drop(file);
@@ -163,7 +167,7 @@ impl DiskCache {
         let size = self.count(|size| (size + bytes.len() as u64).saturating_sub(replaced))?;
         let mut temporary = self.in_dir(&temporary_dir, || temporary_file(&temporary_dir))?;
         temporary.write_all(bytes)?;
-        // The kernel's own time would be coarser than that of a hit, and could make this file seem the older.
+        // A hit sets an exact time. The kernel's coarser clock could make this new entry seem older than such a one.
         temporary.as_file().set_modified(SystemTime::now())?;
         self.in_dir(path.parent().unwrap_or(path), || fs::rename(temporary.path(), path))?;
         temporary.disable_cleanup(true);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rtc_core::{CudaProgram, options::Flag};
+use rtc_core::{CudaProgram, file_name, options::Flag};
 
 use crate::frontend::{
     BUILD, Request, Task,
@@ -45,7 +45,7 @@ impl Key {
             Task::Link { inputs, options } => digest_of(&("link", inputs.without_folders(), options)),
             Task::Fatbin { inputs, options } => digest_of(&("fatbin", inputs.without_folders(), options)),
         };
-        Self(digest_of(&(BUILD, task, request.setting())))
+        Self(digest_of(&(BUILD, task, request.key_inputs())))
     }
 
     pub(crate) fn digest(&self) -> Digest {
@@ -57,15 +57,12 @@ impl Key {
     }
 }
 
-fn file_name(name: &str) -> &str {
-    name.rsplit(std::path::is_separator).next().unwrap_or_default()
-}
-
 fn is_folder(flag: &Flag) -> bool {
     flag.include_dir().is_some_and(|dir| !dir.is_empty())
 }
 
-/// An include folder counts by its place among the options. Its content is among the dependencies.
+/// Of an include folder, only its position among the options is hashed, so that a project can move. The headers
+/// in it are among the entry's dependencies.
 fn program_digest(program: &CudaProgram, flags: &[Flag]) -> Digest {
     let folders: Vec<_> = flags.iter().map(is_folder).collect();
     let headers: Vec<_> =

@@ -14,7 +14,7 @@ mod upkeep;
 
 use std::sync::Arc;
 
-pub(crate) use claim::{Claim, Rival};
+pub(crate) use claim::{Claim, HolderProgress};
 pub use disk::DiskCache;
 pub(crate) use entry::Entry;
 pub(crate) use key::Key;
@@ -25,7 +25,7 @@ use self::shared::SharedCache;
 use crate::{
     Result,
     bounded::BoundedMap,
-    frontend::headers::{IncludeRoots, Verdict},
+    frontend::headers::{Freshness, IncludeRoots},
     sys::Locking,
 };
 
@@ -44,14 +44,15 @@ pub(crate) struct Cache {
     shared: Option<SharedCache>,
 }
 
-/// The entry, with fresh stamps and whether it needed them, if it still holds. Else `why` says why not.
+/// The entry if its dependencies still hold, and whether their stamps had to be renewed. Otherwise `why` is set to
+/// what has changed.
 fn validate(entry: Entry, roots: &IncludeRoots, why: &mut Option<String>) -> Option<(Entry, bool)> {
     match entry.dependencies.check(roots) {
-        Verdict::Current => Some((entry, false)),
-        Verdict::Restamped(dependencies) => {
+        Freshness::Current => Some((entry, false)),
+        Freshness::Restamped(dependencies) => {
             Some((Entry { dependencies: Arc::new(dependencies), ..entry }, true))
         }
-        Verdict::Stale(reason) => {
+        Freshness::Stale(reason) => {
             *why = Some(reason);
             None
         }
@@ -96,12 +97,12 @@ impl Cache {
         Some((entry, Tier::Shared))
     }
 
-    /// `None` while another process or engine is at work on this key. `rival` follows that one's progress
+    /// `None` while another process or engine is at work on this key. `progress` follows that one's progress
     /// from one call to the next.
-    pub(crate) fn claim(&self, key: &Key, rival: &mut Rival) -> Option<Claim> {
+    pub(crate) fn claim(&self, key: &Key, progress: &mut HolderProgress) -> Option<Claim> {
         match self.disk.as_ref().map(|disk| disk.claim(key)) {
             Some(Ok(Locking::Taken(lock))) => Some(Claim::new(Some(lock))),
-            Some(Ok(Locking::Held { pulse })) if rival.is_at_work(pulse) => None,
+            Some(Ok(Locking::Held { heartbeat })) if progress.is_at_work(heartbeat) => None,
             // Where there can be no lock, compiling twice is the worst outcome.
             _ => Some(Claim::new(None)),
         }
@@ -109,7 +110,9 @@ impl Cache {
 
     pub(crate) fn put(&self, key: &Key, entry: &Entry) {
         self.put_local(key, entry);
-        self.shared.iter().for_each(|shared| shared.put(key, entry));
+        if let Some(shared) = &self.shared {
+            shared.put(key, entry);
+        }
     }
 
     fn put_local(&self, key: &Key, entry: &Entry) {
@@ -123,6 +126,8 @@ impl Cache {
 
     /// Waits for uploads to the shared store.
     pub(crate) fn flush(&self) {
-        self.shared.iter().for_each(SharedCache::flush);
+        if let Some(cache) = &self.shared {
+            cache.flush();
+        }
     }
 }

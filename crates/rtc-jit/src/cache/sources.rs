@@ -10,7 +10,7 @@ use std::{
 use super::DiskCache;
 
 impl DiskCache {
-    /// It has a folder for each digest.
+    /// The folder of the copies, which has one folder for each text's digest.
     pub(crate) fn sources_dir(&self) -> PathBuf {
         self.dir().join("sources")
     }

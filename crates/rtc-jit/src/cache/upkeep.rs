@@ -13,7 +13,7 @@ use crate::sys::Locking;
 
 const COUNT_LOCK: u64 = 0;
 const PRUNE_LOCK: u64 = 64;
-/// A temporary file this old has lost its writer.
+/// A temporary file this old was left by a writer that was killed.
 const ABANDONED_AFTER: Duration = Duration::from_secs(60);
 
 /// An amount of entries: what a cache holds, or what was added to it or deleted.
@@ -71,7 +71,8 @@ pub(super) fn ignore_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 }
 
 impl DiskCache {
-    /// Changes the running count of bytes, which saves a scan on each write. `None` if it is lost or out of reach.
+    /// Changes the running total of bytes, which saves a scan on each write, and returns it. `None` if the stored total
+    /// was missing or stayed locked, so that only a scan can tell.
     pub(super) fn count(&self, change: impl FnOnce(u64) -> u64) -> io::Result<Option<u64>> {
         // The lock is held for microseconds, unless its holder has been stopped.
         for _ in 0..1000 {
@@ -79,7 +80,8 @@ impl DiskCache {
                 thread::sleep(Duration::from_micros(200));
                 continue;
             };
-            let (mut file, mut stored) = (lock.file(), [0; 8]);
+            let mut file = lock.file();
+            let mut stored = [0; 8];
             let is_known = file.read_exact(&mut stored).is_ok();
             let size = change(u64::from_le_bytes(stored).min(u64::MAX / 2));
             file.rewind()?;
@@ -121,19 +123,27 @@ impl DiskCache {
     }
 
     /// Makes the folder if need be, and fails if entries could not be stored in it.
-    #[doc(hidden)]
+    ///
+    /// # Errors
+    /// What the system says if the folder cannot be read or written.
     pub fn check_writable(&self) -> io::Result<()> {
         let dir = self.path("tmp");
         self.in_dir(&dir, || super::disk::temporary_file(&dir))?.write_all(b"\n")
     }
 
     /// Counts the entries.
+    ///
+    /// # Errors
+    /// What the system says if the folder cannot be read or written.
     pub fn usage(&self) -> io::Result<Usage> {
         let stored = self.scan()?;
         Ok(Usage { entries: stored.len() as u64, bytes: stored.iter().map(|entry| entry.size).sum() })
     }
 
     /// Reads every entry, and deletes those that are damaged.
+    ///
+    /// # Errors
+    /// What the system says if the folder cannot be read or written.
     pub fn verify(&self) -> io::Result<Verified> {
         let mut verified = Verified::default();
         for Stored { path, key, .. } in self.scan()? {
@@ -149,11 +159,17 @@ impl DiskCache {
     }
 
     /// Deletes the least recently used entries until the rest fit the limit, and what killed writers left.
+    ///
+    /// # Errors
+    /// What the system says if the folder cannot be read or written.
     pub fn prune(&self) -> io::Result<Usage> {
         self.shrink_to(self.limit)
     }
 
     /// Deletes every entry.
+    ///
+    /// # Errors
+    /// What the system says if the folder cannot be read or written.
     pub fn clear(&self) -> io::Result<Usage> {
         self.shrink_to(0)
     }

@@ -21,6 +21,9 @@ pub enum Source {
 
 impl Source {
     /// The extension of `name` tells the kind. Only CUDA C++ has a use for name expressions.
+    ///
+    /// # Errors
+    /// [`Error::Core`](crate::Error::Core) for another extension, or a damaged cubin or LTO IR.
     pub fn new(name: &str, bytes: &[u8], name_expressions: &[String]) -> Result<Self> {
         Ok(match Path::new(name).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
             Some("cu" | "cuh") => Self::Cuda(

@@ -1,4 +1,4 @@
-//! PTX to a cubin, by whichever assembler the versions names.
+//! PTX to a cubin, by the assembler that the engine chose for the request.
 
 use rtc_core::{
     Artifact, LinkOptions, Linker, PtxOptions, PtxProgram, Ptxas,
@@ -20,8 +20,10 @@ impl Frontend {
     ) -> rtc_core::Result<Contents> {
         let toolkit = &self.setup.toolkit;
         let lent = LentThreads::for_ptx(program, options, toolkit.version(), request.threads);
-        let options =
-            &lent.map_or_else(|| options.clone(), |lent| options.clone().split_compile(lent.count()));
+        let options = &match lent {
+            Some(lent) => options.clone().split_compile(lent.count()),
+            None => options.clone(),
+        };
         let mut contents = match request.versions.assembler {
             Some(Assembler::PtxCompiler) => {
                 #[cfg(not(feature = "nvptx"))]
@@ -35,7 +37,7 @@ impl Frontend {
             Some(Assembler::NvJitLink) | None => {
                 options.arguments(toolkit.version())?;
                 let inputs = Inputs::new().artifact(Artifact::from_bytes(program.name(), program.source())?);
-                Linker::load(toolkit)?.link(&inputs, &link_options(options))?.into_contents()
+                Linker::load(toolkit)?.link(&inputs, &LinkOptions::for_assembling(options))?.into_contents()
             }
         };
         if let Some(lent) = lent {
@@ -43,14 +45,4 @@ impl Frontend {
         }
         Ok(contents)
     }
-}
-
-/// nvJitLink has its own names for the options that concern the link too.
-fn link_options(options: &PtxOptions) -> LinkOptions {
-    options.flags().iter().fold(LinkOptions::new(options.arch()), |link, flag| match flag.name() {
-        "--device-debug" => link.debug(true),
-        "--generate-line-info" => link.line_info(true),
-        "--compile-only" => link.relocatable(true),
-        _ => link.ptxas_option(&flag.to_string()),
-    })
 }

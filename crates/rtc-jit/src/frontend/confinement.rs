@@ -77,7 +77,8 @@ pub(crate) fn stays_below(path: &Path) -> bool {
     path.components().try_fold(0, step).is_some()
 }
 
-/// Each release adds options, so this goes by their form: a value must be a plain word or a number.
+/// Whether an option surely names no file. No list of options stays complete from one CUDA release to the next, so
+/// this goes by their form: a value must be a plain word or a number.
 fn is_harmless(flag: &Flag) -> bool {
     let takes_any_text =
         |name: &str| TAKE_ANY_TEXT.split(' ').any(|known| known == name.trim_start_matches('-'));

@@ -9,6 +9,7 @@ mod option_files;
 mod rejection;
 mod source_copies;
 mod task;
+pub(crate) mod text;
 mod threads;
 mod toolchain;
 
@@ -52,21 +53,21 @@ pub(crate) struct Request {
 
 impl Request {
     /// All that decides its result, besides the task and the files that it reads.
-    pub(crate) fn setting(&self) -> impl Serialize {
+    pub(crate) fn key_inputs(&self) -> impl Serialize {
         (&self.versions, &self.confinement, &self.copies)
     }
 }
 
-/// A compiler's verdict.
+/// What a compiler made of a [`Request`]: its output or its rejection.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Output {
-    pub(crate) verdict: Result<Contents, Box<Failure>>,
+pub(crate) struct Response {
+    pub(crate) result: Result<Contents, Box<Failure>>,
     pub(crate) dependencies: Dependencies,
     /// Whether the dependencies are all that the result rests on.
     pub(crate) is_cacheable: bool,
 }
 
-/// What a front end is told once.
+/// What a worker is told once, when it starts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Setup {
     pub(crate) toolkit: Toolkit,
@@ -94,12 +95,12 @@ impl Frontend {
     }
 
     /// Compiles a request from its first byte to its last.
-    pub(crate) fn run(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Output> {
+    pub(crate) fn run(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Response> {
         self.check_builds(&request.versions)?;
-        option_files::record_around(request, || self.run_task(request, cancel))
+        option_files::track_during(request, || self.run_task(request, cancel))
     }
 
-    fn run_task(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Output> {
+    fn run_task(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Response> {
         match &*request.task {
             Task::Cuda { program, options } => self.compile_cuda(program, options, request, cancel),
             Task::Nvcc { program, options, declares_kernels } => {
@@ -108,12 +109,12 @@ impl Frontend {
             _ => {
                 let tie = |log: &str| Dependencies::default().tied_to(&request.roots, log, false);
                 match self.run_without_headers(request, cancel) {
-                    Ok(contents) => Ok(Output {
+                    Ok(contents) => Ok(Response {
                         dependencies: tie(&contents.log),
-                        verdict: Ok(contents),
+                        result: Ok(contents),
                         is_cacheable: true,
                     }),
-                    Err(error) => Output::rejected(error, Dependencies::default(), &request.roots, true),
+                    Err(error) => Response::rejected(error, Dependencies::default(), &request.roots, true),
                 }
             }
         }
@@ -149,7 +150,7 @@ impl Frontend {
         })
     }
 
-    /// The key names the builds that the engine saw. Code from any other must not be stored under it.
+    /// Fails if a library has been replaced since the engine hashed its build into the key.
     fn check_builds(&self, versions: &ToolVersions) -> rtc_core::Result<()> {
         let mut loaded = lock(&self.loaded);
         for build @ (component, expected) in
@@ -163,7 +164,7 @@ impl Frontend {
                 let reason = "it was replaced after the engine was made; make a new engine".to_owned();
                 return Err(rtc_core::Error::Load { path: path.to_owned(), reason });
             }
-            // The program is read anew for each task.
+            // `ptxas` is started anew for each task, so it is checked each time.
             loaded.extend((*component != Component::Ptxas).then(|| build.clone()));
         }
         Ok(())

@@ -5,20 +5,26 @@
 
 use std::path::PathBuf;
 
+use rtc_core::options::{Flag, FlagKind};
+
 use super::{
-    Output, Request,
+    Request, Response,
     headers::{FileState, read_with_state},
 };
 use crate::{error::invalid, sys};
 
-/// The options whose values are text for the preprocessor, or files that it reports itself.
-const FOR_PREPROCESSOR: [&str; 6] =
-    ["--define-macro", "--undefine-macro", "--include-path", "--system-include", "--pre-include", "--std"];
+/// Whether an option's value is text for the preprocessor, or a file that is tracked in another way.
+fn is_tracked_elsewhere(flag: &Flag) -> bool {
+    use FlagKind::{Define, HostCompiler, IncludeDir, PreInclude, Standard, SystemIncludeDir, Undefine};
+    matches!(
+        flag.kind(),
+        Define | Undefine | IncludeDir | SystemIncludeDir | PreInclude | Standard | HostCompiler
+    )
+}
 
-/// Their absolute paths.
+/// The absolute paths of the files that a request's options name.
 pub(super) fn named_by(request: &Request) -> Vec<PathBuf> {
-    let flags = request.task.flags().filter(|flag| !FOR_PREPROCESSOR.contains(&flag.name()));
-    let values = flags.filter(|flag| flag.name() != "--compiler-bindir").filter_map(|flag| flag.value());
+    let values = request.task.flags().filter(|flag| !is_tracked_elsewhere(flag)).filter_map(Flag::value);
     // A value can be a list of another tool's options, and a path can hold the separators of such a list.
     let words = values.flat_map(|value| {
         let tails = value.match_indices('=').map(|(at, _)| &value[at + 1..]);
@@ -33,20 +39,20 @@ pub(super) fn named_by(request: &Request) -> Vec<PathBuf> {
     paths
 }
 
-/// Runs `compile`, and adds the files to the dependencies of its output.
-pub(super) fn record_around(
+/// Runs `compile`, and adds the files to the dependencies of its response.
+pub(super) fn track_during(
     request: &Request,
-    compile: impl FnOnce() -> rtc_core::Result<Output>,
-) -> rtc_core::Result<Output> {
+    compile: impl FnOnce() -> rtc_core::Result<Response>,
+) -> rtc_core::Result<Response> {
     let before = read_all(request)?;
-    let mut output = compile()?;
+    let mut response = compile()?;
     if !before.is_empty() {
         let content = |(path, state): &(PathBuf, FileState)| (path.clone(), state.digest);
-        output.is_cacheable &= request.roots.is_current()
+        response.is_cacheable &= request.roots.is_current()
             && read_all(request).is_ok_and(|after| after.iter().map(content).eq(before.iter().map(content)));
-        output.dependencies.add_files(&request.roots, &before);
+        response.dependencies.add_files(&request.roots, &before);
     }
-    Ok(output)
+    Ok(response)
 }
 
 fn read_all(request: &Request) -> rtc_core::Result<Vec<(PathBuf, FileState)>> {

@@ -3,7 +3,7 @@
 use rtc_core::{Error, Failure, Log, diagnostics::Severity};
 
 use super::{
-    Output,
+    Response,
     headers::{Dependencies, IncludeRoots},
 };
 
@@ -27,7 +27,7 @@ const MACHINE_FAULTS: [&str; 11] = [
     "ended by",
 ];
 
-impl Output {
+impl Response {
     /// The output for a compiler's rejection. Any other error stays one. `is_complete` says whether the
     /// dependencies are all that the compiler saw.
     pub(super) fn rejected(
@@ -37,9 +37,9 @@ impl Output {
         is_complete: bool,
     ) -> rtc_core::Result<Self> {
         let Error::Compile(failure) = error else { return Err(error) };
-        // Its log and its hints are stored with their paths.
+        // A rejection's log and hints are stored with their full paths, so it holds only for these folders.
         let dependencies = dependencies.tied_to(roots, "", true);
-        Ok(Self { is_cacheable: is_complete && is_lasting(&failure), verdict: Err(failure), dependencies })
+        Ok(Self { is_cacheable: is_complete && is_lasting(&failure), result: Err(failure), dependencies })
     }
 }
 
@@ -47,7 +47,7 @@ fn is_lasting(failure: &Failure) -> bool {
     let status = failure.code.as_ref().and_then(|code| code.name.as_deref());
     let has_blaming_status =
         status.is_some_and(|status| BLAMING_STATUSES.split_whitespace().any(|known| known == status));
-    // A program has no status, and the linker has one for all that can go wrong.
+    // nvcc and ptxas have no status codes, and nvJitLink has one for every failure, so their messages must tell.
     let blames_input = || {
         let mut errors =
             failure.diagnostics().into_iter().filter(|message| message.severity == Severity::Error);

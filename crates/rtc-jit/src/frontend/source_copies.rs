@@ -7,7 +7,7 @@ use memchr::memmem;
 use rtc_core::{ArtifactKind, CudaProgram, compilation_output::Contents};
 use serde::{Deserialize, Serialize};
 
-use super::headers::file_name;
+use super::text::plain_file_name;
 
 /// Takes the place of the source's digest during a compile, so that jobs can share a paused compiler.
 const PLACEHOLDER: &str = "rtc_digest_of_this_source_follow";
@@ -35,14 +35,7 @@ impl SourceCopies {
     }
 
     fn path(&self, digest: &str, name: &str) -> String {
-        let plain = |c: char| if c.is_ascii_alphanumeric() || "._-".contains(c) { c } else { '_' };
-        let base: String =
-            String::from_utf8_lossy(file_name(name.as_bytes())).chars().map(plain).take(100).collect();
-        format!(
-            "{}/{digest}/{}",
-            self.folder,
-            if base.trim_matches('.').is_empty() { "program.cu" } else { &base }
-        )
+        format!("{}/{digest}/{}", self.folder, plain_file_name(name))
     }
 
     /// Each text in memory: its name, the path of its copy, and itself.

@@ -6,6 +6,7 @@ use rtc_core::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::text::contains;
 use crate::{Result, error::invalid};
 
 /// The most bytes that a job's own sources, or any one header, may have: 256 MiB.
@@ -131,9 +132,7 @@ impl Task {
         let extra = match self {
             Self::Cuda { program, .. } | Self::Nvcc { program, .. } => {
                 let start = &program.source()[..program.source().len().min(8192)];
-                let is_heavy = TEMPLATE_LIBRARIES
-                    .iter()
-                    .any(|name| memchr::memmem::find(start, name.as_bytes()).is_some());
+                let is_heavy = TEMPLATE_LIBRARIES.iter().any(|name| contains(start, name));
                 usize::from(is_heavy) * 10_000 + program.name_expressions().len() * 500
             }
             _ => 0,

@@ -6,20 +6,20 @@
 //! On several threads it also holds some 2 MB for each kernel at once, so a module of very many gets none.
 
 use memchr::memmem;
-use rtc_core::{
-    CudaProgram, NvrtcOptions, PtxOptions, PtxProgram, Version, compilation_output::Contents, options::Flag,
-};
+use rtc_core::{PtxOptions, PtxProgram, Version, compilation_output::Contents, options::Flag};
 
 use super::Task;
 
-/// The memory that a task may hold before it is better run again without lent cores: 1 GiB for each.
-/// `None` where it can get none, or where its kernels can be counted, which in CUDA C++ macros prevent.
+/// How much memory a task of CUDA C++ may take with its lent cores: 1 GiB for each. Macros hide how many kernels
+/// it has, so a module of very many shows only by exceeding this, and is then compiled again on one core.
+///
+/// `None` for a task that is never lent a core, or whose kernels can be counted.
 pub(crate) fn memory_share(task: &Task, version: Version, threads: usize) -> Option<u64> {
-    let Task::Cuda { program, options } = task else { return None };
-    let lent = LentThreads::for_cuda(program, options, version, threads)?.count();
+    let lent = LentThreads::for_cuda(task, version, threads)?.count();
     Some(if lent > 1 { u64::from(lent) << 30 } else { u64::MAX })
 }
 
+/// The number of threads that the assembler is told to use.
 #[derive(Clone, Copy)]
 pub(super) struct LentThreads(u32);
 
@@ -29,9 +29,8 @@ impl LentThreads {
     const MOST_KERNELS: usize = 400;
 
     fn new(has_many_kernels: bool, flags: &[Flag], version: Version) -> Option<Self> {
-        let is_users_choice = flags.iter().any(|flag| flag.to_string().contains("split-compile"));
-        let is_debug =
-            flags.iter().any(|flag| matches!(flag.name(), "--device-debug" | "--generate-line-info"));
+        let is_users_choice = flags.iter().any(Flag::sets_threads);
+        let is_debug = flags.iter().any(Flag::asks_for_line_tables);
         (has_many_kernels && !is_users_choice && !is_debug && version >= Version::new(12, 9))
             .then_some(Self(1))
     }
@@ -40,19 +39,23 @@ impl LentThreads {
         if kernels > Self::MOST_KERNELS { self } else { Self(threads.clamp(1, Self::MOST) as u32) }
     }
 
-    pub(super) fn for_cuda(
-        program: &CudaProgram,
-        options: &NvrtcOptions,
-        version: Version,
-        threads: usize,
-    ) -> Option<Self> {
+    /// `None` for any other task than CUDA C++ with several kernels that goes on to a cubin.
+    pub(super) fn for_cuda(task: &Task, version: Version, threads: usize) -> Option<Self> {
+        let (program, flags, is_assembled) = match task {
+            Task::Cuda { program, options } => {
+                (program, options.flags(), !options.arch().is_virtual() && !options.is_lto())
+            }
+            Task::Nvcc { program, options, .. } => {
+                (program, options.flags(), !options.arch().is_virtual() && !options.is_lto())
+            }
+            _ => return None,
+        };
         // A macro can make any number of kernels, so size has to stand in for their count.
         let is_large = program.source().len() > 1500 && !has_one_kernel(program.source())
             || program.name_expressions().len() > 3;
-        let is_assembled = !options.arch().is_virtual() && options.get("--dlink-time-opt").is_none();
         let kernels =
             memmem::find_iter(program.source(), "__global__").count() + program.name_expressions().len();
-        Some(Self::new(is_large && is_assembled, options.flags(), version)?.with(threads, kernels))
+        Some(Self::new(is_large && is_assembled, flags, version)?.with(threads, kernels))
     }
 
     pub(super) fn for_ptx(
@@ -69,12 +72,16 @@ impl LentThreads {
         self.0
     }
 
+    pub(super) fn assembler_option(self) -> String {
+        format!("--split-compile={}", self.0)
+    }
+
+    /// Makes a cubin's note of the assembler's options say one thread, whatever was lent.
     pub(super) fn erase_from(self, contents: &mut Contents) {
         let recorded = |count| format!("-split-compile {count} ");
-        contents
-            .artifacts
-            .iter_mut()
-            .for_each(|artifact| artifact.replace_in_tool_note(&recorded(self.0), &recorded(1)));
+        for artifact in &mut contents.artifacts {
+            artifact.replace_in_tool_note(&recorded(self.0), &recorded(1));
+        }
     }
 }
 

@@ -138,7 +138,7 @@ impl Toolchain {
         Ok(ToolVersions { assembler, host, builds: builds.collect::<rtc_core::Result<_>>()? })
     }
 
-    /// Read once, so that a worker can tell when a library was replaced under a running engine.
+    /// The build of a part. It is read once, and a worker refuses a library that has been replaced since.
     pub(crate) fn build(&self, component: Component) -> rtc_core::Result<String> {
         if let Some((_, build)) = linked_assembler().filter(|_| component == Component::PtxCompiler) {
             return Ok(build.to_owned());

@@ -32,17 +32,25 @@ enum Form {
 
 impl Engine {
     /// Runs the front end on a module, once and cached, so that its kernels can be compiled one by one.
+    ///
+    /// # Errors
+    /// Those of [`compile`](Self::compile).
     pub fn on_demand(&self, program: CudaProgram, options: impl Into<CudaOptions>) -> Result<OnDemand> {
         self.open(program, options.into(), |_, _| {})
     }
 
     /// One cubin that holds these kernels of a module. It gives what [`OnDemand::kernels`] does, and sooner.
+    ///
+    /// # Errors
+    /// Those of [`OnDemand::kernels`].
     pub fn compile_kernels(
         &self,
         program: CudaProgram,
         options: impl Into<CudaOptions>,
         names: &[impl AsRef<str>],
     ) -> Result<Compiled> {
+        // The LTO IR is ready before it is known which kernels the module has and whether it can be split. So the
+        // link starts with the names taken as symbols, and its result is used only if that proves right.
         let mut early = None;
         let module = self.open(program, options.into(), |lto_ir, options| {
             let guess =
@@ -83,14 +91,16 @@ impl Engine {
             Ok(link_options) => link_options,
             Err(reason) => return whole(reason),
         };
-        // LTO IR is opaque. Unoptimised PTX takes up to twice as long, and shows the kernels and variables.
-        let survey = self.submit(job(options.for_quick_ptx()));
-        let lto_ir = self.compile(job(options.for_lto_ir())).inspect_err(|_| survey.cancel())?;
-        if !lto_ir.is_cached() && !survey.is_ready() {
+        // LTO IR cannot be inspected, so unoptimised PTX is made beside it to list the kernels and variables.
+        // That takes up to twice as long.
+        let listing = self.submit(job(options.for_quick_ptx()));
+        let lto_ir = self.compile(job(options.for_lto_ir())).inspect_err(|_| listing.cancel())?;
+        if !lto_ir.is_cached() && !listing.is_ready() {
             meanwhile(&lto_ir, &link_options);
         }
-        let survey = survey.wait()?;
-        let (module, ptx) = (survey.inspect()?, survey.ptx()?);
+        let listing = listing.wait()?;
+        let module = listing.inspect()?;
+        let ptx = listing.ptx()?;
         if let Err(reason) = rules::check_module(&module, ptx, &options) {
             return whole(reason);
         }
@@ -109,10 +119,13 @@ impl OnDemand {
         &self.module
     }
 
-    /// For each kernel of [`module`](Self::module), a guess at its share of the work. Empty for a whole module.
-    #[doc(hidden)]
-    pub fn sizes(&self) -> impl Iterator<Item = u64> {
-        if let Form::Split { sizes, .. } = &self.form { sizes.as_slice() } else { &[] }.iter().copied()
+    /// Each kernel's symbol, with a guess at its share of the work. Empty for a whole module.
+    pub(crate) fn kernel_sizes(&self) -> impl Iterator<Item = (&str, u64)> {
+        let sizes = match &self.form {
+            Form::Split { sizes, .. } => sizes.as_slice(),
+            Form::Whole { .. } => &[],
+        };
+        self.module.kernels.iter().map(|kernel| kernel.symbol.as_str()).zip(sizes.iter().copied())
     }
 
     /// Why the module is compiled as a whole, if it is.
@@ -121,20 +134,22 @@ impl OnDemand {
     }
 
     /// One cubin that holds these kernels, named as for [`Module::kernel`].
+    ///
+    /// # Errors
+    /// Those of [`Engine::compile`], and [`Error::Core`](crate::Error::Core) if the module has no such kernel.
     pub fn kernels(&self, names: &[impl AsRef<str>]) -> Result<Compiled> {
-        self.groups(&[names]).swap_remove(0)
+        self.compile_groups(&[names]).swap_remove(0)
     }
 
     /// One cubin for each kernel, in the order of [`module`](Self::module), compiled in parallel.
     pub fn each_kernel(&self) -> Vec<Result<Compiled>> {
         let groups: Vec<_> =
             self.module.kernels.iter().map(|kernel| std::slice::from_ref(&kernel.symbol)).collect();
-        self.groups(&groups)
+        self.compile_groups(&groups)
     }
 
     /// One cubin for each group of kernels, compiled in parallel.
-    #[doc(hidden)]
-    pub fn groups(&self, groups: &[&[impl AsRef<str>]]) -> Vec<Result<Compiled>> {
+    pub(crate) fn compile_groups(&self, groups: &[&[impl AsRef<str>]]) -> Vec<Result<Compiled>> {
         let groups: Vec<_> = groups.iter().map(|names| self.symbols(names)).collect();
         let (lto_ir, options, sizes) = match &self.form {
             Form::Whole { compiled, .. } => {

@@ -4,36 +4,31 @@ use std::collections::HashMap;
 
 use rtc_core::{
     Artifact, LinkOptions, Toolkit, Version,
-    inspect::{Kernel, Module, Variable},
-    options::{Flag, Math},
+    inspect::{Kernel, Module, Variable, calls_through_pointers},
     toolkit::Component,
 };
 
 use crate::CudaOptions;
 
-/// `module` is what `ptx` holds.
+/// Checks the code. `module` is what inspecting `ptx` gave.
 pub(super) fn check_module(module: &Module, ptx: &Artifact, options: &CudaOptions) -> Result<(), String> {
-    let is_internal = |kernel: &&Kernel| {
-        memchr::memmem::find(ptx.as_bytes(), format!("\n.entry {}(", kernel.symbol).as_bytes()).is_some()
-    };
-    let has_internal = options.is_nvcc() && memchr::memmem::find(ptx.as_bytes(), b"\n.entry ").is_some();
-    if has_internal && let Some(kernel) = module.kernels.iter().find(is_internal) {
-        return Err(format!(
-            "nvcc gives its static kernel `{}` another symbol when it is linked",
-            kernel.name()
-        ));
+    if let Some(symbol) = module.static_kernels.first().filter(|_| options.is_nvcc()) {
+        let name = module.kernel(symbol).map_or(symbol.into(), Kernel::name);
+        return Err(format!("nvcc gives its static kernel `{name}` another symbol when it is linked"));
     }
     if let Some(variable) = first_state(module, ptx) {
         return Err(format!("its kernels share the variable `{}`", variable.name()));
     }
-    if memchr::memmem::find(ptx.as_bytes(), b".callprototype").is_some() {
+    if calls_through_pointers(ptx) {
         return Err("it calls functions through pointers, which are valid in one module only".to_owned());
     }
     Ok(())
 }
 
-/// A variable of which a copy for each kernel could behave differently from one for all. NVRTC emits every
-/// `constexpr` value too, so only those count that are named again after their declaration.
+/// The first variable through which kernels could share state. Splitting would give each its own copy.
+///
+/// NVRTC also emits a variable for every `constexpr` value, so one counts only if the PTX names it again after
+/// its declaration.
 fn first_state<'a>(module: &'a Module, ptx: &Artifact) -> Option<&'a Variable> {
     let mut mentions: HashMap<_, _> = module
         .variables
@@ -88,31 +83,6 @@ pub(super) fn link_options(toolkit: &Toolkit, options: &CudaOptions) -> Result<L
     if options.arch().is_virtual() || options.is_relocatable() {
         return Err("only a whole program for a real architecture can be split".to_owned());
     }
-    let get = |name: &str| options.flags().iter().find(|flag| flag.name() == name);
-    let base = if get("--use_fast_math").is_some() { Math::FAST } else { Math::DEFAULT };
-    let switch = |name, default| get(name).and_then(Flag::value).map_or(default, |value| value == "true");
-    let mut math = base;
-    math.flush_to_zero = switch("--ftz", base.flush_to_zero);
-    math.precise_sqrt = switch("--prec-sqrt", base.precise_sqrt);
-    math.precise_division = switch("--prec-div", base.precise_division);
-    math.fused_multiply_add = switch("--fmad", base.fused_multiply_add);
-    options.flags().iter().try_fold(LinkOptions::new(options.arch()).math(math), |link, flag| {
-        let value = flag.value().unwrap_or_default();
-        Ok(match flag.name() {
-            "--generate-line-info" => link.line_info(true),
-            "--ptxas-options" => {
-                value.split([' ', ',']).filter(|word| !word.is_empty()).fold(link, LinkOptions::ptxas_option)
-            }
-            "--maxrregcount" | "--jump-table-density" => link.raw([flag.to_string().split_off(1)]),
-            "--device-debug"
-            | "-Xcicc"
-            | "--optix-ir"
-            | "--extensible-whole-program"
-            | "--Ofast-compile"
-            | "--device-stack-protector"
-            | "--fdevice-syntax-only" => return Err(format!("`{flag}` applies to whole modules")),
-            name if name.contains("tile") => return Err(format!("`{flag}` applies to whole modules")),
-            _ => link,
-        })
-    })
+    LinkOptions::for_finishing(options.arch(), options.flags())
+        .map_err(|flag| format!("`{flag}` applies to whole modules"))
 }

@@ -43,7 +43,7 @@ pub(super) fn encode(task: &Task) -> Vec<u8> {
 pub(super) fn frames(bytes: &[u8]) -> Vec<(Digest, &[u8])> {
     let mut frames = Vec::new();
     let mut at = 0;
-    // Without a limit, a file of frames that overlap would be hashed once for each.
+    // Damaged frames can overlap. Without a limit on them, hashing each would take quadratic time.
     let mut bytes_to_waste = 4 * bytes.len();
     while let Some(found) = memmem::find(&bytes[at..], MARK) {
         at += found;

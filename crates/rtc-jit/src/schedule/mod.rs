@@ -4,8 +4,8 @@
 //! that waits is a future and takes no thread, so a long queue does not hold up a look-up in the cache.
 
 mod executor;
-mod permits;
 mod queue;
+mod tokens;
 
 use std::{
     collections::HashMap,
@@ -16,9 +16,9 @@ use std::{
 };
 
 pub(crate) use executor::{Executor, Lane};
-pub(crate) use permits::Permits;
 use queue::{Change, Queue};
-pub(crate) use queue::{JobId, Priority, Shares};
+pub(crate) use queue::{JobId, Priority, SharedWork};
+pub(crate) use tokens::JobTokens;
 
 use crate::lock;
 
@@ -53,18 +53,19 @@ impl Scheduler {
         Self(Mutex::new(State { queue, jobs: HashMap::new(), swept_at: Instant::now() }))
     }
 
-    /// Waits for one of `cores`, which is how many there now are. `None` if the job is cancelled first.
+    /// Waits for a core. `cores` is their present number, which follows the free memory.
+    /// `None` if the job is cancelled first.
     pub(crate) async fn core(
         &self,
         job: Arc<dyn Scheduled>,
-        shares: Shares,
+        shared: SharedWork,
         cores: usize,
     ) -> Option<Core<'_>> {
         let id = job.id();
         let core = Core { scheduler: self, id };
         self.change(|state| {
             state.queue.cores = cores;
-            state.queue.add(id, job.priority(), shares);
+            state.queue.add(id, job.priority(), shared);
             state.jobs.insert(id, (job.clone(), None));
         });
         poll_fn(|context| {
@@ -84,8 +85,8 @@ impl Scheduler {
         self.change(|state| state.queue.set_priority(job.id(), job.priority()));
     }
 
-    /// Wakes the waiting jobs that were cancelled, unless that was done just now. A cancel flag wakes
-    /// nobody, so running jobs call this as they poll their own.
+    /// Wakes the waiting jobs that were cancelled, at most once in [`SWEEP_INTERVAL`]. Setting a cancel flag wakes
+    /// no job, so the running jobs call this whenever they poll their own flags.
     pub(crate) fn sweep_now_and_then(&self) {
         if lock(&self.0).swept_at.elapsed() >= SWEEP_INTERVAL {
             self.sweep();

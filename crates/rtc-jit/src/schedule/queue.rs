@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 
 /// Jobs are numbered as they are handed in, and within one priority the lowest number goes first.
 pub(crate) type JobId = u64;
-/// A hash that jobs have in common or not.
-pub(crate) type Tag = [u8; 32];
+/// Identifies a piece of work that several jobs may need.
+pub(crate) type WorkId = [u8; 32];
 
 /// The most urgent comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,11 +19,11 @@ pub(crate) enum Priority {
 
 /// What a job has in common with others.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Shares {
+pub(crate) struct SharedWork {
     /// Jobs with one result run one after the other, so that the later find it in the cache.
-    pub(crate) result: Option<Tag>,
+    pub(crate) result: Option<WorkId>,
     /// Of jobs on the same headers, one parses them while the others wait.
-    pub(crate) headers: Option<Tag>,
+    pub(crate) headers: Option<WorkId>,
 }
 
 /// What the queue has decided.
@@ -46,7 +46,7 @@ enum State {
 
 struct Entry {
     priority: Priority,
-    shares: Shares,
+    shared: SharedWork,
     state: State,
     followers: BTreeSet<(Priority, JobId)>,
 }
@@ -75,8 +75,8 @@ impl Queue {
         }
     }
 
-    pub(super) fn add(&mut self, id: JobId, priority: Priority, shares: Shares) {
-        self.jobs.insert(id, Entry { priority, shares, state: State::Ready, followers: BTreeSet::new() });
+    pub(super) fn add(&mut self, id: JobId, priority: Priority, shared: SharedWork) {
+        self.jobs.insert(id, Entry { priority, shared, state: State::Ready, followers: BTreeSet::new() });
         self.ready.insert((priority, id));
     }
 
@@ -103,7 +103,7 @@ impl Queue {
     /// Notes that the jobs on a running job's headers need no longer wait for it.
     pub(super) fn headers_are_parsed(&mut self, id: JobId) {
         if let Some(job) = self.jobs.get_mut(&id) {
-            job.shares.headers = None;
+            job.shared.headers = None;
         }
         self.release_followers(id);
     }
@@ -158,9 +158,9 @@ impl Queue {
 
     /// The started job that a ready one should wait for.
     fn leader_of(&self, id: JobId) -> Option<JobId> {
-        let own = self.jobs[&id].shares;
+        let own = self.jobs[&id].shared;
         let leads = |other: &JobId| {
-            let other = self.jobs[other].shares;
+            let other = self.jobs[other].shared;
             own.result.is_some() && own.result == other.result
                 || own.headers.is_some() && own.headers == other.headers && !self.have_waited.contains(&id)
         };
@@ -210,13 +210,13 @@ mod tests {
         *,
     };
 
-    const NOTHING: Shares = Shares { result: None, headers: None };
-    const RESULT: Shares = Shares { result: Some([1; 32]), headers: None };
-    const HEADERS: Shares = Shares { result: None, headers: Some([2; 32]) };
+    const NOTHING: SharedWork = SharedWork { result: None, headers: None };
+    const RESULT: SharedWork = SharedWork { result: Some([1; 32]), headers: None };
+    const HEADERS: SharedWork = SharedWork { result: None, headers: Some([2; 32]) };
 
     impl Queue {
-        fn arrive(&mut self, id: JobId, priority: Priority, shares: Shares) -> Vec<Change> {
-            self.add(id, priority, shares);
+        fn arrive(&mut self, id: JobId, priority: Priority, shared: SharedWork) -> Vec<Change> {
+            self.add(id, priority, shared);
             self.advance()
         }
 
@@ -285,8 +285,8 @@ mod tests {
             for id in 0..60 {
                 let any_job = random.u64(..=id);
                 let mut tag = || random.bool().then(|| [random.u8(..3); 32]);
-                let shares = Shares { result: tag(), headers: tag() };
-                queue.add(id, [Awaited, Normal, Background][random.usize(..3)], shares);
+                let shared = SharedWork { result: tag(), headers: tag() };
+                queue.add(id, [Awaited, Normal, Background][random.usize(..3)], shared);
                 match random.u8(..4) {
                     0 => queue.remove(any_job),
                     1 => queue.set_priority(any_job, Awaited),

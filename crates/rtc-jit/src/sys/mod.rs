@@ -38,7 +38,7 @@ pub(crate) enum Locking {
     Taken(RangeLock),
     /// Another thread or process holds it, and last showed this sign of life.
     Held {
-        pulse: u8,
+        heartbeat: u8,
     },
 }
 

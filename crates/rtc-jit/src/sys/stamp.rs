@@ -72,6 +72,6 @@ fn since_epoch((seconds, nanoseconds): (i64, u32)) -> Duration {
 /// Whether a link was made at `path`, or a folder renamed to it, at or after `time`.
 pub(crate) fn was_moved_since(path: &Path, time: SystemTime) -> bool {
     let Ok(Some((stamp, kind))) = system::status(path, false) else { return true };
-    // A new file in a folder sets both of the folder's times, and renaming the folder only the one.
+    // Adding a file to a folder sets both of the folder's times. Renaming the folder sets only `changed`.
     stamp.has_changed_since(time) && (kind == Kind::Link || stamp.changed != stamp.modified)
 }

@@ -33,14 +33,18 @@ macro_rules! worker_entry {
 }
 pub(crate) use worker_entry;
 
+/// It is a private field, so that code outside this module is not found unreachable.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Never {}
+
 /// Declares a type that has no values, so that none of its methods can be called.
 macro_rules! never_made {
     ($($name:ident { $(fn $method:ident($($argument:ty),*) -> $result:ty;)* })*) => {$(
         #[derive(Clone, Copy, Serialize, Deserialize)]
-        pub(crate) enum $name {}
+        pub(crate) struct $name(Never);
 
         impl $name {
-            $(pub(crate) fn $method(&self, $(_: $argument),*) -> $result { match *self {} })*
+            $(pub(crate) fn $method(&self, $(_: $argument),*) -> $result { match self.0 {} })*
         }
     )*};
 }
@@ -60,7 +64,7 @@ never_made! {
     }
     RangeLock {
         fn file() -> &File;
-        fn show_pulse(u8) -> ();
+        fn show_heartbeat(u8) -> ();
     }
     TouchedPages {
         fn is_recorded() -> bool;
@@ -105,33 +109,33 @@ impl Process {
     }
 
     pub(crate) fn adopt(&self, _: ProcessId, _: Handles) -> io::Result<Self> {
-        match self.channel {}
+        match self.channel.0 {}
     }
 
     pub(crate) fn lead_own_group(&mut self) {}
 
     pub(crate) fn id(&self) -> ProcessId {
-        match self.channel {}
+        match self.channel.0 {}
     }
 
     pub(crate) fn group(&self) -> &Arc<ProcessGroup> {
-        match self.channel {}
+        match self.channel.0 {}
     }
 
     pub(crate) fn owns_group(&self) -> bool {
-        match self.channel {}
+        match self.channel.0 {}
     }
 
     pub(crate) fn resident_memory(&self) -> u64 {
-        match self.channel {}
+        match self.channel.0 {}
     }
 
     pub(crate) fn take_printed(&self) -> String {
-        match self.channel {}
+        match self.channel.0 {}
     }
 
     pub(crate) fn end(&mut self) -> String {
-        match self.channel {}
+        match self.channel.0 {}
     }
 }
 

@@ -1,62 +1,70 @@
-//! Worker processes: how a request gets one, and what comes back. It knows of no queue and no cache.
+//! Worker processes: how a request gets one, and what comes back. This module knows of no queue and no cache.
 //!
-//! The engine spawns one blank worker, and every other process is a fork. A job of CUDA C++ runs in a fork
-//! of the paused compiler that has parsed most of its text, or else of the blank worker. It leaves paused
-//! compilers behind, and its process ends with it. Other jobs take turns in workers that live on.
+//! A process has one of these roles:
 //!
-//! Where there is no fork, as on Windows, all jobs take turns in such workers. While cores are idle, further
-//! workers parse the headers of recent jobs ahead of time, and each then serves one job on those headers.
+//! | Role | What it does |
+//! |---|---|
+//! | Blank worker | It has compiled nothing and never will. It is forked whenever a new process is needed |
+//! | Paused compiler | It is stopped inside NVRTC with some headers parsed, and is forked for each job on those headers |
+//! | Pausing worker | A fork of either. It runs one job of CUDA C++, leaves paused compilers behind, and ends |
+//! | Plain worker | It runs other jobs, one after another, and waits in the [`pool`] between them |
+//!
+//! Where there is no fork, as on Windows, jobs run in plain workers. While cores are idle, further workers parse the
+//! headers of recent jobs ahead of time, and each then serves one job on those headers.
+//!
+//! [`Workers`] decides how often a job is tried, [`processes`] finds the process, [`supervision`] enforces the
+//! limits, and [`serve`] is the other end of the [`protocol`].
 
-mod held;
+mod fork_server;
 mod history;
-mod keeper;
 mod launcher;
+mod paused;
+mod pool;
 mod processes;
 pub(crate) mod protocol;
 mod serve;
-mod template;
-mod watch;
+mod supervision;
 
 use std::{sync::Arc, time::Duration};
 
 pub(crate) use launcher::Launcher;
 use rtc_core::{Version, hooks::hide_environment};
-pub(crate) use watch::{Suspension, Watch};
+pub(crate) use supervision::{Supervision, Suspension};
 
 use self::{
     history::History,
-    keeper::PausedCompiler,
-    processes::Processes,
+    pool::PausedCompiler,
+    processes::{Origin, Processes},
     protocol::{Order, Report},
 };
 use crate::{
     Error, Result,
     frontend::{
-        Frontend, Output, Request, Setup, Task, memory_share,
+        Frontend, Request, Response, Setup, Task, memory_share,
         nvrtc::pause::{Declined, PausePlan},
     },
     sys::Process,
 };
 
-/// After this many false starts a job is compiled in one go, and after as many again it fails.
-const MOST_FALSE_STARTS: usize = 4;
+/// After this many attempts that were declined or lost, a job is compiled without pausing. After as many again, it fails.
+const MOST_ATTEMPTS: usize = 4;
 
 /// Runs requests, in worker processes or in this one.
 pub(crate) struct Workers {
-    place: Place,
+    backend: Backend,
     version: Version,
     pauses: bool,
     history: History,
 }
 
-enum Place {
+enum Backend {
     Processes(Processes),
     InProcess(Frontend),
 }
 
 /// How one attempt at a job ended, if it was not stopped.
 enum Attempt {
-    Done(rtc_core::Result<Output>),
+    Done(rtc_core::Result<Response>),
     Declined(Declined),
     /// The process had died before the job reached it.
     Lost,
@@ -65,18 +73,18 @@ enum Attempt {
 impl Workers {
     pub(crate) fn new(launcher: &Launcher, setup: Setup, pauses: bool, idle_timeout: Duration) -> Self {
         let version = setup.toolkit.version();
-        let place = match launcher.program() {
-            Some(program) => Place::Processes(Processes::new(program.clone(), setup, idle_timeout)),
-            None => Place::InProcess(Frontend::new(setup)),
+        let backend = match launcher.program() {
+            Some(program) => Backend::Processes(Processes::new(program.clone(), setup, idle_timeout)),
+            None => Backend::InProcess(Frontend::new(setup)),
         };
-        Self { place, version, pauses, history: History::new() }
+        Self { backend, version, pauses, history: History::new() }
     }
 
     /// How many workers were started from blank.
     pub(crate) fn started(&self) -> u64 {
-        match &self.place {
-            Place::Processes(processes) => processes.started(),
-            Place::InProcess(_) => 0,
+        match &self.backend {
+            Backend::Processes(processes) => processes.started(),
+            Backend::InProcess(_) => 0,
         }
     }
 
@@ -87,11 +95,12 @@ impl Workers {
 
     /// How a request can use paused compilers, if it can.
     pub(crate) fn plan(&self, request: &Request, is_only_job: bool) -> Option<PausePlan> {
-        if !self.pauses || matches!(self.place, Place::InProcess(_)) {
+        if !self.pauses || matches!(self.backend, Backend::InProcess(_)) {
             return None;
         }
         let plan = PausePlan::new(request, self.version, true)?;
-        // Without an include, pausing costs this job half of what it saves the next, and there may be no next.
+        // A source without includes saves the next job only NVRTC's own start-up, and pausing costs this job half
+        // of that. A program's very first job may well be its last, so it does not pay that.
         if is_only_job && !plan.has_includes() && self.started() == 0 {
             return None;
         }
@@ -101,7 +110,7 @@ impl Workers {
         self.adjust(plan, request)
     }
 
-    /// Leaves out of a plan what has made compilers on its headers decline.
+    /// Takes out of a plan whatever has made paused compilers decline earlier jobs on the same headers.
     fn adjust(&self, mut plan: PausePlan, request: &Request) -> Option<PausePlan> {
         if self.history.was_declined(plan.headers_key(), Declined::LateMacro) {
             plan = PausePlan::new(request, self.version, false)?;
@@ -113,110 +122,134 @@ impl Workers {
     }
 
     /// Compiles a request, and blocks until that is done.
-    pub(crate) fn run(&self, request: &Request, plan: Option<PausePlan>, watch: Watch) -> Result<Output> {
-        let scratch =
-            request.versions.runs_programs().then(|| tempfile::Builder::new().prefix("rtc-").tempdir());
-        let scratch = scratch
-            .transpose()
-            .map_err(|error| Error::Worker(format!("cannot make a temporary folder: {error}")))?;
+    pub(crate) fn run(
+        &self,
+        request: &Request,
+        plan: Option<PausePlan>,
+        supervision: Supervision,
+    ) -> Result<Response> {
+        let scratch = request.versions.runs_programs().then(scratch_folder).transpose()?;
         let request =
             &Request { scratch: scratch.as_ref().map(|folder| folder.path().to_owned()), ..request.clone() };
-        let processes = match &self.place {
-            Place::Processes(processes) => processes,
-            Place::InProcess(frontend) => {
-                let (output, remembers_variable) =
-                    hide_environment(|| frontend.run(request, Some(watch.cancel)));
-                let output = output?;
-                return Ok(Output { is_cacheable: output.is_cacheable && !remembers_variable, ..output });
+        let processes = match &self.backend {
+            Backend::Processes(processes) => processes,
+            Backend::InProcess(frontend) => {
+                let (response, remembers_variable) =
+                    hide_environment(|| frontend.run(request, Some(supervision.cancel)));
+                let response = response?;
+                return Ok(Response {
+                    is_cacheable: response.is_cacheable && !remembers_variable,
+                    ..response
+                });
             }
         };
-        // Lent cores cost memory, so a job that takes too much with them is run again without. A paused
-        // compiler keeps the count that it was started with.
+        // An assembler on several threads takes more memory, so a job that exceeds its share is run again on one.
+        // That goes for any job with a plan too, because a paused compiler keeps the threads that it was started with.
         let share = memory_share(&request.task, self.version, request.threads);
         let Some(share) = share.filter(|_| request.threads > 1 || plan.is_some()) else {
-            return self.run_in(processes, request, plan, watch);
+            return self.run_in_worker(processes, request, plan, supervision);
         };
-        match self.run_in(
-            processes,
-            request,
-            plan,
-            Watch { memory_limit: watch.memory_limit.min(share), ..watch },
-        ) {
+        let within_share = Supervision { memory_limit: supervision.memory_limit.min(share), ..supervision };
+        match self.run_in_worker(processes, request, plan, within_share) {
             Err(Error::OutOfMemory { .. }) => {
-                self.run_in(processes, &Request { threads: 1, ..request.clone() }, None, watch)
+                self.run_in_worker(processes, &Request { threads: 1, ..request.clone() }, None, supervision)
             }
             result => result,
         }
     }
 
-    fn run_in(
+    /// Makes attempts until one gives the compiler's answer. None that is repeated has changed the job.
+    fn run_in_worker(
         &self,
         processes: &Processes,
         request: &Request,
         mut plan: Option<PausePlan>,
-        watch: Watch,
-    ) -> Result<Output> {
-        for false_starts in 0..2 * MOST_FALSE_STARTS {
-            plan = plan.filter(|_| false_starts < MOST_FALSE_STARTS);
-            let plan_ahead = plan.clone().filter(|_| !processes.can_fork());
-            let ahead = plan_ahead.as_ref().and_then(|plan| processes.take_ahead(plan));
-            let was_parsed_ahead = ahead.is_some();
-            plan = plan.filter(|_| plan_ahead.is_none() || was_parsed_ahead);
-            let (mut worker, origin) = match ahead {
-                Some(worker) => (worker, None),
-                None => processes.take(request, plan.as_ref(), watch)?,
-            };
-            if plan.is_none() || was_parsed_ahead {
-                (watch.headers_are_parsed)();
+        supervision: Supervision,
+    ) -> Result<Response> {
+        for attempts in 0..2 * MOST_ATTEMPTS {
+            if attempts == MOST_ATTEMPTS {
+                plan = None;
             }
-            if request.versions.runs_programs() {
-                worker.lead_own_group();
-            }
-            let mut paused = origin.clone();
-            if protocol::send(&mut worker.channel, &Order::Run(request.clone(), plan.clone()), None).is_err()
-            {
-                continue;
-            }
-            if let Some(plan) = plan_ahead.filter(|plan| plan.has_includes() && (watch.has_idle_core)()) {
-                processes.parse_ahead(request, &plan, self.history.workers_ahead(was_parsed_ahead));
-            }
-            let attempt = follow(processes, &mut worker, request, watch, &mut paused)?;
-            match attempt {
-                Attempt::Done(result) => {
-                    if result.as_ref().is_ok_and(|output| output.verdict.is_ok()) && plan.is_some() {
-                        self.history.note_success(origin.is_some() || was_parsed_ahead);
-                    }
-                    if plan.is_some() {
-                        processes.reap(worker);
-                    } else if self.leaves_worker_clean(request) {
-                        processes.keep_idle(worker);
-                    } else {
-                        processes.end(worker);
-                    }
-                    if let Some(paused) = paused
-                        && (watch.has_idle_core)()
-                        && self.history.is_worth_a_spare()
-                    {
-                        paused.template.prepare_spare();
-                    }
-                    return Ok(result?);
+            match self.attempt(processes, request, plan.as_ref(), supervision)? {
+                Attempt::Done(result) => return Ok(result?),
+                Attempt::Declined(reason) => {
+                    plan = plan.and_then(|plan| self.plan_after(reason, plan, request))
                 }
                 Attempt::Lost => {}
-                Attempt::Declined(reason) => {
-                    processes.reap(worker);
-                    let is_useless =
-                        matches!(reason, Declined::HeadersChanged | Declined::NoRoom | Declined::LateMacro);
-                    if let Some(paused) = paused.filter(|_| is_useless) {
-                        processes.discard(&paused);
-                    }
-                    plan = plan.and_then(|plan| self.plan_after(reason, plan, request));
-                }
             }
         }
         Err(Error::Worker("the compile workers end before they can be given a job".to_owned()))
     }
 
-    /// CUDA 11 numbers the calls in PTX with a counter that runs on from one compile to the next.
+    /// Gives a request to one process, follows it to its end, and takes the process back.
+    fn attempt(
+        &self,
+        processes: &Processes,
+        request: &Request,
+        plan: Option<&PausePlan>,
+        supervision: Supervision,
+    ) -> Result<Attempt> {
+        let (mut worker, origin) = processes.take(request, plan, supervision)?;
+        // Without forks, a worker that began at the first line could leave no paused compiler behind.
+        let followed_plan = plan.filter(|_| processes.can_fork() || matches!(origin, Origin::ParsedAhead));
+        if followed_plan.is_none() || matches!(origin, Origin::ParsedAhead) {
+            (supervision.headers_are_parsed)();
+        }
+        if request.versions.runs_programs() {
+            worker.lead_own_group();
+        }
+        let order = Order::Run(request.clone(), followed_plan.cloned());
+        if protocol::send(&mut worker.channel, &order, None).is_err() {
+            return Ok(Attempt::Lost);
+        }
+        if let Some(plan) = plan
+            && !processes.can_fork()
+            && plan.has_includes()
+            && (supervision.has_idle_core)()
+        {
+            self.parse_ahead(processes, request, plan, &origin);
+        }
+
+        let is_reuse = !matches!(origin, Origin::Blank);
+        let mut latest_paused = origin.into_paused();
+        let attempt = follow(processes, &mut worker, request, supervision, &mut latest_paused)?;
+        match &attempt {
+            Attempt::Done(result) if followed_plan.is_some() => {
+                if result.as_ref().is_ok_and(|response| response.result.is_ok()) {
+                    self.history.note_pausing_job(is_reuse);
+                }
+                processes.reap(worker);
+                if let Some(paused) = latest_paused
+                    && (supervision.has_idle_core)()
+                    && self.history.is_worth_a_spare()
+                {
+                    paused.server.prepare_spare();
+                }
+            }
+            Attempt::Done(_) if self.leaves_worker_clean(request) => processes.keep_idle(worker),
+            Attempt::Done(_) | Attempt::Lost => processes.end(worker),
+            Attempt::Declined(reason) => {
+                processes.reap(worker);
+                if let Some(paused) = latest_paused.filter(|_| reason.rules_out_compiler()) {
+                    processes.discard(&paused);
+                }
+            }
+        }
+        Ok(attempt)
+    }
+
+    /// Replaces the worker that a job has used up with two, so that their number grows for as long as they are used.
+    fn parse_ahead(&self, processes: &Processes, request: &Request, plan: &PausePlan, origin: &Origin) {
+        if matches!(origin, Origin::ParsedAhead) {
+            processes.parse_ahead(request, plan, 2);
+        } else {
+            self.history.note_pausing_job(false);
+            processes.parse_ahead(request, plan, 1);
+        }
+    }
+
+    /// Whether the worker can take another job. CUDA 11 numbers the calls in PTX with a counter that runs on from
+    /// one compile to the next, so a second job would get other bytes.
     fn leaves_worker_clean(&self, request: &Request) -> bool {
         self.version.major > 11 || !matches!(*request.task, Task::Cuda { .. } | Task::Nvvm { .. })
     }
@@ -238,29 +271,34 @@ impl Workers {
     }
 }
 
+fn scratch_folder() -> Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().prefix("rtc-").tempdir();
+    folder.map_err(|error| Error::Worker(format!("cannot make a temporary folder: {error}")))
+}
+
 /// Follows a worker to the end of its job. `paused` is set to each compiler that it leaves behind.
 fn follow(
     processes: &Processes,
     worker: &mut Process,
     request: &Request,
-    watch: Watch,
+    supervision: Supervision,
     paused: &mut Option<Arc<PausedCompiler>>,
 ) -> Result<Attempt> {
     let mut is_accepted = false;
     loop {
-        watch.wait_for(worker, &request.task)?;
+        supervision.wait_for(worker, &request.task)?;
         match protocol::receive(&mut worker.channel) {
             Ok((Report::Accepted, _)) => is_accepted = true,
-            Ok((Report::HeadersParsed, _)) => (watch.headers_are_parsed)(),
+            Ok((Report::HeadersParsed, _)) => (supervision.headers_are_parsed)(),
             Ok((Report::Paused { id, parsed, bytes }, handles)) => {
                 if let Some(Ok(process)) = handles.map(|handles| worker.adopt(id, handles)) {
-                    *paused = Some(processes.hold(process, parsed, bytes));
+                    *paused = Some(processes.keep_paused(process, parsed, bytes));
                 }
             }
             Ok((Report::Declined(reason), _)) => return Ok(Attempt::Declined(reason)),
             Ok((Report::Done(mut result), _)) => {
                 let printed = worker.take_printed();
-                if let Ok(Output { verdict: Err(failure), .. }) = &mut result
+                if let Ok(Response { result: Err(failure), .. }) = &mut result
                     && !printed.is_empty()
                 {
                     failure.log += &format!("\n{printed}");

@@ -9,13 +9,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     frontend::{
-        BUILD, Output, Request, ToolVersions,
-        nvrtc::pause::{Declined, Parsed, PausePlan},
+        BUILD, Request, Response, ToolVersions,
+        nvrtc::pause::{Declined, ParsedPrefix, PausePlan},
     },
     sys::{Channel, Handles, ProcessId},
 };
 
-/// The messages are private to one build, and the key counts on the worker having the same front ends.
+/// A worker's first message. It must be of exactly this build, because the messages have no stable form and the
+/// cache's keys name this build's front ends.
 pub(super) fn greeting() -> Vec<u8> {
     format!("rtc worker {BUILD}").into_bytes()
 }
@@ -35,7 +36,7 @@ pub(crate) enum Order {
 pub(crate) enum Report {
     /// Answers [`Order::Fork`]. The copy's handles come along.
     Forked(ProcessId),
-    /// The other answer. A lack of memory or descriptors passes, and a lack of support lasts.
+    /// The fork failed. `is_lasting` tells a system that cannot fork from one that is short of memory or descriptors.
     NotForked {
         is_lasting: bool,
     },
@@ -46,11 +47,11 @@ pub(crate) enum Report {
     /// The job has left a paused compiler behind, whose handles come along.
     Paused {
         id: ProcessId,
-        parsed: Parsed,
+        parsed: ParsedPrefix,
         bytes: u64,
     },
     Declined(Declined),
-    Done(rtc_core::Result<Output>),
+    Done(rtc_core::Result<Response>),
 }
 
 pub(super) fn send(

@@ -14,7 +14,7 @@ use super::protocol::{self, Order, Report};
 use crate::{
     frontend::{
         Frontend, Request,
-        nvrtc::pause::{Declined, Holder, Parsed, PausePlan},
+        nvrtc::pause::{Declined, ParsedPrefix, PausePlan, PausingWorker},
     },
     lock,
     sys::{self, Channel, Forked, ProcessId, TouchedPages},
@@ -28,7 +28,7 @@ const PAGE_LIST_PATIENCE: Duration = Duration::from_millis(100);
 /// This process's connection to the engine. The process ends when the engine goes away.
 struct Worker {
     channel: Mutex<Channel>,
-    /// The list of the compiler that this process is, or last left behind.
+    /// The pages that jobs touch after the latest pause of this process.
     pages: Mutex<Option<TouchedPages>>,
 }
 
@@ -72,9 +72,9 @@ impl Worker {
                 }
                 Order::ParseAhead(request, plan) => {
                     enter_working_dir(&request);
-                    let holder = OneJobHolder { worker: self, parsed: OnceLock::new() };
-                    let result = frontend.run_pausing(&request, plan, &holder);
-                    if holder.has_job() {
+                    let one_job = OneJobWorker { worker: self, parsed: OnceLock::new() };
+                    let result = frontend.run_pausing(&request, plan, &one_job);
+                    if one_job.has_job() {
                         self.send(&Report::Done(result));
                     }
                     sys::exit_at_once();
@@ -128,6 +128,7 @@ impl Worker {
         })
     }
 
+    /// Prepares a new fork's memory. A spare has time, so it first waits for the list of pages, unless its job arrives.
     fn fault_in(&self, pages: TouchedPages, is_spare: bool) {
         let started = Instant::now();
         while is_spare
@@ -137,7 +138,8 @@ impl Worker {
         {}
         // Copying whole huge pages takes more memory, and a batch has a fork on every core. At 65%, sixteen
         // forks on CUB stay under 2 GB.
-        pages.fault_in(if is_spare { 15 } else { 65 });
+        let dense_percent = if is_spare { 15 } else { 65 };
+        pages.fault_in(dense_percent);
     }
 }
 
@@ -148,8 +150,8 @@ fn enter_working_dir(request: &Request) {
     }
 }
 
-impl Holder for Worker {
-    fn hold(&self, parsed: Parsed, _is_last_point: bool) -> bool {
+impl PausingWorker for Worker {
+    fn pause(&self, parsed: ParsedPrefix, _is_last_point: bool) -> bool {
         *lock(&self.pages) = TouchedPages::new().ok();
         let bytes = sys::own_private_memory();
         self.fork(|id| Report::Paused { id, parsed, bytes }).unwrap_or(false)
@@ -189,27 +191,27 @@ impl Holder for Worker {
     }
 }
 
-/// Holds a compiler where there is no fork: the process itself waits after the last include, for one job.
-struct OneJobHolder<'a> {
+/// Pauses a compiler where there is no fork: the process itself waits after the last include, for one job.
+struct OneJobWorker<'a> {
     worker: &'a Worker,
-    parsed: OnceLock<Parsed>,
+    parsed: OnceLock<ParsedPrefix>,
 }
 
-impl OneJobHolder<'_> {
+impl OneJobWorker<'_> {
     /// Until the compiler has paused, it works on a job that the engine has already given to another process.
     fn has_job(&self) -> bool {
         self.parsed.get().is_some()
     }
 }
 
-impl Holder for OneJobHolder<'_> {
-    fn hold(&self, parsed: Parsed, is_last_point: bool) -> bool {
+impl PausingWorker for OneJobWorker<'_> {
+    fn pause(&self, parsed: ParsedPrefix, is_last_point: bool) -> bool {
         is_last_point && self.parsed.set(parsed).is_ok()
     }
 
     fn wait_for_job(&self) -> (Request, PausePlan) {
         let (request, plan) = self.worker.wait_for_job();
-        if let Some(reason) = self.parsed.get().and_then(|parsed| plan.misfit(parsed)) {
+        if let Some(reason) = self.parsed.get().and_then(|parsed| plan.obstacle(parsed)) {
             self.decline(reason);
         }
         (request, plan)

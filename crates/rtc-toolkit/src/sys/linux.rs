@@ -33,7 +33,7 @@ mod places {
     use crate::{
         Component, Version,
         layout::{Layout, names_in},
-        search::{Place, install_of, versioned_folders},
+        search::{Candidate, install_of, versioned_folders},
     };
 
     pub(crate) const PYTHON: &str = "python3";
@@ -81,9 +81,9 @@ mod places {
     }
 
     /// Where a toolkit may be if the user has named none, in search order.
-    pub(crate) fn usual_places(
+    pub(crate) fn usual_candidates(
         variable: &dyn Fn(&str) -> Option<OsString>,
-    ) -> impl Iterator<Item = Place> + use<> {
+    ) -> impl Iterator<Item = Candidate> + use<> {
         let library_path = variable("LD_LIBRARY_PATH").unwrap_or_default();
         let loaded = iter::once_with(move || {
             Vec::from_iter(std::env::split_paths(&library_path).filter_map(install_of))
@@ -98,10 +98,10 @@ mod places {
         let hpc_sdk = iter::once_with(move || hpc_sdk_folders(sdk_root));
         let user_python = variable("HOME").map(|home| Path::new(&home).join(".local"));
         let pythons = user_python.into_iter().chain(["/usr/local".into()]);
-        (loaded.flatten().map(Place::found_by("LD_LIBRARY_PATH")))
-            .chain(system.map(Place::found_by("system")))
-            .chain(hpc_sdk.flatten().map(Place::found_by("HPC SDK")))
-            .chain(pythons.map(Place::found_by("Python's packages")))
+        (loaded.flatten().map(Candidate::found_by("LD_LIBRARY_PATH")))
+            .chain(system.map(Candidate::found_by("system")))
+            .chain(hpc_sdk.flatten().map(Candidate::found_by("HPC SDK")))
+            .chain(pythons.map(Candidate::found_by("Python's packages")))
     }
 
     /// The toolkits of the HPC SDK that `NVHPC_ROOT` names, and then of those in its usual place.

@@ -33,7 +33,7 @@ mod places {
     use crate::{
         Component, Version,
         layout::{Layout, names_in},
-        search::{Place, install_of, versioned_folders},
+        search::{Candidate, install_of, versioned_folders},
     };
 
     pub(crate) const PYTHON: &str = "python";
@@ -80,9 +80,9 @@ mod places {
     }
 
     /// Where a toolkit may be if the user has named none, in search order.
-    pub(crate) fn usual_places(
+    pub(crate) fn usual_candidates(
         variable: &dyn Fn(&str) -> Option<OsString>,
-    ) -> impl Iterator<Item = Place> + use<> {
+    ) -> impl Iterator<Item = Candidate> + use<> {
         let folder = |name, below| variable(name).map(|folder| Path::new(&folder).join(below));
         let path = variable("PATH").unwrap_or_default();
         let on_path =
@@ -94,8 +94,8 @@ mod places {
             .into_iter()
             .flatten()
             .flat_map(|home| names_in(&home).map(move |python| home.join(python)));
-        (on_path.flatten().map(Place::found_by("PATH")))
-            .chain(system.map(Place::found_by("system")))
-            .chain(pythons.map(Place::found_by("Python's packages")))
+        (on_path.flatten().map(Candidate::found_by("PATH")))
+            .chain(system.map(Candidate::found_by("system")))
+            .chain(pythons.map(Candidate::found_by("Python's packages")))
     }
 }

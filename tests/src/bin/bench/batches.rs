@@ -7,9 +7,11 @@ use rtc_jit::{
 };
 use rtc_tests::{ir, ptx, workload};
 
+use rtc_tests::on_threads;
+
 use crate::{
     Report, Row, SM90,
-    peers::{self, RawNvrtc, on_threads},
+    peers::{self, RawNvrtc},
     toolkit,
 };
 
@@ -93,7 +95,8 @@ fn other_inputs(size: &str, count: usize, length: usize) -> [Row; 3] {
                 )
             })
             .trial(move |report| {
-                let (inputs, nvvm) = (inputs(), Nvvm::load(&toolkit()).unwrap());
+                let inputs = inputs();
+                let nvvm = Nvvm::load(&toolkit()).unwrap();
                 let compile = |index: usize| {
                     nvvm.compile(
                         &NvvmProgram::new("k.ll", &inputs[index].0),

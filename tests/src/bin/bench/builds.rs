@@ -7,9 +7,9 @@ use std::{
 };
 
 use rtc_build::Build;
-use rtc_tests::corpus_dir;
+use rtc_tests::{corpus_dir, on_threads};
 
-use crate::{Report, Row, SM90, batches::variant_source, peers::on_threads, toolkit};
+use crate::{Report, Row, SM90, batches::variant_source, toolkit};
 
 /// The largest first, as a tuned build would order them.
 const FILES: [&str; 11] = [

@@ -104,7 +104,8 @@ pub(crate) fn rows() -> Vec<Row> {
                 report.add("rtc", later(&|index| drop(ours(&jit, "cub", index))));
             })
             .trial(move |report| {
-                let (context, load) = (context(), cudarc("cub"));
+                let context = context();
+                let load = cudarc("cub");
                 report.add("cudarc", later(&|index| load(&context, index)));
             }),
         Row::new("crowded", "A hit among 100,000 entries", "1x")
@@ -114,7 +115,8 @@ pub(crate) fn rows() -> Vec<Row> {
     ];
     for name in ["tiny", "half", "cub"] {
         let peer = move |report: &mut Report| {
-            let (context, load) = (context(), cudarc(name));
+            let context = context();
+            let load = cudarc(name);
             report.time("cudarc", || load(&context, 0));
         };
         rows.push(

@@ -2,9 +2,12 @@
 
 use std::{collections::HashMap, hint::black_box, sync::Mutex};
 
-use cudarc::driver::{LaunchConfig, PushKernelArg};
+use cudarc::driver::{
+    LaunchConfig, PushKernelArg,
+    sys::{CUgraphInstantiate_flags, CUstreamCaptureMode},
+};
 use rtc_core::Nvrtc;
-use rtc_driver::{Family, In, InOut, Jit};
+use rtc_driver::{Family, Grid, In, InOut, Jit};
 use rtc_jit::{CudaProgram, Engine, Job, NvrtcOptions};
 
 use crate::{Report, Row, SM90, batches::variant_source, peers::RawNvrtc, toolkit};
@@ -21,12 +24,11 @@ fn launch(is_tracked: bool) -> impl Fn(&mut Report) {
             // SAFETY: there is only one stream.
             unsafe { context.disable_event_tracking() };
         }
-        let (stream, program) = (
-            context.new_stream().unwrap(),
-            Jit::new(&context).unwrap().program(variant_source("tiny", 0)).unwrap(),
-        );
+        let stream = context.new_stream().unwrap();
+        let program = Jit::new(&context).unwrap().program(variant_source("tiny", 0)).unwrap();
         let kernel = program.kernel::<(f32, In<f32>, InOut<f32>, i32)>("k").unwrap();
-        let (x, mut y) = (stream.alloc_zeros::<f32>(32).unwrap(), stream.alloc_zeros::<f32>(32).unwrap());
+        let x = stream.alloc_zeros::<f32>(32).unwrap();
+        let mut y = stream.alloc_zeros::<f32>(32).unwrap();
         let config = LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 };
         let mut times = [Vec::new(), Vec::new()];
         // The queue is drained between batches, so that this is the host's time alone.
@@ -58,6 +60,29 @@ fn launch(is_tracked: bool) -> impl Fn(&mut Report) {
     }
 }
 
+/// The time for each launch of a capture, with ten times as many launches as on the other side.
+fn capture(report: &mut Report) {
+    let context = rtc_driver::context(0).unwrap();
+    let stream = context.new_stream().unwrap();
+    let program = Jit::new(&context).unwrap().program(variant_source("tiny", 0)).unwrap();
+    let kernel = program.kernel::<(f32, In<f32>, InOut<f32>, i32)>("k").unwrap();
+    let x = stream.alloc_zeros::<f32>(32).unwrap();
+    let mut y = stream.alloc_zeros::<f32>(32).unwrap();
+    for (side, launches) in [("among a tenth", 200), ("rtc", 2000)] {
+        stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_GLOBAL).unwrap();
+        let ((), seconds) = crate::timed(|| {
+            for _ in 0..launches {
+                // SAFETY: both buffers have 32 elements.
+                unsafe { kernel.launch(&stream, Grid::new(1, 32), (2.0, &x, &mut y, 32)) }.unwrap();
+            }
+        });
+        stream
+            .end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)
+            .unwrap();
+        report.add(side, seconds / f64::from(launches));
+    }
+}
+
 fn family(report: &mut Report) {
     const CALLS: usize = 100_000;
     let family = Family::new(|key: &(u32, u32)| Ok::<_, ()>(key.0 + key.1));
@@ -76,11 +101,11 @@ fn family(report: &mut Report) {
 
 fn direct(name: &'static str, rounds: usize) -> impl Fn(&mut Report) {
     move |report| {
-        let (raw, toolkit, source) = (RawNvrtc::new(&[]), toolkit(), variant_source(name, 0));
-        let (nvrtc, options) = (
-            Nvrtc::load(&toolkit).unwrap(),
-            toolkit.include_dirs().iter().fold(NvrtcOptions::new(SM90), NvrtcOptions::include_dir),
-        );
+        let raw = RawNvrtc::new(&[]);
+        let toolkit = toolkit();
+        let source = variant_source(name, 0);
+        let nvrtc = Nvrtc::load(&toolkit).unwrap();
+        let options = toolkit.include_dirs().iter().fold(NvrtcOptions::new(SM90), NvrtcOptions::include_dir);
         report.alternate(
             rounds,
             |_| drop(nvrtc.compile(&CudaProgram::new("k.cu", &source), &options).unwrap()),
@@ -114,6 +139,9 @@ pub(crate) fn rows() -> Vec<Row> {
             .on_gpu()
             .trial(launch(true)),
         Row::new("launch-untracked", "A checked launch, without", "1x").on_gpu().trial(launch(false)),
+        Row::new("launch-captured", "A tracked launch among 2,000 that are captured", "1x")
+            .on_gpu()
+            .trial(capture),
         Row::new("family", "A kernel found in a family", "200 ns").trial(family),
         Row::new("direct-tiny", "rtc-core: tiny.cu", "0.98x").trial(direct("tiny", 31)),
         Row::new("direct-gemm", "rtc-core: gemm.cu", "0.98x").trial(direct("gemm", 3)),

@@ -24,7 +24,9 @@ typedef unsigned long long uint64_t; typedef unsigned long uintptr_t;
 /// Raw NVRTC, given the standard headers that the file lacks.
 fn raw(name: &'static str, side: &'static str, option: &'static str) -> impl Fn(&mut Report) {
     move |report| {
-        ["stdint.h", "math.h", "cmath"].iter().for_each(|name| fs::write(name, STANDARD_HEADER).unwrap());
+        for name in ["stdint.h", "math.h", "cmath"] {
+            fs::write(name, STANDARD_HEADER).unwrap();
+        }
         let program = candle(name);
         report.time(side, || {
             RawNvrtc::new(&["-I.", "-default-device", option])
@@ -34,7 +36,8 @@ fn raw(name: &'static str, side: &'static str, option: &'static str) -> impl Fn(
 }
 
 fn one_kernel(report: &mut Report) {
-    let (cold, options) = (|| Engine::config().cache(false).build().unwrap(), || NvrtcOptions::new(SM90));
+    let cold = || Engine::config().cache(false).build().unwrap();
+    let options = || NvrtcOptions::new(SM90);
     let module = cold().on_demand(candle("quantized"), options()).unwrap().module().clone();
     let time = |name| timed(|| cold().compile_kernels(candle("quantized"), options(), &[name]).unwrap()).1;
     let times: Vec<_> = module.kernels.iter().step_by(5).map(|kernel| time(&kernel.symbol)).collect();
@@ -57,20 +60,22 @@ fn run_time(report: &mut Report) {
     const ROWS: usize = 4096;
     const COLUMNS: usize = 4096;
     let context = rtc_driver::context(0).unwrap();
-    let (jit, stream) = (Jit::new(&context).unwrap(), context.default_stream());
-    let (whole, split) = (
-        jit.program(candle("quantized")).unwrap(),
-        jit.on_demand(candle("quantized"), jit.options()).unwrap(),
-    );
+    let jit = Jit::new(&context).unwrap();
+    let stream = context.default_stream();
+    let whole = jit.program(candle("quantized")).unwrap();
+    let split = jit.on_demand(candle("quantized"), jit.options()).unwrap();
     // Small bytes keep the blocks' half-precision scales finite.
     let mut random = fastrand::Rng::with_seed(1);
     let mut bytes =
         |count| stream.clone_htod(&(0..count).map(|_| random.u8(..0x30)).collect::<Vec<_>>()).unwrap();
-    let (matrix, vector) = (bytes(2 * ROWS * COLUMNS), bytes(4 * COLUMNS));
+    let matrix = bytes(2 * ROWS * COLUMNS);
+    let vector = bytes(4 * COLUMNS);
     let run = |module: &Module, name: &str| {
         let (kernel, mut out): (_, CudaSlice<f32>) =
             (module.dyn_kernel(name).unwrap(), stream.alloc_zeros(ROWS * COLUMNS).unwrap());
-        let (rows, columns, blocks) = (ROWS as i32, COLUMNS as i32, (ROWS * COLUMNS / 256) as u32);
+        let rows = ROWS as i32;
+        let columns = COLUMNS as i32;
+        let blocks = (ROWS * COLUMNS / 256) as u32;
         let (grid, mut arguments) = if name.starts_with("mul_mat") {
             let sizes = [columns, rows, columns, rows].map(DynArg::value);
             (
@@ -110,10 +115,12 @@ fn run_time(report: &mut Report) {
         .chain(dequantisers)
         .chain(["q4_0", "q8_0", "q6_K"].map(|format| format!("mul_mat_vec_{format}_q8_1_cuda2")))
         .collect();
-    let (mut worst, mut identical, mut largest_error) = ((0.0, 0.0, 1.0, ""), 0, 0.0f32);
+    let mut worst = (0.0, 0.0, 1.0, "");
+    let mut identical = 0;
+    let mut largest_error = 0.0f32;
     for name in &names {
-        let ((ours, found), (theirs, expected)) =
-            (run(&split.module(name).unwrap(), name), run(&whole, name));
+        let (ours, found) = run(&split.module(name).unwrap(), name);
+        let (theirs, expected) = run(&whole, name);
         let scale = expected.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));
         assert!(
             scale > f32::MIN_POSITIVE && expected.iter().all(|value| value.is_finite()),

@@ -3,32 +3,12 @@
 use std::{
     ffi::{CString, c_char},
     ptr,
-    sync::atomic::{AtomicUsize, Ordering},
-    thread,
 };
 
 use cudarc::nvrtc::{CompileOptions, Ptx};
 use rtc_core::{Compiler, Nvrtc};
 
 use crate::toolkit;
-
-/// Maps `0..count` on one thread for each core. The stacks are large enough for NVRTC.
-pub(crate) fn on_threads<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let next = AtomicUsize::new(0);
-    let drain = || {
-        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
-            .take_while(|index| *index < count)
-            .map(|index| (index, work(index)))
-            .collect::<Vec<_>>()
-    };
-    let mut results: Vec<_> = thread::scope(|scope| {
-        let spawn = |_| thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, drain).unwrap();
-        let threads: Vec<_> = (0..thread::available_parallelism().unwrap().get()).map(spawn).collect();
-        threads.into_iter().flat_map(|thread| thread.join().unwrap()).collect()
-    });
-    results.sort_by_key(|(index, _)| *index);
-    results.into_iter().map(|(_, result)| result).collect()
-}
 
 fn include_dirs() -> Vec<String> {
     toolkit().include_dirs().iter().map(|dir| dir.display().to_string()).collect()
@@ -66,10 +46,12 @@ impl RawNvrtc {
 
     /// The cubin. The PTX is fetched too, as rtc does.
     pub(crate) fn compile(&self, name: &str, source: &str) -> Vec<u8> {
-        let (api, name, source) =
-            (self.nvrtc.api(), CString::new(name).unwrap(), CString::new(source).unwrap());
+        let api = self.nvrtc.api();
+        let name = CString::new(name).unwrap();
+        let source = CString::new(source).unwrap();
         let options: Vec<*const c_char> = self.options.iter().map(|option| option.as_ptr()).collect();
-        let (mut program, mut size) = (ptr::null_mut(), 0);
+        let mut program = ptr::null_mut();
+        let mut size = 0;
         // SAFETY: this is the sequence that NVRTC documents, with buffers of the sizes that it asks for.
         unsafe {
             api.nvrtcCreateProgram.unwrap()(

@@ -63,8 +63,10 @@ pub(crate) fn run(rows: Vec<Row>) {
 }
 
 fn measure(row: &Row, runs: usize) -> Result<String, String> {
-    let (mut sides, mut checksums, mut note, mut peak) =
-        (BTreeMap::<String, Vec<f64>>::new(), Vec::new(), String::new(), 0);
+    let mut sides = BTreeMap::<String, Vec<f64>>::new();
+    let mut checksums = Vec::new();
+    let mut note = String::new();
+    let mut peak = 0;
     let mut spent = vec![Duration::ZERO; row.trials.len()];
     for _ in 0..runs {
         let dir = tempfile::tempdir().unwrap();
@@ -107,11 +109,9 @@ fn measure(row: &Row, runs: usize) -> Result<String, String> {
 
 /// The median, and half the range as a percentage of it.
 fn summary(seconds: Vec<f64>) -> String {
-    let (middle, range) = (
-        median(seconds.clone()),
-        seconds.iter().fold(0.0, |most: f64, next| most.max(*next))
-            - seconds.iter().fold(f64::MAX, |least, next| least.min(*next)),
-    );
+    let middle = median(seconds.clone());
+    let range = seconds.iter().fold(0.0, |most: f64, next| most.max(*next))
+        - seconds.iter().fold(f64::MAX, |least, next| least.min(*next));
     let (scale, unit) = [(1.0, "s"), (1e3, "ms"), (1e6, "us")]
         .into_iter()
         .find(|(scale, _)| middle * scale >= 1.0)
@@ -129,7 +129,8 @@ fn memory_in_use() -> u64 {
 }
 
 fn trial(row: &str, index: usize, dir: &Path) -> Result<(Value, u64), String> {
-    let (toolkit, before) = (toolkit(), memory_in_use());
+    let toolkit = toolkit();
+    let before = memory_in_use();
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["--trial", row, &index.to_string()]).current_dir(dir).stdout(Stdio::piped());
     command
@@ -143,7 +144,8 @@ fn trial(row: &str, index: usize, dir: &Path) -> Result<(Value, u64), String> {
         "LD_LIBRARY_PATH",
         env::join_paths(inherited.iter().flat_map(env::split_paths).chain([libraries])).unwrap(),
     );
-    let (mut child, mut peak) = (command.spawn().unwrap(), 0);
+    let mut child = command.spawn().unwrap();
+    let mut peak = 0;
     while child.try_wait().unwrap().is_none() {
         peak = peak.max(memory_in_use().saturating_sub(before));
         thread::sleep(Duration::from_millis(20));

@@ -54,11 +54,12 @@ pub(super) fn refuse_hidden_duplicates(linker: Linker, inputs: &Inputs, arch: Ar
     if exported.is_empty() {
         return Ok(());
     }
-    let (ir, options) =
-        (ir.into_iter().cloned().fold(Inputs::new(), Inputs::artifact), LinkOptions::new(arch.to_virtual()));
-    let options = match linker.cuda_version() < Version::new(12, 3) {
-        true => options.raw(["-Xnvvm=-opt=0"]),
-        false => options.optimisation(Optimisation::None),
+    let ir = ir.into_iter().cloned().fold(Inputs::new(), Inputs::artifact);
+    let options = LinkOptions::new(arch.to_virtual());
+    let options = if linker.cuda_version() < Version::new(12, 3) {
+        options.raw(["-Xnvvm=-opt=0"])
+    } else {
+        options.optimisation(Optimisation::None)
     };
     let unoptimised = linker.link(&ir, &options);
     let mut defined = unoptimised.iter().flat_map(|output| &output.contents.artifacts).flat_map(functions);

@@ -9,8 +9,8 @@ use rtc_toolkit::Component;
 
 use super::{Loaded, impl_compiler, read_version};
 use crate::{
-    Artifact, ArtifactKind, Code, Compiler, Error, Failure, Handle, Library, LinkOptions, Result, Status,
-    Toolkit, Version,
+    Arch, Artifact, ArtifactKind, Code, Compiler, Error, Failure, Handle, Library, LinkOptions, Result,
+    Status, Toolkit, Version,
     artifact::Origin,
     compilation_output::{Inputs, LinkOutput},
     diagnostics::{self, hints},
@@ -24,21 +24,23 @@ pub struct Linker(&'static Loaded<Api>);
 
 impl_compiler!(Linker, NvJitLink, Api, nvJitLinkHandle, nvJitLinkDestroy);
 
-/// What nvJitLink 12 links for. It cannot be asked, and it can crash on any other.
-const ARCHS_OF_12: &[u32] =
-    &[50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121];
-
 /// After a symbol that is defined twice, these releases keep a lock, and a link on any other thread hangs.
 const KEEPS_ITS_LOCK: Range<Version> = Version::new(12, 3)..Version::new(12, 6);
 
 impl Linker {
     /// Loads a toolkit's nvJitLink.
+    ///
+    /// # Errors
+    /// [`Error::Toolkit`] if the toolkit lacks it, and [`Error::Load`] if it cannot be loaded.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
         // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
         unsafe { Self::open_with(toolkit.path(Component::NvJitLink)?, Some(toolkit.version())) }
     }
 
     /// Loads the `libnvJitLink.so` at `path`, which must be of CUDA 12.3 or later to tell its release.
+    ///
+    /// # Errors
+    /// [`Error::Load`] if the file cannot be loaded, or is another library.
     ///
     /// # Safety
     /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
@@ -78,43 +80,74 @@ impl Linker {
     }
 
     /// Links the inputs. Any error that the linker reports fails the link, even where it returns success.
+    ///
+    /// # Errors
+    /// [`Error::Compile`] with the log if the library rejects the inputs. [`Error::InvalidInput`],
+    /// [`Error::InvalidOption`] or [`Error::TooOld`] if rtc refuses an input or an option before that.
     pub fn link(self, inputs: &Inputs, options: &LinkOptions) -> Result<LinkOutput> {
         if inputs.artifacts.is_empty() {
             return Err(Error::invalid("the link", "there is no input"));
         }
         let has_lto_ir = inputs.artifacts.iter().any(|input| input.kind == ArtifactKind::LtoIr);
         let options = if has_lto_ir { options.clone().lto(true) } else { options.clone() };
-        let output = self.run(inputs, &options, move |options| self.create(options))?;
+        let output = self.run(inputs, &options, move |options| self.create_here(options))?;
         if has_lto_ir {
             check::refuse_hidden_duplicates(self, inputs, options.arch())?;
         }
         Ok(output)
     }
 
-    /// Links on a thread that suits this release.
     fn run(
         self,
         inputs: &Inputs,
         options: &LinkOptions,
         handle: impl FnOnce(&LinkOptions) -> Result<Handle<Self>> + Send + 'static,
     ) -> Result<LinkOutput> {
-        let (inputs, options) = (inputs.clone(), options.clone());
-        let work = move || link(handle(&options)?, &inputs, &options);
-        match KEEPS_ITS_LOCK.contains(&self.cuda_version()) {
-            true => sys::run_on_resident_thread(work),
-            false => sys::run_shielded(work),
+        let inputs = inputs.clone();
+        let options = options.clone();
+        self.on_own_thread(move || link(handle(&options)?, &inputs, &options))
+    }
+
+    /// Runs calls of nvJitLink on a thread that suits this release, and never on the caller's.
+    ///
+    /// Each thread keeps a table of the memory that nvJitLink allocated on it, and freeing that memory on another
+    /// thread leaves the table as it was. On a thread that lives on, nvJitLink would later take unrelated memory
+    /// for its own, and write to it.
+    fn on_own_thread<T: Send + 'static>(
+        self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if KEEPS_ITS_LOCK.contains(&self.cuda_version()) {
+            sys::run_on_resident_thread(work)
+        } else {
+            sys::run_shielded(work)
         }
     }
 
     /// Makes the C handle for a link. LTO IR among the later inputs needs [`LinkOptions::lto`].
+    ///
+    /// nvJitLink goes wrong on a thread whose allocations were freed by another. So make raw calls on the handle
+    /// from a thread that ends before [`Handle::link`], or from the one that also completes and drops it.
+    ///
+    /// # Errors
+    /// [`Error::InvalidOption`], [`Error::TooOld`] or [`Error::Compile`] for an option or a target that is not
+    /// accepted.
     pub fn create(self, options: &LinkOptions) -> Result<Handle<Self>> {
-        let (arch, version) = (options.arch(), self.cuda_version());
-        if version.major == 12 && !ARCHS_OF_12.contains(&arch.number()) {
+        let options = options.clone();
+        self.on_own_thread(move || self.create_here(&options))
+    }
+
+    fn create_here(self, options: &LinkOptions) -> Result<Handle<Self>> {
+        let arch = options.arch();
+        let version = self.cuda_version();
+        // nvJitLink 12 can crash on an architecture that it does not know.
+        let supported: Vec<_> = Arch::supported_by(version).collect();
+        if version.major == 12 && !supported.contains(&arch.number()) {
             return Err(Error::InvalidOption(hints::unsupported_arch(
                 arch,
                 Library::NvJitLink,
                 version,
-                ARCHS_OF_12,
+                &supported,
             )));
         }
         if arch.is_virtual() && !options.has("-lto") {
@@ -124,7 +157,8 @@ impl Linker {
             )));
         }
         let arguments = options.render(version)?;
-        let (mut arguments, mut raw) = (ffi::pointers(&arguments), ptr::null_mut());
+        let mut arguments = ffi::pointers(&arguments);
+        let mut raw = ptr::null_mut();
         let create = ffi::function!(self, nvJitLinkCreate)?;
         // SAFETY: the array has that many terminated strings. Even a failed call can give a handle to destroy.
         let (status, handle) = unsafe {
@@ -153,6 +187,9 @@ impl Linker {
 
 impl Handle<Linker> {
     /// Adds the inputs and completes the link. `options` are those that it was created with.
+    ///
+    /// # Errors
+    /// Those of [`Linker::link`].
     pub fn link(self, inputs: &Inputs, options: &LinkOptions) -> Result<LinkOutput> {
         self.compiler().run(inputs, options, |_| Ok(self))
     }
@@ -164,7 +201,8 @@ fn logs(handle: &Handle<Linker>) -> Result<String> {
 }
 
 fn link(handle: Handle<Linker>, inputs: &Inputs, options: &LinkOptions) -> Result<LinkOutput> {
-    let (linker, version) = (handle.compiler(), handle.compiler().cuda_version());
+    let linker = handle.compiler();
+    let version = handle.compiler().cuda_version();
     let prepare = |input| {
         Ok((check::input_type(input, options.arch(), version)?, ffi::c_text("an input's name", &input.name)?))
     };
@@ -177,7 +215,8 @@ fn link(handle: Handle<Linker>, inputs: &Inputs, options: &LinkOptions) -> Resul
         Error::from(Failure { program: inputs.name(), library: Library::NvJitLink, code, log, hints })
     };
 
-    let (add, mut printed) = (ffi::function!(linker, nvJitLinkAddData)?, String::new());
+    let add = ffi::function!(linker, nvJitLinkAddData)?;
+    let mut printed = String::new();
     for (input, (kind, name)) in inputs.artifacts.iter().zip(&prepared) {
         // nvJitLink reads PTX up to a NUL, whatever size it is given.
         let data = match input.kind {
@@ -201,9 +240,10 @@ fn link(handle: Handle<Linker>, inputs: &Inputs, options: &LinkOptions) -> Resul
         return Err(fail(log, status.err(), None));
     }
 
-    let mut found = vec![match options.arch().is_virtual() || options.has("-ptx") {
-        true => (ArtifactKind::Ptx, fetch!(handle, nvJitLinkGetLinkedPtxSize, nvJitLinkGetLinkedPtx)?),
-        false => (ArtifactKind::Cubin, fetch!(handle, nvJitLinkGetLinkedCubinSize, nvJitLinkGetLinkedCubin)?),
+    let mut found = vec![if options.arch().is_virtual() || options.has("-ptx") {
+        (ArtifactKind::Ptx, fetch!(handle, nvJitLinkGetLinkedPtxSize, nvJitLinkGetLinkedPtx)?)
+    } else {
+        (ArtifactKind::Cubin, fetch!(handle, nvJitLinkGetLinkedCubinSize, nvJitLinkGetLinkedCubin)?)
     }];
     if options.has("-lto") && options.has("-r") && linker.has_lto_ir_output() {
         found.push((

@@ -35,7 +35,8 @@ pub(super) fn compile(
     hooks: Hooks<'_>,
 ) -> Result<CudaOutput> {
     let cancel = hooks.cancel;
-    let (nvrtc, raw) = (handle.compiler(), handle.as_raw());
+    let nvrtc = handle.compiler();
+    let raw = handle.as_raw();
     refuse_unwritable_folders(program, options)?;
     refuse_unwritable_trace(options)?;
     let arguments = options.render(nvrtc.cuda_version())?;
@@ -55,14 +56,15 @@ pub(super) fn compile(
     let log = ffi::full_log(fetch!(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog)?);
     if let Err(code) = status.check() {
         let mut hints = advice(nvrtc, program, options, &log);
-        // A caller who answers for the files knows better why one is missing.
+        // A caller with a file hook has its own search, and gives its own advice.
         hints.extend(hints::toolkit_header(&log).filter(|_| hooks.files.is_none()));
         let program = program.name().to_owned();
         return Err(Failure { program, library: Library::Nvrtc, code: Some(code), log, hints }.into());
     }
 
     // What a syntax check leaves in the handle looks like code and is not.
-    let (mut artifacts, mut lowered_names) = (Vec::new(), Vec::new());
+    let mut artifacts = Vec::new();
+    let mut lowered_names = Vec::new();
     if options.get("--fdevice-syntax-only").is_none() {
         let origin =
             Origin { name: program.name(), arch: Some(options.arch()), producer: nvrtc.cuda_version() };
@@ -126,9 +128,10 @@ fn advice(nvrtc: Nvrtc, program: &CudaProgram, options: &NvrtcOptions, log: &str
 }
 
 fn fetch_artifacts(handle: &Handle<Nvrtc>, origin: &Origin, options: &NvrtcOptions) -> Result<Vec<Artifact>> {
-    let (nvrtc, api) = (handle.compiler(), handle.compiler().api());
+    let nvrtc = handle.compiler();
+    let api = handle.compiler().api();
     let mut found = Vec::new();
-    if options.get("--dlink-time-opt").is_some() {
+    if options.is_lto() {
         found.push((
             ArtifactKind::LtoIr,
             match api.nvrtcGetLTOIR {
@@ -149,7 +152,8 @@ fn fetch_artifacts(handle: &Handle<Nvrtc>, origin: &Origin, options: &NvrtcOptio
 }
 
 fn lowered_name(handle: &Handle<Nvrtc>, program: &CudaProgram, expression: &str) -> Result<LoweredName> {
-    let (c_expression, mut symbol) = (c_expression(program, expression)?, ptr::null());
+    let c_expression = c_expression(program, expression)?;
+    let mut symbol = ptr::null();
     // SAFETY: on success the symbol is a terminated string that lives as long as the handle.
     let symbol = unsafe {
         call!(handle.compiler(), nvrtcGetLoweredName(handle.as_raw(), c_expression.as_ptr(), &mut symbol))?;
@@ -159,7 +163,9 @@ fn lowered_name(handle: &Handle<Nvrtc>, program: &CudaProgram, expression: &str)
 }
 
 fn pch_outcome(handle: &Handle<Nvrtc>) -> PchOutcome {
-    let (nvrtc, raw, mut required) = (handle.compiler(), handle.as_raw(), 0);
+    let nvrtc = handle.compiler();
+    let raw = handle.as_raw();
+    let mut required = 0;
     // SAFETY: the handle is live, and the pointer is valid for writes.
     unsafe {
         match nvrtc.api().nvrtcGetPCHCreateStatus.map(|status| status(raw)) {

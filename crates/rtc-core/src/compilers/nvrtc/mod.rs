@@ -29,6 +29,16 @@ use crate::{
 /// NVRTC, the CUDA C++ compiler.
 ///
 /// Threads may compile at once, but its front end runs one compile at a time in a process.
+///
+/// ```no_run
+/// use rtc_core::{Arch, CudaProgram, Nvrtc, NvrtcOptions, Toolkit};
+///
+/// let nvrtc = Nvrtc::load(&Toolkit::find()?)?;
+/// let program = CudaProgram::new("k.cu", r#"extern "C" __global__ void k(int* x) { *x = N; }"#);
+/// let output = nvrtc.compile(&program, &NvrtcOptions::new(Arch::sm(90)).define("N", 4))?;
+/// println!("{}", output.cubin()?);
+/// # Ok::<(), rtc_core::Error>(())
+/// ```
 #[derive(Clone, Copy)]
 pub struct Nvrtc(&'static Loaded);
 
@@ -46,12 +56,19 @@ const PCH: (u32, u32) = (12, 8);
 
 impl Nvrtc {
     /// Loads a toolkit's NVRTC.
+    ///
+    /// # Errors
+    /// [`Error::Toolkit`](crate::Error::Toolkit) if the toolkit lacks it, and [`Error::Load`](crate::Error::Load)
+    /// if it cannot be loaded.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
         // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
         unsafe { Self::open(toolkit.path(Component::Nvrtc)?) }
     }
 
     /// Loads the library at `path`. Its builtins library must lie beside it.
+    ///
+    /// # Errors
+    /// [`Error::Load`](crate::Error::Load) if the file cannot be loaded, or is another library.
     ///
     /// # Safety
     /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
@@ -72,6 +89,9 @@ impl Nvrtc {
     }
 
     /// The numbers of the architectures that it compiles for, in ascending order.
+    ///
+    /// # Errors
+    /// [`Error::TooOld`](crate::Error::TooOld) before CUDA 11.2.
     pub fn supported_archs(self) -> Result<Vec<u32>> {
         list!(self, nvrtcGetNumSupportedArchs, nvrtcGetSupportedArchs as [u32; 1] since (11, 2))
             .map(Vec::into_flattened)
@@ -98,6 +118,10 @@ impl Nvrtc {
     }
 
     /// Unpacks the headers that it carries into `dir`, unless they are there. Give each release its own folder.
+    ///
+    /// # Errors
+    /// [`Error::TooOld`](crate::Error::TooOld) before CUDA 13.3, and [`Error::Call`](crate::Error::Call) if the
+    /// folder cannot be written.
     pub fn install_bundled_headers(self, dir: &Path) -> Result<()> {
         let dir = ffi::c_text("the headers' folder", dir.as_os_str().as_encoded_bytes())?;
         let flags = nvrtc_sys::NVRTC_INSTALL_HEADERS_SKIP_IF_EXISTS;
@@ -108,6 +132,9 @@ impl Nvrtc {
     }
 
     /// The size in bytes of the heap that precompiled headers live in.
+    ///
+    /// # Errors
+    /// [`Error::TooOld`](crate::Error::TooOld) before CUDA 12.8.
     pub fn pch_heap_size(self) -> Result<usize> {
         let mut size = 0;
         // SAFETY: the pointer is valid for writes.
@@ -115,6 +142,9 @@ impl Nvrtc {
     }
 
     /// Resizes that heap once running compiles have finished. Existing precompiled headers become unusable.
+    ///
+    /// # Errors
+    /// [`Error::TooOld`](crate::Error::TooOld) before CUDA 12.8.
     pub fn set_pch_heap_size(self, size: usize) -> Result<()> {
         let _alone = self.0.pch_heap.write().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: no compile of ours is using the heap.
@@ -122,11 +152,19 @@ impl Nvrtc {
     }
 
     /// Compiles a program.
+    ///
+    /// # Errors
+    /// [`Error::Compile`](crate::Error::Compile) with the log if the library rejects the program.
+    /// [`Error::InvalidInput`](crate::Error::InvalidInput), [`Error::InvalidOption`](crate::Error::InvalidOption)
+    /// or [`Error::TooOld`](crate::Error::TooOld) if rtc refuses an input or an option before that.
     pub fn compile(self, program: &CudaProgram, options: &NvrtcOptions) -> Result<CudaOutput> {
         self.compile_with(program, options, Hooks::default())
     }
 
     /// Compiles a program that can be cancelled, or that sees other files than the disk's.
+    ///
+    /// # Errors
+    /// Those of [`compile`](Self::compile), and [`Error::Cancelled`](crate::Error::Cancelled).
     pub fn compile_with(
         self,
         program: &CudaProgram,
@@ -139,6 +177,10 @@ impl Nvrtc {
     }
 
     /// Makes the C handle for a program, with its headers and name expressions.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`](crate::Error::InvalidInput) for text that NVRTC would not read to its end, or a
+    /// malformed name expression.
     pub fn create(self, program: &CudaProgram) -> Result<Handle<Self>> {
         let source = ffi::c_text(program.name(), program.source())?;
         for (name, text) in program.headers().chain([(program.name(), program.source())]) {
@@ -147,9 +189,11 @@ impl Nvrtc {
         let name = ffi::c_text("the program's name", acceptable_name(program.name()))?;
         let (names, texts): (Vec<_>, Vec<_>) =
             program.headers().map(|(name, text)| (ffi::c_text(name, name), ffi::c_text(name, text))).unzip();
-        let (names, texts) =
-            (names.into_iter().collect::<Result<Vec<_>>>()?, texts.into_iter().collect::<Result<Vec<_>>>()?);
-        let (count, names, texts) = (names.len() as c_int, ffi::pointers(&names), ffi::pointers(&texts));
+        let names = names.into_iter().collect::<Result<Vec<_>>>()?;
+        let texts = texts.into_iter().collect::<Result<Vec<_>>>()?;
+        let count = names.len() as c_int;
+        let names = ffi::pointers(&names);
+        let texts = ffi::pointers(&texts);
         let mut raw = ptr::null_mut();
         // SAFETY: all strings are terminated and both arrays have `count` elements. NVRTC copies them.
         let handle = unsafe {
@@ -194,6 +238,9 @@ impl Nvrtc {
 
 impl Handle<Nvrtc> {
     /// Compiles it. `program` gives its name and the name expressions to look up.
+    ///
+    /// # Errors
+    /// Those of [`Nvrtc::compile_with`].
     pub fn compile(
         self,
         program: &CudaProgram,

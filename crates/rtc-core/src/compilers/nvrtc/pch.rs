@@ -23,24 +23,25 @@ use crate::{
     sys,
 };
 
-/// The records by the path of an explicit file or of the folder for automatic ones.
-static RECORDS: Mutex<BTreeMap<PathBuf, Arc<Record>>> = Mutex::new(BTreeMap::new());
+/// The inputs of each precompiled header, by the path of an explicit file or of the folder for automatic ones.
+static KNOWN: Mutex<BTreeMap<PathBuf, Arc<PchInputs>>> = Mutex::new(BTreeMap::new());
 
 /// What went into one explicit precompiled header, or into all the automatic ones of a folder.
-struct Record {
+struct PchInputs {
     /// The source's folder and its in-memory headers, which NVRTC does not compare either.
     context: (PathBuf, Vec<(String, Vec<u8>)>),
     /// The first answer for each path.
     files: Mutex<HashMap<PathBuf, Lookup>>,
     /// Two compiles saw different content at one path.
     is_torn: AtomicBool,
-    /// A compile ended without one request arriving here, so something else has taken NVRTC's imports.
+    /// A compile ended without asking here for one file. Something else has then redirected NVRTC's imports, and
+    /// `files` proves nothing.
     is_blind: AtomicBool,
     /// Where the automatic files go.
     folder: Option<TempDir>,
 }
 
-impl Record {
+impl PchInputs {
     fn new(program: &CudaProgram, folder: Option<TempDir>) -> Arc<Self> {
         Arc::new(Self {
             context: context(program),
@@ -51,14 +52,14 @@ impl Record {
         })
     }
 
-    /// The record at `path`, if all that it saw is unchanged.
+    /// The inputs for `path`, if they are all unchanged.
     fn current(path: &Path, program: &CudaProgram, files: &dyn Files) -> Option<Arc<Self>> {
-        let record = lock(&RECORDS).get(path).cloned()?;
-        let is_current = !record.is_torn.load(Ordering::Relaxed)
-            && !record.is_blind.load(Ordering::Relaxed)
-            && record.context == context(program)
-            && lock(&record.files).iter().all(|(path, seen)| files.lookup(path, Access::Read) == *seen);
-        is_current.then_some(record)
+        let inputs = lock(&KNOWN).get(path).cloned()?;
+        let is_current = !inputs.is_torn.load(Ordering::Relaxed)
+            && !inputs.is_blind.load(Ordering::Relaxed)
+            && inputs.context == context(program)
+            && lock(&inputs.files).iter().all(|(path, seen)| files.lookup(path, Access::Read) == *seen);
+        is_current.then_some(inputs)
     }
 }
 
@@ -81,9 +82,10 @@ pub(super) struct PchWatch<'a> {
     source: &'a Path,
     /// The caller's files, which also decide where the precompiled header itself lies.
     files: Option<&'a dyn Files>,
-    /// Taken when an explicit file is written, because later headers are not in it.
-    recording: Mutex<Option<Arc<Record>>>,
-    record: Option<Arc<Record>>,
+    /// Where the files that are read get noted. It is cleared when an explicit precompiled header is written,
+    /// because the headers after that point are not in it.
+    collecting: Mutex<Option<Arc<PchInputs>>>,
+    inputs: Option<Arc<PchInputs>>,
     was_asked: AtomicBool,
 }
 
@@ -97,10 +99,10 @@ impl<'a> PchWatch<'a> {
         let path = |name| options.get(name).and_then(Flag::value).map(Path::new);
         let explicit = |name| path(name).map(|file| path("--pch-dir").unwrap_or(Path::new("")).join(file));
         let without = |name| options.clone().retain(|flag| flag.name() != name);
-        let current = |path: &Path| Record::current(path, program, files.unwrap_or(&sys::Disk));
-        let (role, options, record) = if let Some(file) = explicit("--create-pch") {
-            lock(&RECORDS).remove(&file);
-            (Role::Create(file), without("--use-pch"), Some(Record::new(program, None)))
+        let current = |path: &Path| PchInputs::current(path, program, files.unwrap_or(&sys::Disk));
+        let (role, options, inputs) = if let Some(file) = explicit("--create-pch") {
+            lock(&KNOWN).remove(&file);
+            (Role::Create(file), without("--use-pch"), Some(PchInputs::new(program, None)))
         } else if let Some(file) = explicit("--use-pch") {
             match current(&file) {
                 Some(_) => (Role::Use, options.clone(), None),
@@ -108,15 +110,16 @@ impl<'a> PchWatch<'a> {
             }
         } else if options.get("--pch").is_some() {
             let parent = path("--pch-dir").map_or_else(std::env::temp_dir, Path::to_owned);
-            let record = current(&parent).map_or_else(|| new_folder(&parent, program), Ok)?;
+            let inputs = current(&parent).map_or_else(|| new_folder(&parent, program), Ok)?;
             let options =
-                options.clone().automatic_pch(record.folder.as_ref().map_or(&*parent, TempDir::path));
-            (Role::Automatic, options, Some(record))
+                options.clone().automatic_pch(inputs.folder.as_ref().map_or(&*parent, TempDir::path));
+            (Role::Automatic, options, Some(inputs))
         } else {
             return Ok(None);
         };
-        let (source, recording) = (Path::new(program.name()), Mutex::new(record.clone()));
-        Ok(Some(Self { role, options, source, files, recording, record, was_asked: false.into() }))
+        let source = Path::new(program.name());
+        let collecting = Mutex::new(inputs.clone());
+        Ok(Some(Self { role, options, source, files, collecting, inputs, was_asked: false.into() }))
     }
 
     pub(super) fn options(&self) -> &NvrtcOptions {
@@ -124,14 +127,14 @@ impl<'a> PchWatch<'a> {
     }
 
     pub(super) fn finish(self, result: Result<CudaOutput>) -> Result<CudaOutput> {
-        if let Some(record) = self.record.as_ref().filter(|_| !self.was_asked.load(Ordering::Relaxed)) {
-            record.is_blind.store(true, Ordering::Relaxed);
+        if let Some(inputs) = self.inputs.as_ref().filter(|_| !self.was_asked.load(Ordering::Relaxed)) {
+            inputs.is_blind.store(true, Ordering::Relaxed);
         }
         let mut output = result?;
-        match (self.role, self.record) {
+        match (self.role, self.inputs) {
             (Role::LeftOut, _) => output.pch = PchOutcome::Stale,
-            (Role::Create(file), Some(record)) if output.pch == PchOutcome::Created => {
-                lock(&RECORDS).insert(file, record);
+            (Role::Create(file), Some(inputs)) if output.pch == PchOutcome::Created => {
+                lock(&KNOWN).insert(file, inputs);
             }
             _ => {}
         }
@@ -146,9 +149,9 @@ impl<'a> PchWatch<'a> {
     }
 }
 
-fn new_folder(parent: &Path, program: &CudaProgram) -> Result<Arc<Record>> {
+fn new_folder(parent: &Path, program: &CudaProgram) -> Result<Arc<PchInputs>> {
     extern "C" fn remove_folders() {
-        lock(&RECORDS).clear();
+        lock(&KNOWN).clear();
     }
     static REGISTERED: Once = Once::new();
     REGISTERED.call_once(|| sys::at_exit(remove_folders));
@@ -158,16 +161,16 @@ fn new_folder(parent: &Path, program: &CudaProgram) -> Result<Arc<Record>> {
             parent.display()
         ))
     })?;
-    let record = Record::new(program, Some(folder));
-    lock(&RECORDS).insert(parent.to_owned(), record.clone());
-    Ok(record)
+    let inputs = PchInputs::new(program, Some(folder));
+    lock(&KNOWN).insert(parent.to_owned(), inputs.clone());
+    Ok(inputs)
 }
 
 impl Files for PchWatch<'_> {
     fn lookup(&self, path: &Path, access: Access) -> Lookup {
         self.was_asked.store(true, Ordering::Relaxed);
         if access == Access::Write && matches!(self.role, Role::Create(_)) && self.is_pch(path) {
-            lock(&self.recording).take();
+            lock(&self.collecting).take();
         }
         if access == Access::Write || self.is_pch(path) || path == self.source && access == Access::Status {
             return self
@@ -175,11 +178,36 @@ impl Files for PchWatch<'_> {
                 .map_or_else(|| Lookup::Disk(path.to_owned()), |files| files.lookup(path, access));
         }
         let found = self.files.unwrap_or(&sys::Disk).lookup(path, access);
-        if let Some(record) = &*lock(&self.recording)
-            && *lock(&record.files).entry(path.to_owned()).or_insert_with(|| found.clone()) != found
+        if let Some(inputs) = &*lock(&self.collecting)
+            && *lock(&inputs.files).entry(path.to_owned()).or_insert_with(|| found.clone()) != found
         {
-            record.is_torn.store(true, Ordering::Relaxed);
+            inputs.is_torn.store(true, Ordering::Relaxed);
         }
         found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Arch;
+
+    #[test]
+    fn a_precompiled_header_whose_files_went_unseen_is_not_used_again() {
+        let parent = tempfile::tempdir().unwrap();
+        let program = CudaProgram::new("k.cu", "");
+        let options = NvrtcOptions::new(Arch::sm(90)).automatic_pch(parent.path());
+        let folder_of_compile = |sees_files: bool| {
+            let watch = PchWatch::begin(&program, &options, None).unwrap().unwrap();
+            if sees_files {
+                watch.lookup(&parent.path().join("absent.h"), Access::Read);
+            }
+            let folder = watch.options().get("--pch-dir").cloned();
+            assert!(watch.finish(Err(Error::Cancelled)).is_err());
+            folder
+        };
+        let first = folder_of_compile(true);
+        assert_eq!(folder_of_compile(false), first);
+        assert_ne!(folder_of_compile(true), first);
     }
 }

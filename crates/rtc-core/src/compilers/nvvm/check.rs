@@ -19,10 +19,11 @@ pub(super) fn check(module: &IrModule) -> Result<()> {
 fn check_bitcode(bytes: &[u8]) -> Option<()> {
     const MODULE_BLOCK: u32 = 8;
     let word = |bytes: &[u8], at| inspect::read(bytes, at).map(u32::from_le_bytes);
-    let mut rest = match bytes.starts_with(b"BC") {
-        true => bytes,
+    let mut rest = if bytes.starts_with(b"BC") {
+        bytes
+    } else {
         // A wrapper gives the offset and size of the bitcode in it.
-        false => bytes.get(word(bytes, 8)? as usize..)?.get(..word(bytes, 12)? as usize)?,
+        bytes.get(word(bytes, 8)? as usize..)?.get(..word(bytes, 12)? as usize)?
     }
     .get(4..)?;
     let mut has_module = false;

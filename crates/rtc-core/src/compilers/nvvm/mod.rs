@@ -65,6 +65,9 @@ impl Nvvm {
         f32:32:32-f64:64:64-v16:16:16-v32:32:32-v64:64:64-v128:128:128-n16:32:64";
 
     /// Loads a toolkit's libNVVM. Its libdevice is added to every program.
+    ///
+    /// # Errors
+    /// [`Error::Toolkit`] if the toolkit lacks it, and [`Error::Load`] if it cannot be loaded.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
         let libdevice = toolkit.path(Component::Libdevice).ok();
         // SAFETY: a toolkit is trusted to hold NVIDIA's libraries, as `PATH` is trusted with programs.
@@ -72,6 +75,9 @@ impl Nvvm {
     }
 
     /// Loads the `libnvvm.so` at `path`, with the libdevice of its install if that is found.
+    ///
+    /// # Errors
+    /// [`Error::Load`] if the file cannot be loaded, or is another library.
     ///
     /// # Safety
     /// The file must be NVIDIA's library: opening it runs its code, and its functions are taken on trust.
@@ -110,11 +116,17 @@ impl Nvvm {
     }
 
     /// The version of libNVVM's own interface, which is not that of CUDA.
+    ///
+    /// # Errors
+    /// [`Error::Call`] if the library fails.
     pub fn library_version(self) -> Result<Version> {
         Ok(read_version!(self.api(), nvvmVersion, Component::Nvvm.file_name()))
     }
 
     /// The versions of IR and debug metadata that it reads.
+    ///
+    /// # Errors
+    /// [`Error::Call`] if the library fails.
     pub fn ir_versions(self) -> Result<IrVersions> {
         let mut numbers: [c_int; 4] = [0; 4];
         let [a, b, c, d] = &mut numbers;
@@ -130,14 +142,21 @@ impl Nvvm {
     }
 
     /// The major version of LLVM whose IR it reads for `arch`.
+    ///
+    /// # Errors
+    /// [`Error::TooOld`] before CUDA 13.1, and [`Error::Call`] for an architecture that it does not know.
     pub fn llvm_version(self, arch: Arch) -> Result<u32> {
-        let (arch, mut major) = (ffi::c_text("the architecture", arch.to_virtual().to_string())?, 0);
+        let arch = ffi::c_text("the architecture", arch.to_virtual().to_string())?;
+        let mut major = 0;
         // SAFETY: the name is terminated and the pointer is valid for writes.
         unsafe { call!(self, nvvmLLVMVersion(arch.as_ptr(), &mut major) since (13, 1)) }?;
         Ok(major.unsigned_abs())
     }
 
     /// The bitcode of libdevice, or `None` if its install has none.
+    ///
+    /// # Errors
+    /// [`Error::Read`] if the file cannot be read.
     pub fn libdevice(self) -> Result<Option<&'static [u8]>> {
         let read = |path: &PathBuf| {
             self.0.libdevice.get_or_try_init(|| crate::read_file(path).map(|(_, bytes)| bytes))
@@ -146,11 +165,18 @@ impl Nvvm {
     }
 
     /// Checks a program without compiling it, and returns the log.
+    ///
+    /// # Errors
+    /// Those of [`compile`](Self::compile).
     pub fn verify(self, program: &NvvmProgram, options: &NvvmOptions) -> Result<String> {
         sys::run_shielded(|| run(&self.create(program)?, program.name(), options, Step::Verify))
     }
 
     /// Verifies and compiles a program. As LTO IR, its kernels and variables are marked to survive a link.
+    ///
+    /// # Errors
+    /// [`Error::Compile`] with the log if the library rejects the program. [`Error::InvalidInput`],
+    /// [`Error::InvalidOption`] or [`Error::TooOld`] if rtc refuses an input or an option before that.
     pub fn compile(self, program: &NvvmProgram, options: &NvvmOptions) -> Result<NvvmOutput> {
         let compile = |program: &NvvmProgram, options: &NvvmOptions| {
             sys::run_shielded(|| compile(self.create(program)?, program.name(), options))
@@ -169,6 +195,9 @@ impl Nvvm {
     }
 
     /// Makes the C handle for a program, with its modules and, if they may call it, libdevice.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] for IR on which libNVVM would end the process.
     pub fn create(self, program: &NvvmProgram) -> Result<Handle<Self>> {
         program.modules.iter().try_for_each(check::check)?;
         let mut raw = ptr::null_mut();
@@ -199,6 +228,9 @@ impl Nvvm {
 
 impl Handle<Nvvm> {
     /// Verifies and compiles it. `name` is for messages.
+    ///
+    /// # Errors
+    /// Those of [`Nvvm::compile`].
     pub fn compile(self, name: &str, options: &NvvmOptions) -> Result<NvvmOutput> {
         sys::run_shielded(|| compile(self, name, options))
     }
@@ -215,13 +247,17 @@ fn release_in_file(path: &Path) -> Result<Version> {
 }
 
 fn add_module(handle: &Handle<Nvvm>, name: &str, bytes: &[u8], is_lazy: bool) -> Result<()> {
-    let (nvvm, raw, name) = (handle.compiler(), handle.as_raw(), ffi::c_text("a module's name", name)?);
-    let (data, size) = (bytes.as_ptr().cast(), bytes.len());
+    let nvvm = handle.compiler();
+    let raw = handle.as_raw();
+    let name = ffi::c_text("a module's name", name)?;
+    let data = bytes.as_ptr().cast();
+    let size = bytes.len();
     // SAFETY: the handle is live, and libNVVM copies the buffer and the name.
     unsafe {
-        match is_lazy {
-            true => call!(nvvm, nvvmLazyAddModuleToProgram(raw, data, size, name.as_ptr())),
-            false => call!(nvvm, nvvmAddModuleToProgram(raw, data, size, name.as_ptr())),
+        if is_lazy {
+            call!(nvvm, nvvmLazyAddModuleToProgram(raw, data, size, name.as_ptr()))
+        } else {
+            call!(nvvm, nvvmAddModuleToProgram(raw, data, size, name.as_ptr()))
         }
     }
 }
@@ -249,7 +285,7 @@ fn run(handle: &Handle<Nvvm>, name: &str, options: &NvvmOptions, step: Step) -> 
     if status == nvvmResult::NVVM_ERROR_IR_VERSION_MISMATCH {
         advice.push(hints::ir_version(&nvvm.ir_versions()?.metadata(100)));
     } else if log.trim().is_empty() && matches!(step, Step::Verify) {
-        // LLVM 7's verifier keeps some reasons to itself, and the newer one for compute_100 gives them.
+        // LLVM 7's verifier rejects some IR without a message. The newer one, for compute_100, is asked for the reason.
         let newer = NvvmOptions::new(Arch::compute(100));
         let has_newer = options.arch().number() < 100 && nvvm.cuda_version() >= Version::new(12, 8);
         match has_newer.then(|| run(handle, name, &newer, Step::Verify)) {

@@ -27,6 +27,9 @@ impl PtxCompiler {
     pub const BUILD_ID: Option<&str> = nvptx_sys::BUILD_ID;
 
     /// The linked library.
+    ///
+    /// # Errors
+    /// [`Error::Cancelled`] if the process is exiting.
     pub fn linked() -> Result<Self> {
         static LOADED: OnceCell<Loaded<Api>> = OnceCell::new();
         let load = || {
@@ -39,34 +42,55 @@ impl PtxCompiler {
     }
 
     /// The PTX ISA versions that it reads, in ascending order.
+    ///
+    /// # Errors
+    /// [`Error::TooOld`] before CUDA 13.0.
     pub fn supported_ptx_versions(self) -> Result<Vec<Version>> {
         let pairs = list!(self, nvPTXCompilerGetNumSupportedVersions, nvPTXCompilerGetSupportedVersions as [u32; 2] since (13, 0))?;
         Ok(pairs.into_iter().map(|[major, minor]| Version::new(major, minor)).collect())
     }
 
     /// The numbers of the architectures that it assembles for, in ascending order.
+    ///
+    /// # Errors
+    /// [`Error::TooOld`] before CUDA 13.5.
     pub fn supported_archs(self) -> Result<Vec<u32>> {
         list!(self, nvPTXCompilerGetNumSupportedArchs, nvPTXCompilerGetSupportedArchs as [u32; 1] since (13, 5)).map(Vec::into_flattened)
     }
 
     /// Assembles PTX into a cubin.
+    ///
+    /// # Errors
+    /// [`Error::Compile`] with the log if the library rejects the PTX. [`Error::InvalidInput`],
+    /// [`Error::InvalidOption`] or [`Error::TooOld`] if rtc refuses an input or an option before that.
     pub fn compile(self, program: &PtxProgram, options: &PtxOptions) -> Result<PtxOutput> {
         self.compile_with(program, options, None)
     }
 
     /// Assembles PTX in a way that can be cancelled.
+    ///
+    /// # Errors
+    /// Those of [`compile`](Self::compile), and [`Error::Cancelled`].
     pub fn compile_with(
         self,
         program: &PtxProgram,
         options: &PtxOptions,
         cancel: Option<&Cancel>,
     ) -> Result<PtxOutput> {
-        sys::run_shielded(|| compile(self.create(program)?, program.name(), options, cancel))
+        sys::run_shielded(|| compile(self.create_here(program)?, program.name(), options, cancel))
     }
 
     /// Makes the C handle for a program.
+    ///
+    /// # Errors
+    /// [`Error::InvalidInput`] if the text holds a NUL byte.
     pub fn create(self, program: &PtxProgram) -> Result<Handle<Self>> {
-        let (source, mut raw) = (ffi::c_text(program.name(), program.source())?, ptr::null_mut());
+        sys::run_shielded(|| self.create_here(program))
+    }
+
+    fn create_here(self, program: &PtxProgram) -> Result<Handle<Self>> {
+        let source = ffi::c_text(program.name(), program.source())?;
+        let mut raw = ptr::null_mut();
         // SAFETY: the text has that length and is copied. On success the handle is live and ours.
         unsafe {
             call!(self, nvPTXCompilerCreate(&mut raw, source.count_bytes(), source.as_ptr()))?;
@@ -77,6 +101,9 @@ impl PtxCompiler {
 
 impl Handle<PtxCompiler> {
     /// Assembles it. `name` is for messages.
+    ///
+    /// # Errors
+    /// Those of [`PtxCompiler::compile`].
     pub fn compile(self, name: &str, options: &PtxOptions) -> Result<PtxOutput> {
         sys::run_shielded(|| compile(self, name, options, None))
     }
@@ -88,7 +115,9 @@ fn compile(
     options: &PtxOptions,
     cancel: Option<&Cancel>,
 ) -> Result<PtxOutput> {
-    let (compiler, raw, version) = (handle.compiler(), handle.as_raw(), handle.compiler().cuda_version());
+    let compiler = handle.compiler();
+    let raw = handle.as_raw();
+    let version = handle.compiler().cuda_version();
     let arguments = options.arguments(version)?;
     let arguments = ffi::pointers(&arguments);
     if cancel.is_some() || compiler.api().nvPTXCompilerSetFlowCallback.is_some() {

@@ -41,7 +41,8 @@ impl Assembly<'_> {
     }
 
     fn failed(self, code: Option<Code>, supported_archs: &[u32]) -> Error {
-        let (log, library) = (self.log(), Library::PtxCompiler);
+        let log = self.log();
+        let library = Library::PtxCompiler;
         let wrong_arch = log.contains("is not defined for option 'gpu-name'");
         let hint = wrong_arch
             .then(|| hints::unsupported_arch(self.options.arch(), library, self.version, supported_archs));

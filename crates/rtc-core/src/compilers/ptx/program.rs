@@ -23,11 +23,18 @@ pub struct Ptxas {
 
 impl Ptxas {
     /// Finds a toolkit's `ptxas`.
+    ///
+    /// # Errors
+    /// [`Error::Toolkit`] if the toolkit has none.
     pub fn load(toolkit: &Toolkit) -> Result<Self> {
         Ok(Self { program: toolkit.path(Component::Ptxas)?.to_owned(), version: toolkit.version() })
     }
 
     /// Assembles PTX into a cubin, through files in a temporary folder.
+    ///
+    /// # Errors
+    /// [`Error::Compile`] with the log if it rejects the PTX, [`Error::InvalidOption`] or [`Error::TooOld`] for an
+    /// option that rtc refuses, and [`Error::System`] if it cannot be run.
     pub fn compile(&self, program: &PtxProgram, options: &PtxOptions) -> Result<PtxOutput> {
         text::refuse_nul(program.name(), program.source())?;
         let arguments = options.arguments(self.version)?;

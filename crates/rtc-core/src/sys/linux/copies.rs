@@ -17,8 +17,7 @@ use crate::{
     hooks::PTX_BANNER,
     sys::{
         replacement::{Replacement, replacement},
-        source::SourceCopy,
-        thread::with_call,
+        thread::{SourceCopy, with_call},
     },
 };
 

@@ -15,8 +15,8 @@ extern "C" fn wait_for_calls() {
     }
 }
 
-/// Makes `exit` wait for running calls before any handler that is registered so far: the libraries'
-/// destructors would pull their state from under them.
+/// Makes `exit` wait for the running calls before it runs any handler that is registered so far. Otherwise the
+/// libraries' destructors would free what those calls are using.
 pub(crate) fn wait_first_at_exit() {
     // SAFETY: an `extern "C"` function does not unwind.
     unsafe { libc::atexit(wait_for_calls) };

@@ -14,7 +14,7 @@ use std::{
 
 use libloading::os::unix::Library;
 
-use super::{early, exit, imports::Mapped, shims};
+use super::{early, exit, host_state, imports::Mapped};
 use crate::{Error, Result};
 
 /// An open library. It is never closed, because NVIDIA's keep threads and exit handlers.
@@ -38,17 +38,18 @@ impl SharedLibrary {
         })
     }
 
-    /// Points the library's imports at the shims.
-    pub(crate) fn shield(&self) -> Result<()> {
+    /// Points the library's imports at the replacements.
+    pub(crate) fn redirect_imports(&self) -> Result<()> {
         let is_nvrtc = !self.address("nvrtcCompileProgram").is_null();
         #[cfg(feature = "engine")]
-        let for_nvrtc = |name: &[u8]| super::copies::replacement(name).or_else(|| shims::replacement(name));
+        let for_nvrtc =
+            |name: &[u8]| super::copies::replacement(name).or_else(|| host_state::replacement(name));
         #[cfg(not(feature = "engine"))]
-        let for_nvrtc = shims::replacement;
-        // SAFETY: the handle stays open, and each shim has the signature of the function that it replaces.
+        let for_nvrtc = host_state::replacement;
+        // SAFETY: the handle stays open, and each replacement has the signature of the function that it replaces.
         let redirected = unsafe {
             match Mapped::of(self.0) {
-                Some(library) => library.redirect(if is_nvrtc { for_nvrtc } else { shims::replacement }),
+                Some(library) => library.redirect(if is_nvrtc { for_nvrtc } else { host_state::replacement }),
                 None => Err(io::Error::other("the loader does not list it")),
             }
         };
@@ -70,8 +71,8 @@ thread_local! {
 
 extern "C" fn redirect_early() {
     if let Some(library) = Mapped::at(&BEING_LOADED.take()) {
-        // SAFETY: each shim has the signature of the function that it replaces.
-        let _ = unsafe { library.redirect(shims::replacement_while_loading) };
+        // SAFETY: each replacement has the signature of the function that it replaces.
+        let _ = unsafe { library.redirect(host_state::replacement_while_loading) };
     }
 }
 
@@ -81,7 +82,7 @@ fn prepare() {
     for needed in ["libpthread.so.0", "librt.so.1", "libdl.so.2", "libm.so.6"] {
         let _ = open(needed.as_ref(), 0);
     }
-    // If this code is in a plugin, the shims must outlive its unloading.
+    // If this code is in a plugin, the replacements must outlive its unloading.
     // SAFETY: `Dl_info` is plain data; on success `dli_fname` is a terminated string that the loader owns.
     let own_file = unsafe {
         let mut info: libc::Dl_info = std::mem::zeroed();

@@ -5,10 +5,10 @@ mod copies;
 mod early;
 mod exit;
 mod files;
+mod host_state;
 mod imports;
 mod library;
 mod locale;
-mod shims;
 
 pub(crate) use exit::{at_exit, wait_first_at_exit};
 pub(super) use files::{OpenFiles, identity};

@@ -9,8 +9,7 @@ use windows_sys::Win32::{
 
 use crate::sys::{
     replacement::{Replacement, replacement},
-    source::SourceCopy,
-    thread::with_call,
+    thread::{SourceCopy, with_call},
 };
 
 pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {

@@ -7,7 +7,7 @@ use windows_sys::Win32::System::LibraryLoader::{
     GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS, GET_MODULE_HANDLE_EX_FLAG_PIN, GetModuleHandleExW,
 };
 
-use super::{imports, shims};
+use super::{host_state, imports};
 use crate::{Error, Result, sys::environment};
 
 /// An open library, by the address at which it is mapped. It is never closed, because NVIDIA's keep threads.
@@ -19,7 +19,7 @@ impl SharedLibrary {
     /// # Safety
     /// Its constructors must be sound.
     pub(crate) unsafe fn open(path: &Path) -> Result<Self> {
-        // If this code is in a plugin, the shims must outlive its unloading.
+        // If this code is in a plugin, the replacements must outlive its unloading.
         pin(pin as *const c_void);
         // The library copies the environment as it is loaded, before anything can be hidden from it.
         if env::vars_os().any(|(name, _)| may_change_code(&name.to_string_lossy().to_ascii_uppercase())) {
@@ -35,16 +35,19 @@ impl SharedLibrary {
         Ok(Self(library.into_raw()))
     }
 
-    /// Points the library's imports at the shims.
-    pub(crate) fn shield(&self) -> Result<()> {
+    /// Points the library's imports at the replacements.
+    pub(crate) fn redirect_imports(&self) -> Result<()> {
         let is_nvrtc = !self.address("nvrtcCompileProgram").is_null();
         #[cfg(feature = "engine")]
-        let for_nvrtc = |name: &[u8]| super::heap::replacement(name).or_else(|| shims::replacement(name));
+        let for_nvrtc =
+            |name: &[u8]| super::heap::replacement(name).or_else(|| host_state::replacement(name));
         #[cfg(not(feature = "engine"))]
-        let for_nvrtc = shims::replacement;
-        // SAFETY: the library stays loaded, and each shim has the signature of the function that it replaces.
-        unsafe { imports::redirect(self.0 as usize, if is_nvrtc { for_nvrtc } else { shims::replacement }) }
-            .map_err(|error| Error::System(format!("cannot redirect the compiler's imports: {error}")))
+        let for_nvrtc = host_state::replacement;
+        // SAFETY: the library stays loaded, and each replacement has the signature of the function that it replaces.
+        unsafe {
+            imports::redirect(self.0 as usize, if is_nvrtc { for_nvrtc } else { host_state::replacement })
+        }
+        .map_err(|error| Error::System(format!("cannot redirect the compiler's imports: {error}")))
     }
 
     /// The address of a function, or null.

@@ -5,9 +5,9 @@
 mod files;
 #[cfg(feature = "engine")]
 mod heap;
+mod host_state;
 mod imports;
 mod library;
-mod shims;
 
 pub(super) use files::{OpenFiles, identity};
 pub(crate) use library::SharedLibrary;

@@ -5,11 +5,11 @@
 
 use memchr::memmem;
 use rtc_core::Version;
-use serde::Serialize;
+
+use crate::frontend::text::contains;
 
 /// Replaces every `from` with `to`.
-#[derive(Serialize)]
-pub(super) struct Rewrite {
+struct Rewrite {
     /// The header's path holds one of these.
     paths: &'static [&'static str],
     /// The first release that needs it, and the first that no longer does.
@@ -202,7 +202,7 @@ fn without_detours(path: &[u8]) -> Vec<u8> {
 }
 
 fn holds_any(path: &[u8], parts: &[&str]) -> bool {
-    parts.iter().any(|part| memmem::find(path, part.as_bytes()).is_some())
+    parts.iter().any(|part| contains(path, part))
 }
 
 /// Whether this header makes `uint64_t` NVRTC's, unless the host's integers were chosen before it.

@@ -25,14 +25,14 @@ pub(crate) struct Dependencies {
     pub(super) absent: Vec<Absent>,
 }
 
-/// What of the job's [`IncludeRoots`] the result depends on.
+/// How far a result is tied to the job's [`IncludeRoots`], beyond the files in them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum PathDependence {
     #[default]
     None,
-    /// The log shows relative paths.
+    /// The log shows relative paths, so they must be spelled the same.
     Spelling(Digest),
-    /// A path can reach the code, or an include is absolute.
+    /// A path may be part of the code, or an include is absolute, so the folders must be the same.
     Location(Digest),
 }
 
@@ -44,7 +44,8 @@ pub(super) struct FileDependency {
     pub(super) path: Vec<u8>,
     #[serde(with = "serde_bytes")]
     pub(super) digest: Digest,
-    /// The first entry that is the same file. `#pragma once` tells a link from a copy.
+    /// The index of the first dependency that is the same file on disk. To `#pragma once`, a link to a header differs
+    /// from a copy of it.
     pub(super) same_as: u32,
     /// While this matches, a file of the toolkit's need not be read.
     pub(super) stamp: Option<Stamp>,
@@ -70,7 +71,7 @@ pub(super) struct Unchanged {
 }
 
 /// Whether a stored result still holds.
-pub(crate) enum Verdict {
+pub(crate) enum Freshness {
     Current,
     /// It holds, but files had to be read to prove it. These stamps will save that next time.
     Restamped(Dependencies),
@@ -139,21 +140,21 @@ impl Dependencies {
         Self { path_dependence, ..self }
     }
 
-    pub(crate) fn check(&self, roots: &IncludeRoots) -> Verdict {
+    pub(crate) fn check(&self, roots: &IncludeRoots) -> Freshness {
         // CUB alone is some 900 files, and a hit should cost well under a millisecond.
         let threads = (self.files.len() / MANY_FILES).min(MOST_THREADS);
         let found = match self.examine(roots, threads) {
             Ok(found) => found,
-            Err(reason) => return Verdict::Stale(reason),
+            Err(reason) => return Freshness::Stale(reason),
         };
         if self.files.iter().zip(&found).all(|(file, found)| file.stamp == found.stamp) {
-            return Verdict::Current;
+            return Freshness::Current;
         }
         let mut restamped = self.clone();
         for (file, found) in restamped.files.iter_mut().zip(found) {
             file.stamp = found.stamp;
         }
-        Verdict::Restamped(restamped)
+        Freshness::Restamped(restamped)
     }
 
     /// The files as they are now, if nothing has changed. The error says what has.
@@ -247,7 +248,9 @@ impl Dependencies {
     /// The same without stamps, which mean nothing on another machine.
     pub(crate) fn portable(&self) -> Self {
         let mut portable = self.clone();
-        portable.files.iter_mut().for_each(|file| file.stamp = None);
+        for file in &mut portable.files {
+            file.stamp = None;
+        }
         portable
     }
 }
@@ -280,7 +283,8 @@ fn join(root: &Path, path: &[u8]) -> PathBuf {
     sys::path_from_bytes(&[sys::path_bytes(root), path].concat()).to_owned()
 }
 
-/// Most absent headers lie in a folder that is absent too, and one look at that folder then settles hundreds.
+/// Whether each folder exists. Most absent headers lie in a folder that is absent too, and a later check then needs
+/// only one look at that folder for hundreds of them.
 #[derive(Default)]
 struct AbsentFolders<'a>(HashMap<&'a [u8], bool>);
 

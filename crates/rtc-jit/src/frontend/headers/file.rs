@@ -7,13 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use memchr::memmem;
 use rtc_core::Version;
 
 use super::{Digest, adapt::adapt};
 use crate::{
     bounded::BoundedMap,
-    frontend::{Confinement, MAX_SOURCE_SIZE},
+    frontend::{Confinement, MAX_SOURCE_SIZE, text::uses_clock},
     sys::{self, Stamp},
 };
 
@@ -29,7 +28,7 @@ pub(crate) struct SourceFile {
     pub(crate) uses_clock: bool,
 }
 
-/// A file's bytes, with its identity and its stamp if that vouches for them.
+/// A file's bytes, with its identity. It has a stamp only if any later change is sure to alter that.
 pub(super) struct RawFile {
     pub(super) bytes: Vec<u8>,
     pub(super) identity: (u64, u64),
@@ -83,25 +82,6 @@ pub(crate) fn read_with_state(path: &Path) -> io::Result<(Vec<u8>, FileState)> {
     Ok((file.bytes, state))
 }
 
-/// Whether text can put the time of the compile into the code.
-pub(crate) fn uses_clock(text: &[u8]) -> bool {
-    memmem::find(text, b"__DATE__").is_some()
-        || memmem::find_iter(text, b"__TIME")
-            .any(|at| text[at + 6..].starts_with(b"__") || text[at + 6..].starts_with(b"STAMP__"))
-}
-
-/// Whether `word` stands in `text` as a whole identifier, outside the comments that are easy to tell.
-pub(crate) fn mentions_word(text: &[u8], word: &str) -> bool {
-    let is_word = |byte: Option<&u8>| byte.is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_');
-    memmem::find_iter(text, word).any(|at| {
-        if is_word(text[..at].last()) || is_word(text.get(at + word.len())) {
-            return false;
-        }
-        let line = text[memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1)..at].trim_ascii_start();
-        !line.starts_with(b"//")
-    })
-}
-
 /// The toolkit's headers that earlier compiles read, so that each is decoded and hashed once.
 pub(crate) struct FileCache {
     known: BoundedMap<PathBuf, Arc<SourceFile>>,
@@ -140,7 +120,8 @@ impl FileCache {
         }
         let raw = RawFile::read_open(opened)?;
         let text = adapt(sys::path_bytes(path), rtc_core::decode_text(&raw.bytes), self.toolkit);
-        let (digest, uses_clock) = (raw.digest(), uses_clock(&text));
+        let digest = raw.digest();
+        let uses_clock = uses_clock(&text);
         let file = Arc::new(SourceFile {
             text: text.into(),
             digest,

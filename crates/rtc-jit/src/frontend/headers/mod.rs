@@ -13,11 +13,11 @@ mod snapshot;
 pub(crate) mod standard;
 pub(crate) mod supply;
 
-pub(crate) use dependencies::{Dependencies, Verdict};
-pub(crate) use file::{FileCache, FileState, mentions_word, read_with_state, uses_clock};
+pub(crate) use dependencies::{Dependencies, Freshness};
+pub(crate) use file::{FileCache, FileState, read_with_state};
 pub(crate) use roots::{IncludeRoots, Root};
 use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
-pub(crate) use snapshot::{Integers, Snapshot, file_name, initialised_bytes, names_own_file};
+pub(crate) use snapshot::{Integers, Snapshot};
 
 /// All text of a job that the preprocessor can see, apart from headers on disk.
 pub(crate) fn own_texts<'a>(

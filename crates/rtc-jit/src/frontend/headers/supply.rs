@@ -3,7 +3,8 @@
 //! They are cut from the standard headers, in which each C declaration has a line of its own. A constant is
 //! supplied as a variable and not as a macro, so that no `#if` changes its outcome.
 
-use super::{mentions_word, standard};
+use super::standard;
+use crate::frontend::text::{is_word_char, mentions_word};
 
 /// The folder of these headers, among the standard ones.
 pub(super) const FOLDER: &str = "rtc/supply/";
@@ -96,10 +97,6 @@ pub(crate) fn is_standard_macro(name: &str) -> bool {
     c_declaration(name).is_some_and(|(_, line)| line.starts_with("#define"))
 }
 
-fn is_word_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
-
 /// The name that a line of a C header declares.
 fn declared_name(line: &str) -> Option<&str> {
     if let Some(definition) = line.strip_prefix("#define ") {
@@ -132,7 +129,7 @@ fn global(name: &str) -> Option<Supply> {
         text = format!("#include <{}>\n", Use::Global.header("FILE"));
     }
     match line.strip_prefix(&format!("#define {name} ")) {
-        // A pointer made of a number is no constant expression.
+        // A macro that casts a number to a pointer stays a macro, because that is no constant expression.
         Some(value) if !value.contains('*') => {
             // In this namespace it is dropped from the module unless its address is taken.
             text += &format!("namespace __rtc {{ constexpr auto {name} = {value}; }}\nusing __rtc::{name};");

@@ -1,79 +1,26 @@
 //! One run of nvcc.
-//!
-//! nvcc hands its options on through `sh -c`, and splits them at commas. So macros and folders go straight
-//! to the host's preprocessor, in a response file, and any other option must be safe in a shell.
 
 use std::{
     ffi::OsString,
     fs, io,
-    path::{Path, PathBuf},
+    path::PathBuf,
     process::{Command, Stdio},
     thread,
     time::{Duration, SystemTime},
 };
 
-use rtc_core::{Error, NvccOptions, Toolkit, options::Flag, toolkit::Component};
+use rtc_core::{Error, NvccOptions, Toolkit, toolkit::Component};
 
 use super::{
     Host,
     input::Input,
+    options::{for_nvcc, for_preprocessor, is_shell_safe},
     preprocessor::{self, SearchPath},
 };
 use crate::frontend::headers::IncludeRoots;
 
 /// The longest tick of the clock that stamps files.
 const CLOCK_TICK: Duration = Duration::from_millis(10);
-
-/// The options that choose what nvcc makes, or where it puts it, without their dashes.
-const ENGINES_OPTIONS: &[&str] = &[
-    "o",
-    "output-file",
-    "odir",
-    "output-directory",
-    "c",
-    "compile",
-    "dc",
-    "device-c",
-    "dw",
-    "device-w",
-    "dlink",
-    "device-link",
-    "link",
-    "lib",
-    "shared",
-    "run",
-    "cubin",
-    "ptx",
-    "fatbin",
-    "ltoir",
-    "optix-ir",
-    "cuda",
-    "E",
-    "preprocess",
-    "M",
-    "MM",
-    "MD",
-    "MMD",
-    "MF",
-    "gencode",
-    "generate-code",
-    "code",
-    "gpu-code",
-    "keep",
-    "keep-dir",
-    "save-temps",
-    "clean",
-    "clean-targets",
-    "dryrun",
-    "v",
-    "verbose",
-    "x",
-];
-
-/// Whether text means itself inside double quotes in a shell.
-pub(super) fn is_shell_safe(text: &str) -> bool {
-    !text.contains(['$', '`', '"', '\\', '\n', '\u{fffd}'])
-}
 
 pub(super) struct Invocation<'a> {
     pub(super) toolkit: &'a Toolkit,
@@ -90,7 +37,8 @@ pub(super) struct Run {
 }
 
 impl Invocation<'_> {
-    /// No file is read before a change to it would be stamped later than `started`.
+    /// Runs nvcc, no sooner than one tick of the clock after `started`. A file that changes while nvcc reads it is
+    /// then sure to get a later time than `started`, which is how such a change is noticed.
     pub(super) fn run(
         &self,
         input: &Input,
@@ -137,12 +85,12 @@ impl Invocation<'_> {
     ) -> rtc_core::Result<Vec<OsString>> {
         let folder = input.folder.to_string_lossy();
         let arch = options.arch();
-        let (arch, kind) = match (options.get("--dlink-time-opt"), arch.is_virtual()) {
+        let (arch, kind) = match (options.is_lto(), arch.is_virtual()) {
             // Older releases make LTO IR only on the way to a fatbin.
-            (Some(_), _) if self.toolkit.version().major < 13 => (arch.to_real(), "--fatbin"),
-            (Some(_), _) => (arch.to_real(), "--ltoir"),
-            (None, true) => (arch, "--ptx"),
-            (None, false) => (arch, "--cubin"),
+            (true, _) if self.toolkit.version().major < 13 => (arch.to_real(), "--fatbin"),
+            (true, _) => (arch.to_real(), "--ltoir"),
+            (false, true) => (arch, "--ptx"),
+            (false, false) => (arch, "--cubin"),
         };
         if !is_shell_safe(&self.host.compiler) {
             return Err(Error::System(format!("nvcc cannot run a host compiler at {}", self.host.compiler)));
@@ -167,13 +115,8 @@ impl Invocation<'_> {
                 words.push(format!("-Xcicc=--{option}={folder}/{file}"));
             }
         }
-        for flag in options
-            .flags()
-            .iter()
-            .filter(|flag| preprocessor_option(flag).is_none() && flag.name() != "--compiler-bindir")
-        {
-            check(flag)?;
-            words.push(flag.to_string());
+        for flag in options.flags() {
+            words.extend(for_nvcc(flag)?);
         }
         Ok(words.into_iter().map(OsString::from).chain([input.path.clone().into()]).collect())
     }
@@ -189,7 +132,7 @@ impl Invocation<'_> {
             words
                 .extend([format!("-I{}", copies.display()), format!("-iquote{}", own_folder.unwrap_or("."))]);
         }
-        words.extend(options.flags().iter().filter_map(preprocessor_option));
+        words.extend(options.flags().iter().filter_map(for_preprocessor));
         words
             .iter()
             .map(|word| format!("\"{}\"\n", word.replace('\\', "\\\\").replace('"', "\\\"")))
@@ -197,37 +140,11 @@ impl Invocation<'_> {
     }
 }
 
-fn preprocessor_option(flag: &Flag) -> Option<String> {
-    let value = flag.value()?;
-    // `-I-` is an option of its own, and `=` stands for the system's root.
-    let folder = if value.starts_with(['-', '=', '$']) { format!("./{value}") } else { value.to_owned() };
-    match flag.name() {
-        "--define-macro" => Some(format!("-D{value}")),
-        "--include-path" => Some(format!("-I{folder}")),
-        "--system-include" => Some(format!("-isystem{folder}")),
-        _ => None,
-    }
-}
-
-fn check(flag: &Flag) -> rtc_core::Result<()> {
-    let text = flag.to_string();
-    let why = if ENGINES_OPTIONS.contains(&flag.name().trim_start_matches('-')) {
-        "chooses what nvcc makes or where, and rtc does that; give the target and the kind of output to rtc, and \
-         `-rdc=true` for relocatable code"
-    } else if !is_shell_safe(&text) || text.contains([';', '&', '|', '<', '>', '(', ')', '\'', '*', '?', '#'])
-    {
-        "holds a character that nvcc would hand to a shell; give macros by -D and folders by -I"
-    } else {
-        return Ok(());
-    };
-    Err(Error::InvalidOption(format!("the option `{flag}` {why}")))
-}
-
 impl Run {
     /// The artifact that was asked for, and with a cubin its PTX.
     pub(super) fn outputs(&self, options: &NvccOptions) -> rtc_core::Result<Vec<Vec<u8>>> {
         let mut outputs = vec![self.kept(".ltoir").map_or_else(|| self.output(), Ok)?];
-        if !options.arch().is_virtual() && options.get("--dlink-time-opt").is_none() {
+        if !options.arch().is_virtual() && !options.is_lto() {
             outputs.extend(self.kept(".ptx"));
         }
         Ok(outputs)
@@ -248,15 +165,9 @@ impl Run {
         fs::read(self.folder.join(preprocessor::RULE_FILE)).map(|rule| preprocessor::prerequisites(&rule))
     }
 
+    /// The intermediate file with this ending that `--keep` left.
     fn kept(&self, ending: &str) -> Option<Vec<u8>> {
-        let has_ending = |path: &Path| path.to_string_lossy().ends_with(ending);
-        fs::read(
-            fs::read_dir(&self.folder)
-                .ok()?
-                .flatten()
-                .map(|entry| entry.path())
-                .find(|path| has_ending(path))?,
-        )
-        .ok()
+        let mut paths = fs::read_dir(&self.folder).ok()?.flatten().map(|entry| entry.path());
+        fs::read(paths.find(|path| path.to_string_lossy().ends_with(ending))?).ok()
     }
 }

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rtc_core::{Error, NvccOptions, options::Flag};
+use rtc_core::{Error, NvccOptions, options::FlagKind};
 use serde::{Deserialize, Serialize};
 
 use crate::sys;
@@ -55,7 +55,8 @@ pub(crate) fn with_environment(options: NvccOptions) -> NvccOptions {
 impl Host {
     /// Finds the host compiler as nvcc does.
     pub(crate) fn find(options: &NvccOptions) -> rtc_core::Result<Self> {
-        let named = options.get("--compiler-bindir").and_then(Flag::value).map(PathBuf::from);
+        let named =
+            options.flags().iter().find_map(|flag| flag.value_of(FlagKind::HostCompiler)).map(PathBuf::from);
         let named = named.or_else(|| sys::variable("NVCC_CCBIN").map(PathBuf::from));
         let wanted = match named {
             Some(folder) if folder.is_dir() => folder.join("gcc"),

@@ -7,10 +7,10 @@ use std::{
 
 use rtc_core::{CudaProgram, Error};
 
-use super::command::is_shell_safe;
+use super::options::is_shell_safe;
 use crate::{
     error::invalid,
-    frontend::headers::{IncludeRoots, file_name},
+    frontend::{headers::IncludeRoots, text::plain_file_name},
     sys,
 };
 
@@ -84,9 +84,7 @@ impl Input {
             return Ok(input);
         }
 
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '.' { c } else { '_' };
-        let base: String = String::from_utf8_lossy(file_name(name.as_bytes())).chars().map(plain).collect();
-        let base = if base.trim_matches('.').is_empty() { "program.cu".to_owned() } else { base };
+        let base = plain_file_name(name);
         input.path = sources.join(&base);
         let digest = blake3::hash(absolute_text.as_bytes()).to_hex();
         let is_one_word = is_shell_safe(&absolute_text) && !absolute_text.contains([' ', ',']);

@@ -2,14 +2,15 @@
 //!
 //! nvcc is a program that runs other programs, so its requests for files cannot be answered as NVRTC's are.
 //! The host's preprocessor lists what it read and where it searched ([`preprocessor`]), and the
-//! dependencies are worked out from that afterwards ([`record`]).
+//! dependencies are worked out from that afterwards ([`dependencies`]).
 
 mod command;
+mod dependencies;
 mod host;
 mod input;
 mod names;
+mod options;
 mod preprocessor;
-mod record;
 mod tools;
 
 use std::{path::Path, time::SystemTime};
@@ -21,10 +22,10 @@ pub(super) use tools::Tools;
 
 use self::{
     command::{Invocation, Run},
+    dependencies::FinishedCompile,
     input::Input,
-    record::Compile,
 };
-use super::{Frontend, Output, Request};
+use super::{Frontend, Request, Response, threads::LentThreads};
 use crate::parallel;
 
 impl Frontend {
@@ -35,7 +36,7 @@ impl Frontend {
         options: &NvccOptions,
         declares_kernels: bool,
         request: &Request,
-    ) -> rtc_core::Result<Output> {
+    ) -> rtc_core::Result<Response> {
         let (Some(host), Some(scratch)) = (&request.versions.host, &request.scratch) else {
             return Err(Error::System("this request for nvcc is incomplete".to_owned()));
         };
@@ -54,9 +55,14 @@ impl Frontend {
             Ok::<_, Error>((input, run))
         };
         let expressions = program.name_expressions();
-        let main = || compile("main", options, &names::instantiations(expressions));
+        let lent = LentThreads::for_cuda(&request.task, toolkit.version(), request.threads);
+        let main_options = match lent {
+            Some(lent) => options.clone().ptxas_option(&lent.assembler_option()),
+            None => options.clone(),
+        };
+        let main = || compile("main", &main_options, &names::instantiations(expressions));
         let beside = || {
-            // Hashing the compilers takes a tenth as long as a small compile.
+            // This runs beside the compile, because hashing nvcc's programs would add a tenth to a small one.
             let tools = self.tools.examine(toolkit, host);
             let naming = || {
                 compile("names", &names::options(options, toolkit.version()), &names::addresses(expressions))
@@ -65,18 +71,25 @@ impl Frontend {
         };
         let (compiled, (tools, naming)) = parallel::join(main, beside);
         let (input, run) = compiled?;
-        let compile =
-            Compile { toolkit, roots: &request.roots, program, options, input: &input, run: &run, started };
-        let record = |contents: &Contents| {
+        let finished = FinishedCompile {
+            toolkit,
+            roots: &request.roots,
+            program,
+            options,
+            input: &input,
+            run: &run,
+            started,
+        };
+        let dependencies_of = |contents: &Contents| {
             let (dependencies, is_complete) =
-                compile.dependencies(tools.as_deref().unwrap_or_default(), contents);
+                finished.dependencies(tools.as_deref().unwrap_or_default(), contents);
             (dependencies, is_complete && tools.is_ok())
         };
 
         let mut contents = Contents::default();
         if let Err(error) = check(&run, program, host) {
-            let (dependencies, is_complete) = record(&contents);
-            return Output::rejected(error, dependencies, &request.roots, is_complete);
+            let (dependencies, is_complete) = dependencies_of(&contents);
+            return Response::rejected(error, dependencies, &request.roots, is_complete);
         }
         for bytes in run.outputs(options)? {
             contents.artifacts.push(Artifact::from_bytes(program.name(), bytes)?);
@@ -88,11 +101,25 @@ impl Frontend {
         if declares_kernels {
             contents.lowered_names.extend(names::declarations(&run.stubs()));
         }
+        if let Some(lent) = lent {
+            lent.erase_from(&mut contents);
+        }
         contents.rename(program.name());
         contents.log.clone_from(&run.log);
-        let (dependencies, is_cacheable) = record(&contents);
-        Ok(Output { verdict: Ok(contents), dependencies, is_cacheable })
+        let (dependencies, is_cacheable) = dependencies_of(&contents);
+        Ok(Response { result: Ok(contents), dependencies, is_cacheable })
     }
+}
+
+/// The readers of what nvcc and the host's preprocessor write, for the fuzzer.
+#[cfg(fuzzing)]
+pub(crate) fn read_for_fuzzer(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    preprocessor::take_search_path(&text);
+    preprocessor::prerequisites(bytes);
+    preprocessor::mentions(bytes);
+    names::declarations(&text).for_each(drop);
+    let _ = names::lower(&CudaProgram::new("k.cu", "").name_expression("k"), bytes);
 }
 
 /// Tells a program that nvcc rejected from a machine on which it cannot work.

@@ -2,10 +2,12 @@
 
 use std::{collections::BTreeSet, fmt::Write};
 
-use memchr::memmem;
-use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
+use rtc_core::{CudaProgram, NvrtcOptions, options::Flag, or_nvcc};
 
-use crate::frontend::headers::{IncludeRoots, Snapshot, mentions_word};
+use crate::frontend::{
+    headers::{IncludeRoots, Snapshot},
+    text::{contains, is_word_char, mentions_word},
+};
 
 /// The macros on which the two compilers differ, with how.
 fn differing_macros() -> impl Iterator<Item = (&'static str, &'static str)> {
@@ -22,7 +24,7 @@ pub(super) struct Condition<'a> {
 
 impl<'a> Condition<'a> {
     pub(super) fn words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+        self.text.split(|c| !is_word_char(c)).filter(|word| !word.is_empty())
     }
 
     /// Whether it has the form `defined(__NVCC__) || defined(__CUDACC__)`, which holds under both compilers.
@@ -71,9 +73,7 @@ pub(super) fn warnings(
     let mut settled: BTreeSet<_> = defines.filter_map(|value| value.split('=').next()).collect();
     let mut log = String::new();
     for (file, text) in files {
-        if !differing_macros().any(|(name, _)| memmem::find(text, name.as_bytes()).is_some())
-            || knows_nvrtc(text)
-        {
+        if !differing_macros().any(|(name, _)| contains(text, name)) || knows_nvrtc(text) {
             continue;
         }
         for condition in of(&String::from_utf8_lossy(text)).filter(|condition| !condition.accepts_any_cuda())
@@ -83,8 +83,9 @@ pub(super) fn warnings(
                     let _ = writeln!(
                         log,
                         "{file}({}): warning: this tests {name}; {difference}, so the code may differ from nvcc's. \
-                         Test __CUDACC_RTC__ too, or use the nvcc front end (`Job::nvcc`, or `--nvcc`)\n",
-                        condition.line
+                         {}\n",
+                        condition.line,
+                        or_nvcc!("Test __CUDACC_RTC__ too, or use")
                     );
                 }
             }

@@ -1,6 +1,6 @@
 //! Advice that needs the engine's knowledge of the toolkit and of its own headers.
 
-use rtc_core::{Failure, Log, Toolkit, diagnostics::Severity, toolkit::header_version};
+use rtc_core::{Failure, Log, Toolkit, diagnostics::Severity, or_nvcc, toolkit::header_version};
 
 use super::repair;
 use crate::{
@@ -34,10 +34,8 @@ fn missing_header(name: &str, failure: &Failure, toolkit: &Toolkit) -> Option<St
     let Some(remedy) = toolkit.header_remedy(name) else {
         let is_projects = failure.log.contains(&format!("include \"{name}\""));
         return (!is_projects).then(|| {
-            format!(
-                "add the folder of {name} to the include folders. If it is a header of the host's system, it needs \
-                 the nvcc front end (`Job::nvcc`, or `--nvcc`)"
-            )
+            const OTHERWISE: &str = or_nvcc!("If it is a header of the host's system, it needs");
+            format!("add the folder of {name} to the include folders. {OTHERWISE}")
         });
     };
     let root = toolkit.root().display();
@@ -75,8 +73,7 @@ fn standard_name(failure: &Failure) -> Option<String> {
             let is_unexplained = error.message.starts_with("namespace \"std\" has no member")
                 && diagnostics.iter().all(|diagnostic| diagnostic.help.is_empty());
             return is_unexplained.then(|| {
-                "include its header. rtc's headers hold part of the standard library, and the rest needs the nvcc \
-                 front end (`Job::nvcc`, or `--nvcc`)".to_owned()
+                or_nvcc!("include its header. rtc's headers hold part of the standard library, and the rest needs").to_owned()
             });
         };
         let is_standard = usage != Use::MixedMath && !supply.header.starts_with("rtc/");

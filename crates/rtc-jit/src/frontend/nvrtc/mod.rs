@@ -10,12 +10,12 @@ use rtc_core::{
     CudaProgram, Error, Nvrtc, NvrtcOptions, Toolkit,
     compilation_output::Contents,
     hooks::{Cancel, Hooks},
-    options::Standard,
+    options::{Flag, FlagKind, Standard},
 };
 
 use self::repair::Repairs;
 use super::{
-    Frontend, Output, Request, SourceCopies,
+    Frontend, Request, Response, SourceCopies,
     headers::{IncludeRoots, Snapshot, standard},
     threads::LentThreads,
 };
@@ -38,20 +38,19 @@ impl Frontend {
         options: &NvrtcOptions,
         request: &Request,
         cancel: Option<&Cancel>,
-    ) -> rtc_core::Result<Output> {
-        let session = self.session(program, options, request, cancel)?;
+    ) -> rtc_core::Result<Response> {
+        let session = self.session(program, request, cancel)?;
         let needs_host_integers = repair::needs_host_integers(program, &request.roots);
         session.finish(
             program,
             options,
-            session.compile(program, &repair::foresee(options, needs_host_integers)),
+            session.compile(program, &repair::first_options(options, needs_host_integers)),
         )
     }
 
     fn session<'a>(
         &'a self,
         program: &CudaProgram,
-        options: &NvrtcOptions,
         request: &'a Request,
         cancel: Option<&'a Cancel>,
     ) -> rtc_core::Result<Session<'a>> {
@@ -67,7 +66,7 @@ impl Frontend {
             roots: &request.roots,
             copies: request.copies.as_ref(),
             snapshot: Snapshot::new(request, program, toolkit, &self.files),
-            lent: LentThreads::for_cuda(program, options, toolkit.version(), request.threads),
+            lent: LentThreads::for_cuda(&request.task, toolkit.version(), request.threads),
             cancel: cancel.filter(|_| nvrtc.has_pch()),
         })
     }
@@ -91,7 +90,7 @@ impl Session<'_> {
             options = options.include_dir(&root.spelled);
         }
         if let Some(lent) = self.lent {
-            options = options.ptxas_option(&format!("--split-compile={}", lent.count()));
+            options = options.ptxas_option(&lent.assembler_option());
         }
         if let Some(cancel) = self.cancel {
             hooks = hooks.cancel_with(cancel);
@@ -110,7 +109,7 @@ impl Session<'_> {
         program: &CudaProgram,
         options: &NvrtcOptions,
         mut result: rtc_core::Result<Contents>,
-    ) -> rtc_core::Result<Output> {
+    ) -> rtc_core::Result<Response> {
         let mut repairs = Repairs::new(repair::needs_host_integers(program, self.roots));
         while let Some(failure) = result.as_ref().err().and_then(rtc_core::Error::failure)
             && repairs.learn(failure, &self.snapshot, options)
@@ -138,7 +137,7 @@ impl Session<'_> {
             lent.erase_from(&mut contents);
         }
         let dependencies = self.snapshot.dependencies(options, &contents);
-        Ok(Output { verdict: Ok(contents), dependencies, is_cacheable: is_complete })
+        Ok(Response { result: Ok(contents), dependencies, is_cacheable: is_complete })
     }
 
     fn rejected(
@@ -146,7 +145,7 @@ impl Session<'_> {
         mut error: Error,
         program: &CudaProgram,
         mut is_complete: bool,
-    ) -> rtc_core::Result<Output> {
+    ) -> rtc_core::Result<Response> {
         if let Error::Compile(failure) = &mut error {
             if let Some(copies) = self.copies {
                 copies.restore_log(program, &mut failure.log);
@@ -154,22 +153,36 @@ impl Session<'_> {
             explain::add_hints(failure, self.toolkit, self.roots, self.snapshot.is_confined());
             is_complete &= !explain::lacks_toolkit_header(failure, self.toolkit);
         }
-        Output::rejected(error, self.snapshot.files_read().dependencies, self.roots, is_complete)
+        Response::rejected(error, self.snapshot.files_read().dependencies, self.roots, is_complete)
     }
 }
 
-/// What nvcc does unasked. Only the facts of the target can change a program that NVRTC accepts as it is.
+/// Adds what nvcc has by default: the macros that describe the target, `__int128`, the standard headers and C++17.
+/// Of these, only the macros can change a program that NVRTC accepts as it is.
 fn with_defaults(options: &NvrtcOptions) -> NvrtcOptions {
-    // The engine reuses parsed headers in its own way, and keeps its own copy of the bundled ones.
-    let is_engines = |name: &str| name.contains("pch") || name.contains("use-bundled-headers");
-    // NVRTC always does what these options of nvcc ask for.
-    let is_implied =
-        |name: &str| name.ends_with("-expt-relaxed-constexpr") || name.ends_with("-extended-lambda");
+    // The engine reuses parsed headers in its own way and keeps its own copy of the bundled ones, and NVRTC always
+    // has the extensions that nvcc must be asked for.
+    let is_needless = |flag: &Flag| {
+        matches!(
+            flag.kind(),
+            FlagKind::PrecompiledHeader | FlagKind::BundledHeaders | FlagKind::LanguageExtension
+        )
+    };
+    let has_standard = options.flags().iter().any(|flag| flag.kind() == FlagKind::Standard);
     let options = repair::include_first(options, [standard::TARGET].into_iter())
-        .retain(|flag| !is_engines(flag.name()) && !is_implied(flag.name()))
+        .retain(|flag| !is_needless(flag))
         .int128(true)
         .default_device(true)
         .include_dir(standard::FOLDER);
     // NVRTC 11 would take C++03.
-    if options.get("--std").is_none() { options.standard(Standard::Cpp17) } else { options }
+    if has_standard { options } else { options.standard(Standard::Cpp17) }
+}
+
+/// The scans of a source and of its PTX, for the fuzzer.
+#[cfg(fuzzing)]
+pub(crate) fn scan_for_fuzzer(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    pause::scan_for_fuzzer(bytes);
+    conditions::of(&text).for_each(|condition| condition.words().for_each(drop));
+    unused_variables::without_unused(&text);
 }

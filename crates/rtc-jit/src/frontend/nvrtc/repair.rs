@@ -5,13 +5,15 @@
 
 use std::collections::BTreeSet;
 
-use memchr::memmem;
-use rtc_core::{CudaProgram, Failure, Log, NvrtcOptions, diagnostics::Severity};
+use rtc_core::{CudaProgram, Failure, Log, NvrtcOptions, diagnostics::Severity, options::Flag};
 
 use super::{conditions, pause};
-use crate::frontend::headers::{
-    IncludeRoots, Integers, Snapshot, mentions_word, standard,
-    supply::{self, Supply, Use},
+use crate::frontend::{
+    headers::{
+        IncludeRoots, Integers, Snapshot, standard,
+        supply::{self, Supply, Use},
+    },
+    text::{contains, mentions_word},
 };
 
 /// What a program gets before its first line.
@@ -30,8 +32,10 @@ struct FirstCompile {
     integers: Option<Integers>,
 }
 
-/// Whether a program is sure to read our <stdint.h>, and could read libcu++'s integers before it. It would
-/// get the host's integers in a second compile, which cannot pause. Starting with them gives the same result.
+/// Whether the first compile should give libcu++ the host's `int64_t`.
+///
+/// A program that includes libcu++ and then <cstdint> fails without that, and would get it in a second compile.
+/// Starting with it gives the same result, and lets the job use a paused compiler, which a second compile cannot.
 pub(super) fn needs_host_integers(program: &CudaProgram, roots: &IncludeRoots) -> bool {
     const NAMES: &[&str] = &["cstdint", "stdint.h"];
     let is_users = |name: &&str| {
@@ -43,7 +47,7 @@ pub(super) fn needs_host_integers(program: &CudaProgram, roots: &IncludeRoots) -
 }
 
 /// The options of a program's first compile.
-pub(super) fn foresee(options: &NvrtcOptions, needs_host_integers: bool) -> NvrtcOptions {
+pub(super) fn first_options(options: &NvrtcOptions, needs_host_integers: bool) -> NvrtcOptions {
     if needs_host_integers { Repairs::new(true).apply(options) } else { options.clone() }
 }
 
@@ -126,19 +130,17 @@ pub(super) fn include_first<'a>(
     options: &NvrtcOptions,
     headers: impl Iterator<Item = &'a str>,
 ) -> NvrtcOptions {
-    const FORCED: &str = "--pre-include";
-    let mut changed = options.clone().retain(|flag| flag.name() != FORCED);
+    let mut changed = options.clone().retain(|flag| flag.pre_include().is_none());
     for header in headers {
         changed = changed.pre_include(format!("{}/{header}", standard::FOLDER));
     }
-    let forced = options.flags().iter().filter(|flag| flag.name() == FORCED).filter_map(|flag| flag.value());
-    forced.fold(changed, NvrtcOptions::pre_include)
+    options.flags().iter().filter_map(Flag::pre_include).fold(changed, NvrtcOptions::pre_include)
 }
 
 /// Whether supplying a name could change what another part of the program means. The program is then told to
 /// include the header itself.
 fn could_be_noticed(supply: &Supply, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
-    let opens_std = |text: &[u8]| memmem::find(text, b"using namespace std").is_some();
+    let opens_std = |text: &[u8]| contains(text, b"using namespace std");
     let tests_macro = |text: &[u8]| {
         conditions::of(&String::from_utf8_lossy(text))
             .any(|condition| condition.words().any(supply::is_standard_macro))

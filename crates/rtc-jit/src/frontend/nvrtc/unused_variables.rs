@@ -6,17 +6,16 @@
 
 use std::collections::HashSet;
 
-use memchr::memmem;
 use rtc_core::{ArtifactKind, NvrtcOptions, Output, compilation_output::Contents, hooks::PTX_BANNER};
 
-use crate::frontend::headers::Snapshot;
+use crate::frontend::{headers::Snapshot, text::contains};
 
 /// The PTX without them, or `None` if there are none.
 pub(super) fn remove(ptx: &[u8], options: &NvrtcOptions, snapshot: &Snapshot) -> Option<Vec<u8>> {
     let shorter = without_unused(str::from_utf8(ptx).ok()?)?;
     // What looks like the program's PTX could be a string in the program.
     let banner_words = PTX_BANNER.trim_start_matches(['/', '\n', ' ']).as_bytes();
-    let holds_ptx = snapshot.any_user_text(options, |text| memmem::find(text, banner_words).is_some());
+    let holds_ptx = snapshot.any_user_text(options, |text| contains(text, banner_words));
     (!holds_ptx).then(|| shorter.into_bytes())
 }
 
@@ -24,10 +23,10 @@ pub(super) fn remove(ptx: &[u8], options: &NvrtcOptions, snapshot: &Snapshot) ->
 pub(super) fn was_named(output: &Contents) -> bool {
     let Ok(ptx) = output.artifact(ArtifactKind::Ptx) else { return false };
     let mut symbols = output.lowered_names.iter().map(|name| name.symbol.as_str());
-    symbols.any(|symbol| is_toolkits(symbol) && memmem::find(ptx.as_bytes(), symbol.as_bytes()).is_none())
+    symbols.any(|symbol| is_toolkits(symbol) && !contains(ptx, symbol))
 }
 
-fn without_unused(ptx: &str) -> Option<String> {
+pub(super) fn without_unused(ptx: &str) -> Option<String> {
     let removable = |line| declared_symbol(line).filter(|symbol| is_toolkits(symbol));
     let lines: Vec<_> = ptx.split_inclusive('\n').map(|line| (line, removable(line))).collect();
     if lines.iter().all(|(_, declared)| declared.is_none()) {

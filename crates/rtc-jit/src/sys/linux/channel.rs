@@ -87,8 +87,8 @@ impl Channel {
         Ok((frame, handles))
     }
 
-    /// Makes a computing worker end within a second of the engine closing its end. That is all a host
-    /// can do to a worker that it may no longer signal, having dropped its privileges.
+    /// Makes a busy worker end within a second after the engine closes the socket. A host that has dropped its
+    /// privileges may no longer signal its workers, and has no other way to stop one.
     pub(crate) fn end_process_when_closed(&self) {
         static SOCKET: AtomicI32 = AtomicI32::new(-1);
         extern "C" fn check(_: c_int) {

@@ -9,7 +9,8 @@ use rustix::process::{self, Resource, Rlimit, Signal};
 
 use super::Channel;
 
-/// A worker's `argv[0]`, which its parent's process ID follows. No argument or variable alone can imitate that.
+/// A worker's `argv[0]`. Its only argument is its parent's process ID. So no user's argument or variable can turn a
+/// program into a worker by accident.
 pub(super) const WORKER_NAME: &str = "rtc-worker";
 
 pub(crate) type Initialiser = unsafe extern "C" fn(c_int, *const *const c_char, *const *const c_char);

@@ -92,7 +92,8 @@ fn unless_absent<T>(found: Result<T, Errno>) -> io::Result<Option<T>> {
     }
 }
 
-/// Whether a file is a program. The kernel runs none that is open for writing, and lets none be opened so.
+/// Whether a file is an executable. Its stamp can be trusted, because the kernel does not run one that is open for
+/// writing, and so none is changed through a mapping while it is in use.
 pub(crate) fn is_program(path: &Path) -> bool {
     let mut start = [0; 4];
     open_regular(path).and_then(|file| file.read_exact_at(&mut start, 0)).is_ok() && start == *b"\x7fELF"

@@ -20,7 +20,7 @@ impl RangeLock {
         {
             Err(Some(libc::EAGAIN | libc::EACCES)) => {
                 let holder = lock.call(libc::F_OFD_GETLK, libc::F_WRLCK, lock.start, 1)?;
-                Ok(Locking::Held { pulse: holder.l_len as u8 })
+                Ok(Locking::Held { heartbeat: holder.l_len as u8 })
             }
             _ => Ok(Locking::Taken(lock)),
         }
@@ -30,9 +30,9 @@ impl RangeLock {
         &self.file
     }
 
-    /// Shows those who wait that the holder is at work. They see the sign as the length of the lock.
-    pub(crate) fn show_pulse(&self, pulse: u8) {
-        let length = i64::from(pulse.max(1));
+    /// Shows waiting processes that the holder is at work, by changing the length of the locked range, which they can read.
+    pub(crate) fn show_heartbeat(&self, heartbeat: u8) {
+        let length = i64::from(heartbeat.max(1));
         let _ = self.call(libc::F_OFD_SETLK, libc::F_WRLCK, self.start, length);
         let _ = self.call(libc::F_OFD_SETLK, libc::F_UNLCK, self.start + length, 0);
     }
@@ -52,7 +52,7 @@ impl RangeLock {
 }
 
 impl Drop for RangeLock {
-    /// Closing would not do if the host has forked meanwhile: its child shares the descriptor.
+    /// Closing the file would not release the lock if the host has forked meanwhile, because its child shares the descriptor.
     fn drop(&mut self) {
         let _ = self.call(libc::F_OFD_SETLK, libc::F_UNLCK, 0, 0);
     }

@@ -29,16 +29,16 @@ impl RangeLock {
         if lock.try_lock(lock.byte, LOCKFILE_EXCLUSIVE_LOCK) {
             return Ok(Locking::Taken(lock));
         }
-        Ok(Locking::Held { pulse: lock.try_lock(lock.byte + 1, 0).into() })
+        Ok(Locking::Held { heartbeat: lock.try_lock(lock.byte + 1, 0).into() })
     }
 
     pub(crate) fn file(&self) -> &File {
         &self.file
     }
 
-    /// Shows those who wait that the holder is at work. They see the next byte locked at every other pulse.
-    pub(crate) fn show_pulse(&self, pulse: u8) {
-        if pulse.is_multiple_of(2) {
+    /// Shows those who wait that the holder is at work. They see the next byte locked at every other heartbeat.
+    pub(crate) fn show_heartbeat(&self, heartbeat: u8) {
+        if heartbeat.is_multiple_of(2) {
             self.try_lock(self.byte + 1, LOCKFILE_EXCLUSIVE_LOCK);
         } else {
             self.unlock(self.byte + 1);

@@ -1,6 +1,6 @@
 //! The file system as one compile sees it.
 
-mod record;
+mod dependencies;
 
 use std::{
     collections::BTreeMap,
@@ -13,11 +13,15 @@ use rtc_core::{
     hooks::{Access, Files, Lookup},
 };
 
-pub(crate) use self::record::{initialised_bytes, names_own_file};
 use super::{FileCache, IncludeRoots, adapt, file::SourceFile, own_texts, standard};
 use crate::{
     error::invalid,
-    frontend::{Confinement, Request, SourceCopies, confinement::stays_below, option_files},
+    frontend::{
+        Confinement, Request, SourceCopies,
+        confinement::stays_below,
+        option_files,
+        text::{contains, file_name},
+    },
     lock, sys,
 };
 
@@ -73,7 +77,7 @@ struct State {
     was_asked: bool,
     /// A relative path led outside every root.
     used_working_dir: bool,
-    /// A header that exists was withheld, so whatever the compiler made of that must not count.
+    /// Why a header that exists could not be given to the compiler. This error replaces the compiler's result.
     fault: Option<rtc_core::Error>,
 }
 
@@ -118,10 +122,7 @@ impl<'a> Snapshot<'a> {
 
     /// Whether it has read a header whose path holds `part`.
     pub(crate) fn has_read(&self, part: &str) -> bool {
-        lock(&self.state)
-            .seen
-            .iter()
-            .any(|(path, file)| file.is_some() && memchr::memmem::find(path, part.as_bytes()).is_some())
+        lock(&self.state).seen.iter().any(|(path, file)| file.is_some() && contains(path, part))
     }
 
     /// Whether it has read a standard header, or one of the toolkit's.
@@ -224,11 +225,6 @@ impl<'a> Snapshot<'a> {
     }
 }
 
-/// What follows the last slash.
-pub(crate) fn file_name(path: &[u8]) -> &[u8] {
-    &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]
-}
-
 impl Files for Snapshot<'_> {
     fn lookup(&self, path: &Path, access: Access) -> Lookup {
         let state = &mut *lock(&self.state);
@@ -255,7 +251,7 @@ impl Files for Snapshot<'_> {
             let bytes = state.source.get_or_insert_with(|| program.source().into()).clone();
             return Lookup::Memory { bytes, identity: (u64::MAX, 0) };
         }
-        // NVRTC asks after its own texts too.
+        // NVRTC also asks for the status of texts that it holds in memory. Those are no dependencies.
         let is_nvrtcs = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map");
         let is_copy = self.copies.is_some_and(|copies| copies.holds(&absolute));
         if (is_nvrtcs || is_copy) && access == Access::Status

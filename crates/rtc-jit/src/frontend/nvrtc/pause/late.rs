@@ -10,7 +10,11 @@
 use std::{collections::BTreeSet, fmt::Write};
 
 use memchr::memmem;
-use rtc_core::{CudaProgram, NvrtcOptions, compilation_output::Contents, options::Flag};
+use rtc_core::{
+    CudaProgram, NvrtcOptions,
+    compilation_output::Contents,
+    options::{Flag, FlagKind},
+};
 use serde::{Deserialize, Serialize};
 
 /// Begins every name that the engine adds to a program.
@@ -47,7 +51,7 @@ fn is_plain(text: &str) -> bool {
 
 /// The macro that an option defines or cancels.
 fn macro_name(flag: &Flag) -> Option<&str> {
-    let value = flag.value().filter(|_| matches!(flag.name(), "--define-macro" | "--undefine-macro"))?;
+    let value = flag.definition().or(flag.value_of(FlagKind::Undefine))?;
     value.split(['=', '(']).next().map(str::trim)
 }
 
@@ -71,7 +75,7 @@ pub(super) fn start_options(options: &NvrtcOptions, late_macros: &[LateMacro]) -
     if !late_macros.is_empty() {
         options = options.define("__rtc_too_early(x)", "");
     }
-    // There are more parentheses than the text around any use would close.
+    // It opens more parentheses than the text after any use would close.
     let unclosed_call = format!("__rtc_too_early{}", "(".repeat(256));
     for (number, late) in late_macros.iter().enumerate() {
         let placeholder = format!("__rtc_late_{number}");
@@ -82,7 +86,8 @@ pub(super) fn start_options(options: &NvrtcOptions, late_macros: &[LateMacro]) -
 
 /// Whether a log shows that a late macro did not behave like one that has its value from the start.
 pub(super) fn was_noticed(log: &str, late_macros: &[LateMacro]) -> bool {
-    // Defining a macro again is silent if the value is the same, and here it never is.
+    // A plain compile would not warn of a `#define` that repeats the option's value, but here the macro holds a
+    // placeholder.
     let was_redefined = |late: &LateMacro| log.contains(&format!("redefinition of macro \"{}\"", late.name));
     !late_macros.is_empty()
         && (log.contains("improperly terminated macro invocation") || late_macros.iter().any(was_redefined))

@@ -1,4 +1,4 @@
-//! Paused compilers: NVRTC held in the middle of a source, with everything before that point parsed.
+//! Paused compilers: NVRTC stopped in the middle of a source, with everything before that point parsed.
 //!
 //! A compile pauses by asking for a header that the engine added after an include ([`text`]). The worker
 //! forks there. One process goes on with the job. The other stays paused, and forks again for each later
@@ -9,26 +9,26 @@
 //! ([`rename`]). Each of these is checked after the compile. A result that could differ from a plain
 //! compile's is never returned: the job is [`Declined`], and the engine starts it again in another way.
 
+mod hook;
 mod late;
-mod pauser;
 mod plan;
 mod rename;
 mod scan;
 mod text;
 
-pub(crate) use plan::{Parsed, PausePlan};
+pub(crate) use plan::{ParsedPrefix, PausePlan};
 use rtc_core::{compilation_output::Contents, hooks::Hooks};
 pub(super) use scan::includes_later;
 use serde::{Deserialize, Serialize};
 
-use self::pauser::Pauser;
+use self::hook::PauseHook;
 use super::{repair, unused_variables};
-use crate::frontend::{Frontend, Output, Request, Task};
+use crate::frontend::{Frontend, Request, Response, Task};
 
 /// The process that a pausing compile runs in.
-pub(crate) trait Holder: Sync {
+pub(crate) trait PausingWorker: Sync {
     /// Keeps a compiler paused here, normally by forking, and says whether this process is that compiler.
-    fn hold(&self, parsed: Parsed, is_last_point: bool) -> bool;
+    fn pause(&self, parsed: ParsedPrefix, is_last_point: bool) -> bool;
 
     /// Stays paused. It returns in the process that is to go on, normally a further fork, with its job.
     fn wait_for_job(&self) -> (Request, PausePlan);
@@ -36,7 +36,7 @@ pub(crate) trait Holder: Sync {
     /// Says that this fork goes on with its job.
     fn accept(&self);
 
-    /// Says that the last include is parsed, and that a compiler is held there if one can be.
+    /// Says that the last include is parsed, and that a compiler is paused there if one can be.
     fn has_parsed_headers(&self);
 
     /// Gives up the job and ends the process.
@@ -58,6 +58,13 @@ pub(crate) enum Declined {
     Inexact,
 }
 
+impl Declined {
+    /// Whether the paused compiler would decline most later jobs too.
+    pub(crate) fn rules_out_compiler(self) -> bool {
+        matches!(self, Self::HeadersChanged | Self::NoRoom | Self::LateMacro)
+    }
+}
+
 impl Frontend {
     /// Compiles CUDA C++, and leaves paused compilers behind on the way. In each fork of those, this call
     /// returns once more, with the result of that fork's job.
@@ -65,20 +72,20 @@ impl Frontend {
         &self,
         request: &Request,
         plan: PausePlan,
-        holder: &dyn Holder,
-    ) -> rtc_core::Result<Output> {
-        let Task::Cuda { program, options } = &*request.task else { holder.decline(Declined::Inexact) };
-        let session = self.session(program, options, request, None)?;
+        worker: &dyn PausingWorker,
+    ) -> rtc_core::Result<Response> {
+        let Task::Cuda { program, options } = &*request.task else { worker.decline(Declined::Inexact) };
+        let session = self.session(program, request, None)?;
         let start_options =
-            repair::foresee(&late::start_options(options, &plan.late_macros), plan.needs_host_integers);
-        let (pauser, start_program) = Pauser::new(program, options, plan, &session, holder);
-        let shorten = |ptx: &[u8]| unused_variables::remove(ptx, &pauser.job().options, &session.snapshot);
-        let hooks = Hooks::default().files(&pauser).shorten_ptx(&shorten).pausable();
+            repair::first_options(&late::start_options(options, &plan.late_macros), plan.needs_host_integers);
+        let (hook, start_program) = PauseHook::new(program, options, plan, &session, worker);
+        let shorten = |ptx: &[u8]| unused_variables::remove(ptx, &hook.job().options, &session.snapshot);
+        let hooks = Hooks::default().files(&hook).shorten_ptx(&shorten).pausable();
         let mut result = session.compile_with(&start_program, &start_options, hooks);
 
-        let job = pauser.job();
-        if let Err(reason) = pauser.check(log_of(&result)) {
-            holder.decline(reason);
+        let job = hook.job();
+        if let Err(reason) = hook.check(log_of(&result)) {
+            worker.decline(reason);
         }
         if let Ok(contents) = &mut result
             && job.plan.has_late_names
@@ -88,7 +95,7 @@ impl Frontend {
         if job.program.name() != program.name() {
             let renamed =
                 rename::rename(result, program.name(), &job.program, &job.options, &session.snapshot);
-            result = renamed.unwrap_or_else(|| holder.decline(Declined::OtherName));
+            result = renamed.unwrap_or_else(|| worker.decline(Declined::OtherName));
         }
         session.finish(&job.program, &job.options, result)
     }

@@ -11,9 +11,10 @@ use super::{
 };
 use crate::frontend::{
     Request, Task,
-    headers::{Digest, digest_of, own_texts, uses_clock},
+    headers::{Digest, digest_of, own_texts},
     nvrtc::repair,
     option_files,
+    text::uses_clock,
     threads::LentThreads,
 };
 
@@ -52,7 +53,7 @@ pub(super) struct Point {
 
 /// What a paused compiler has parsed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Parsed {
+pub(crate) struct ParsedPrefix {
     pub(super) key: Digest,
     /// The late macros that a header has used, which only jobs with the same values can share.
     pub(super) used_macros: Vec<(usize, String)>,
@@ -66,7 +67,7 @@ impl PausePlan {
     pub(crate) fn new(request: &Request, version: Version, has_late_macros: bool) -> Option<Self> {
         let Task::Cuda { program, options } = &*request.task else { return None };
         let source = program.source();
-        // These bytes get an error from the plain compile, and a fork would take them for the end of the text.
+        // A plain compile refuses these bytes. After a pause, NVRTC would silently take them for the end of the text.
         let has_end_mark = memchr::memchr2(0, 0xff, source).is_some();
         if source.len() > LARGEST_SOURCE
             || has_end_mark
@@ -79,7 +80,7 @@ impl PausePlan {
         }
         let late_macros = if has_late_macros { late::macros(options) } else { Vec::new() };
         let has_late_names = late::can_name_later(program);
-        let is_lent = LentThreads::for_cuda(program, options, version, 1).is_some();
+        let is_lent = LentThreads::for_cuda(&request.task, version, 1).is_some();
         let needs_host_integers = repair::needs_host_integers(program, &request.roots);
         let mut hasher = blake3::Hasher::new();
         hasher.update(&digest_of(&(
@@ -87,7 +88,7 @@ impl PausePlan {
             late::start_program(program, has_late_names, b"").name_expressions(),
             program.headers().map(|(name, text)| (name, serde_bytes::Bytes::new(text))).collect::<Vec<_>>(),
             &request.roots,
-            request.setting(),
+            request.key_inputs(),
             is_lent,
             needs_host_integers,
         )));
@@ -107,8 +108,8 @@ impl PausePlan {
         self.points[self.points.len() - 1].key
     }
 
-    /// Is equal for jobs of which one had better wait while the other parses the headers. A project's
-    /// headers often turn out to depend on the file's name, and the wait would then be lost.
+    /// The scheduler lets one job with this key parse the headers while the others wait. With a project's headers it
+    /// covers the file's name too, because they often depend on that, and the others would have waited for nothing.
     pub(crate) fn waiting_key(&self, request: &Request) -> Digest {
         let is_include_dir = |flag: &Flag| flag.include_dir().is_some();
         let has_project_headers = self.points.iter().any(|point| point.precedes_project_header)
@@ -126,13 +127,13 @@ impl PausePlan {
     }
 
     /// If a compiler can serve this job, the number of includes that are left for it to parse.
-    pub(crate) fn includes_left(&self, parsed: &Parsed) -> Option<usize> {
+    pub(crate) fn includes_left(&self, parsed: &ParsedPrefix) -> Option<usize> {
         let left = self.points.iter().rev().position(|point| point.key == parsed.key)?;
-        self.misfit(parsed).is_none().then_some(left)
+        self.obstacle(parsed).is_none().then_some(left)
     }
 
     /// What keeps a compiler that has parsed the same text from serving this job, if anything does.
-    pub(crate) fn misfit(&self, parsed: &Parsed) -> Option<Declined> {
+    pub(crate) fn obstacle(&self, parsed: &ParsedPrefix) -> Option<Declined> {
         let fits_name = parsed.name == self.name || self.takes_other_name && parsed.serves_other_names;
         let fits_macro = |(number, value): &(usize, String)| {
             self.late_macros.get(*number).is_some_and(|late| late.value == *value)
@@ -146,7 +147,7 @@ impl PausePlan {
         }
     }
 
-    /// Is equal for jobs of which each could go on from the other's last include, as far as can be told beforehand.
+    /// A worker that has parsed ahead for one job can serve another with this key, as far as is known beforehand.
     pub(crate) fn sharing_key(&self) -> Digest {
         digest_of(&(self.headers_key(), (!self.takes_other_name).then_some(&self.name)))
     }

@@ -3,30 +3,22 @@
 //! The compile runs under the old name from start to end. Its result is right for the new name if neither
 //! name left a trace in the code, and the log is then all that has to change.
 
-use memchr::memmem;
-use rtc_core::{ArtifactKind, CudaProgram, NvrtcOptions, Output, compilation_output::Contents};
+use rtc_core::{ArtifactKind, CudaProgram, NvrtcOptions, Output, compilation_output::Contents, file_name};
 
-use crate::frontend::headers::{
-    Snapshot, file_name, initialised_bytes, mentions_word, names_own_file, own_texts,
+use crate::frontend::{
+    headers::{Snapshot, own_texts},
+    text::{contains, initialised_bytes, mentions_word, names_own_file},
 };
-
-fn base_name(path: &str) -> &str {
-    &path[path.len() - file_name(path.as_bytes()).len()..]
-}
-
-fn contains(text: &[u8], needle: &str) -> bool {
-    memmem::find(text, needle.as_bytes()).is_some()
-}
 
 /// Whether text can ask for its file's name, or include the file called `name`.
 fn depends_on_name(text: &[u8], name: &str) -> bool {
-    names_own_file(text) || contains(text, &format!("{name}\"")) || contains(text, &format!("{name}>"))
+    names_own_file(text) || contains(text, format!("{name}\"")) || contains(text, format!("{name}>"))
 }
 
-/// Whether a program is likely to give the same code under any name. [`rename`] has the last word.
+/// Whether a program is likely to give the same code under any name. [`rename`] checks that after the compile.
 pub(super) fn looks_nameless(program: &CudaProgram, options: &NvrtcOptions) -> bool {
-    let name = base_name(program.name());
-    // Such a name is no word of a message, and NVRTC shows it as it is.
+    let name = file_name(program.name());
+    // The name has to be replaced in the log, so it must differ from ordinary words and need no escaping.
     let is_distinctive = name.contains(['.', '_'])
         && !program.name().starts_with('-')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
@@ -44,7 +36,7 @@ pub(super) fn looks_nameless(program: &CudaProgram, options: &NvrtcOptions) -> b
 
 /// Whether a compile has so far read nothing that depends on its own name.
 pub(super) fn is_nameless_so_far(program: &CudaProgram, options: &NvrtcOptions, snapshot: &Snapshot) -> bool {
-    let name = base_name(program.name());
+    let name = file_name(program.name());
     looks_nameless(program, options) && !snapshot.any_user_text(options, |text| depends_on_name(text, name))
 }
 
@@ -57,15 +49,15 @@ pub(super) fn rename(
     options: &NvrtcOptions,
     snapshot: &Snapshot,
 ) -> Option<rtc_core::Result<Contents>> {
-    let old = base_name(old_path);
-    let new = base_name(program.name());
+    let old = file_name(old_path);
+    let new = file_name(program.name());
     if snapshot.any_user_text(options, |text| depends_on_name(text, old) || depends_on_name(text, new)) {
         return None;
     }
     let log = match &mut result {
         Ok(contents) => {
             let ptx = contents.artifact(ArtifactKind::Ptx).ok()?.as_bytes();
-            if has_internal_symbol(ptx, old) || contains(&initialised_bytes(ptx), old) {
+            if has_internal_symbol(ptx, old) || contains(initialised_bytes(ptx), old) {
                 return None;
             }
             contents.rename(program.name());

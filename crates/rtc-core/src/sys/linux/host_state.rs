@@ -148,7 +148,7 @@ fn captured_stderr() -> Option<*const ()> {
     (!STREAM.load(Ordering::Acquire).is_null()).then(|| STREAM.as_ptr().cast_const().cast())
 }
 
-/// A library that ends the process has said why, and there will be no log to put that in.
+/// Prints what was captured of a library's standard error. It is about to end the process, so there will be no log.
 fn print_last_words() {
     let _ = std::io::stderr().write_all(&take_printed());
 }

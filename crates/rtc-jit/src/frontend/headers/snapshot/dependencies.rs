@@ -1,14 +1,12 @@
 //! From the answers that a compile got to its [`Dependencies`].
 
-use memchr::memmem;
 use rtc_core::{ArtifactKind, NvrtcOptions, Output, compilation_output::Contents};
 
-use super::{Snapshot, file_name};
+use super::Snapshot;
 use crate::{
-    frontend::headers::{
-        Dependencies, IncludeRoots,
-        file::{mentions_word, uses_clock},
-        own_texts,
+    frontend::{
+        headers::{Dependencies, IncludeRoots, own_texts},
+        text::{contains, file_name, initialised_bytes, mentions_word, names_own_file, uses_clock},
     },
     lock,
 };
@@ -52,7 +50,6 @@ impl Snapshot<'_> {
 
     /// Whether the result could differ with the project or the toolkit in another place.
     fn path_reaches(&self, output: &Contents, options: &NvrtcOptions) -> bool {
-        let contains = |text: &[u8], needle: &[u8]| memmem::find(text, needle).is_some();
         // A root in the text is an absolute include, which does not move with the root.
         let holds_root = |text: &[u8]| self.roots.is_spelled_in(text);
         if options.has_line_tables()
@@ -75,28 +72,4 @@ impl Snapshot<'_> {
                 .any(|text| mentions_word(text, "assert") || contains(text, b"__FILE__")),
         }
     }
-}
-
-/// Whether text can ask for the name of the file that is being compiled. The start or the end of such a
-/// macro's name counts too, because tokens can be pasted and lines joined.
-pub(crate) fn names_own_file(text: &[u8]) -> bool {
-    const NAMES: [&[u8]; 4] = [b"__FILE__", b"__FILE_NAME__", b"__BASE_FILE__", b"__builtin_FILE"];
-    let is_word_byte = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_';
-    let word_at = |at: usize| {
-        let start = at - text[..at].iter().rev().take(16).take_while(is_word_byte).count();
-        &text[start..at + text[at..].iter().take(16).take_while(is_word_byte).count()]
-    };
-    let is_part = |word: &[u8]| {
-        word.len() > 2 && NAMES.iter().any(|name| name.starts_with(word) || name.ends_with(word))
-    };
-    memmem::find_iter(text, "__").map(word_at).any(is_part)
-        || memmem::find(text, b"source_location").is_some()
-}
-
-/// The contents of the byte arrays in PTX, which is how it holds strings.
-pub(crate) fn initialised_bytes(ptx: &[u8]) -> Vec<u8> {
-    let lists =
-        memmem::find_iter(ptx, b"] = {").filter_map(|at| ptx[at + 5..].split(|&byte| byte == b'}').next());
-    let numbers = lists.flat_map(|list| list.split(|&byte| byte == b','));
-    numbers.filter_map(|number| str::from_utf8(number.trim_ascii()).ok()?.parse::<u8>().ok()).collect()
 }

@@ -11,7 +11,6 @@ use std::{
     time::SystemTime,
 };
 
-use memchr::memmem;
 use rtc_core::{
     ArtifactKind, CudaProgram, NvccOptions, Output, Toolkit, compilation_output::Contents, options::Flag,
 };
@@ -19,20 +18,20 @@ use rtc_core::{
 use super::{
     command::Run,
     input::Input,
+    options::{depends_on_location, names_untracked_file},
     preprocessor::{Mention, mentions},
 };
 use crate::{
-    frontend::headers::{
-        Dependencies, FileState, IncludeRoots, file_name, initialised_bytes, mentions_word, names_own_file,
-        read_with_state, uses_clock,
+    frontend::{
+        headers::{Dependencies, FileState, IncludeRoots, read_with_state},
+        text::{contains, file_name, initialised_bytes, mentions_word, names_own_file, uses_clock},
     },
     sys::{self, Stamp},
 };
 
 type PathBytes = Vec<u8>;
 
-/// A compile that has ended.
-pub(super) struct Compile<'a> {
+pub(super) struct FinishedCompile<'a> {
     pub(super) toolkit: &'a Toolkit,
     pub(super) roots: &'a IncludeRoots,
     pub(super) program: &'a CudaProgram,
@@ -58,7 +57,7 @@ struct Candidates {
     is_incomplete: bool,
 }
 
-impl Compile<'_> {
+impl FinishedCompile<'_> {
     /// The dependencies, and whether they are all that the result rests on.
     pub(super) fn dependencies(
         &self,
@@ -69,7 +68,7 @@ impl Compile<'_> {
         let files_read = self.run.files_read().unwrap_or_default();
         let is_incomplete = folders.is_empty()
             || files_read.is_empty()
-            || self.options.flags().iter().any(names_unknown_file);
+            || self.options.flags().iter().any(names_untracked_file);
         let mut candidates = Candidates { is_incomplete, ..Candidates::default() };
         let mut seen = BTreeMap::new();
         for text in self.own_texts() {
@@ -151,7 +150,7 @@ impl Compile<'_> {
             }
         }
         if is_users {
-            let holds_root = self.roots.list.iter().any(|root| memmem::find(text, &root.absolute).is_some());
+            let holds_root = self.roots.list.iter().any(|root| contains(text, &root.absolute));
             candidates.shows_paths |= holds_root || names_own_file(text);
             candidates.uses_assert |= mentions_word(text, "assert");
         }
@@ -249,16 +248,10 @@ impl Compile<'_> {
                 && !self.roots.list.iter().any(|root| root.spelled == *folder)
         };
         let search_path = self.run.search_path.iter().flat_map(|path| &path.0);
-        let names_path = |flag: &Flag| {
-            matches!(
-                flag.name(),
-                "--pre-include" | "--system-include" | "--device-debug" | "--generate-line-info"
-            )
-        };
         if candidates.shows_paths
             || folders.iter().any(is_stray)
             || search_path.clone().any(has_relative_folder)
-            || self.options.flags().iter().any(names_path)
+            || self.options.flags().iter().any(depends_on_location)
         {
             return true;
         }
@@ -266,24 +259,9 @@ impl Compile<'_> {
         let ptx = ptx.as_bytes();
         let strings = initialised_bytes(ptx);
         // Internal symbols hold a hash of the source's path.
-        let has_internal_symbol = ["_INTERNAL_", "_GLOBAL__N_", "__nv_static_"]
-            .iter()
-            .any(|mark| memmem::find(ptx, mark.as_bytes()).is_some());
-        let holds_name = memmem::find(&strings, file_name(self.program.name().as_bytes())).is_some();
+        let has_internal_symbol =
+            ["_INTERNAL_", "_GLOBAL__N_", "__nv_static_"].iter().any(|mark| contains(ptx, mark));
+        let holds_name = contains(&strings, rtc_core::file_name(self.program.name()));
         candidates.uses_assert || has_internal_symbol || holds_name || strings.contains(&b'/')
     }
-}
-
-/// Whether an option makes one of nvcc's programs read a file that the preprocessor does not report.
-fn names_unknown_file(flag: &Flag) -> bool {
-    let is_tracked = matches!(
-        flag.name(),
-        "--define-macro" | "--include-path" | "--system-include" | "--pre-include" | "--compiler-bindir"
-    );
-    // This option only sounds like those that write a report of times.
-    let text = flag.to_string().replace("link-time-opt", "");
-    !is_tracked
-        && ["@", "specs", "plugin", "controls", "libdevice", "ldir", "-time", "profile"]
-            .iter()
-            .any(|word| text.contains(word))
 }

@@ -11,15 +11,17 @@ use rtc_core::{
     hooks::{Access, Files, Lookup, replace_source_end},
 };
 
-use super::{Declined, Holder, Parsed, PausePlan, late, rename, scan::MacroUses, text::PausingText};
+use super::{
+    Declined, ParsedPrefix, PausePlan, PausingWorker, late, rename, scan::MacroUses, text::PausingText,
+};
 use crate::{
     frontend::{Task, nvrtc::Session},
     lock,
 };
 
-/// A compiler is held before the last include only if it has read this many bytes of headers more than the
-/// one held before it. They take some 50 ms to parse.
-const WORTH_HOLDING: usize = 512 << 10;
+/// A compiler is paused before the last include only if it has read this many bytes of headers more than the
+/// one paused before it. They take some 50 ms to parse.
+const WORTH_PAUSING: usize = 512 << 10;
 /// The device of the files that the engine adds, which no real file has.
 const MARKER_DEVICE: u64 = u64::MAX - 1;
 
@@ -30,9 +32,9 @@ pub(super) struct CurrentJob {
     pub(super) plan: PausePlan,
 }
 
-pub(super) struct Pauser<'a> {
+pub(super) struct PauseHook<'a> {
     session: &'a Session<'a>,
-    holder: &'a dyn Holder,
+    worker: &'a dyn PausingWorker,
     /// The name that the compiler was started under.
     name: String,
     state: Mutex<State>,
@@ -44,11 +46,11 @@ struct State {
     /// The marker after the last one at which the compile paused.
     next_pause: usize,
     is_past_last_point: bool,
-    /// The bytes of headers that had been read when a compiler was last held.
-    held_at: usize,
+    /// The bytes of headers that had been read when a compiler was last paused.
+    size_at_last_pause: usize,
     is_resumed: bool,
-    /// The compiler did something that the text does not account for.
-    is_astray: bool,
+    /// The compiler asked for a marker that it should never have reached, so its result cannot be trusted.
+    is_unaccounted: bool,
     uses: MacroUses,
     /// The late macros that headers have used, with their values.
     used_macros: Vec<(usize, String)>,
@@ -56,14 +58,14 @@ struct State {
     headers: HashMap<(u64, u64), Arc<[u8]>>,
 }
 
-impl<'a> Pauser<'a> {
+impl<'a> PauseHook<'a> {
     /// The hook, and the program to start the compiler with.
     pub(super) fn new(
         program: &CudaProgram,
         options: &NvrtcOptions,
         plan: PausePlan,
         session: &'a Session<'a>,
-        holder: &'a dyn Holder,
+        worker: &'a dyn PausingWorker,
     ) -> (Self, CudaProgram) {
         let text = PausingText::new(program, &plan);
         let start_program = late::start_program(program, plan.has_late_names, &text.bytes);
@@ -75,14 +77,14 @@ impl<'a> Pauser<'a> {
             text,
             next_pause: 0,
             is_past_last_point: false,
-            held_at: 0,
+            size_at_last_pause: 0,
             is_resumed: false,
-            is_astray: false,
+            is_unaccounted: false,
             uses,
             used_macros: Vec::new(),
             headers: HashMap::new(),
         };
-        (Self { session, holder, name: program.name().to_owned(), state: Mutex::new(state) }, start_program)
+        (Self { session, worker, name: program.name().to_owned(), state: Mutex::new(state) }, start_program)
     }
 
     pub(super) fn job(&self) -> Arc<CurrentJob> {
@@ -101,7 +103,7 @@ impl<'a> Pauser<'a> {
         // The compiler read the clock when it was started.
         let has_old_time = state.is_resumed && self.session.snapshot.has_read_clock();
         let gave_up = log.contains("catastrophic error");
-        if state.is_astray || shows_additions || has_old_time || !state.text.was_read_as_meant(gave_up) {
+        if state.is_unaccounted || shows_additions || has_old_time || !state.text.was_read_as_meant(gave_up) {
             return Err(Declined::Inexact);
         }
         Ok(())
@@ -109,7 +111,7 @@ impl<'a> Pauser<'a> {
 
     fn serve_marker(&self, state: &mut State, number: usize, access: Access) -> Lookup {
         let Some(marker) = state.text.marker(number) else {
-            state.is_astray = true;
+            state.is_unaccounted = true;
             return Lookup::Missing;
         };
         marker.times_read += u32::from(access == Access::Read);
@@ -119,59 +121,60 @@ impl<'a> Pauser<'a> {
             && number >= state.next_pause
         {
             state.next_pause = number + 1;
-            if self.is_worth_holding(state, point) {
-                self.hold(state, number, point);
+            if self.is_worth_pausing(state, point) {
+                self.pause(state, number, point);
             }
             state.is_past_last_point = point + 1 == state.job.plan.points.len();
             if state.is_past_last_point {
-                self.holder.has_parsed_headers();
+                self.worker.has_parsed_headers();
             }
         }
         answer
     }
 
-    fn is_worth_holding(&self, state: &State, point: usize) -> bool {
+    fn is_worth_pausing(&self, state: &State, point: usize) -> bool {
         let plan = &state.job.plan;
         let is_last = point + 1 == plan.points.len();
         // A project's header may be edited or replaced by another, while those before it stay.
         let precedes_edits = plan.points[point].precedes_project_header || plan.expects_edits;
         let snapshot = &self.session.snapshot;
-        (is_last || precedes_edits && snapshot.size() > state.held_at + WORTH_HOLDING)
+        (is_last || precedes_edits && snapshot.size() > state.size_at_last_pause + WORTH_PAUSING)
             && snapshot.check().is_ok()
             && !snapshot.has_read_clock()
     }
 
-    /// Returns at once in this process, and once more in each fork of the paused copy.
-    fn hold(&self, state: &mut State, marker: usize, point: usize) {
+    /// Leaves a paused copy of this process behind. The call returns at once here, and once more in each fork of that
+    /// copy, whose job has by then replaced this one.
+    fn pause(&self, state: &mut State, marker: usize, point: usize) {
         let snapshot = &self.session.snapshot;
         let job = state.job.clone();
-        let parsed = Parsed {
+        let parsed = ParsedPrefix {
             key: job.plan.points[point].key,
             used_macros: state.used_macros.clone(),
             name: self.name.clone(),
             serves_other_names: rename::is_nameless_so_far(&job.program, &job.options, snapshot),
         };
-        if self.holder.hold(parsed, point + 1 == job.plan.points.len()) {
+        if self.worker.pause(parsed, point + 1 == job.plan.points.len()) {
             let files_read = snapshot.files_read();
-            let (request, plan) = self.holder.wait_for_job();
+            let (request, plan) = self.worker.wait_for_job();
             if !files_read.are_unchanged(&request.roots) {
-                self.holder.decline(Declined::HeadersChanged);
+                self.worker.decline(Declined::HeadersChanged);
             }
             let Task::Cuda { program, options } = &*request.task else {
-                self.holder.decline(Declined::Inexact)
+                self.worker.decline(Declined::Inexact)
             };
             let Some(old_end) = state.text.continue_with(marker, program, &plan) else {
-                self.holder.decline(Declined::NoRoom)
+                self.worker.decline(Declined::NoRoom)
             };
             if !replace_source_end(&old_end, &state.text.bytes[state.text.bytes.len() - old_end.len()..]) {
-                self.holder.decline(Declined::Inexact);
+                self.worker.decline(Declined::Inexact);
             }
-            self.holder.accept();
+            self.worker.accept();
             snapshot.set_program(program);
             state.job = Arc::new(CurrentJob { program: program.clone(), options: options.clone(), plan });
             state.is_resumed = true;
         }
-        state.held_at = snapshot.size();
+        state.size_at_last_pause = snapshot.size();
     }
 }
 
@@ -199,7 +202,7 @@ impl State {
     }
 }
 
-impl Files for Pauser<'_> {
+impl Files for PauseHook<'_> {
     fn lookup(&self, path: &Path, access: Access) -> Lookup {
         let state = &mut *lock(&self.state);
         if let Some(number) = PausingText::marker_at(path) {

@@ -12,7 +12,7 @@ use crate::{Compiled, CudaOptions, Engine, Job, Result, error::invalid, on_deman
 
 /// How to compile a [`Source`] of any kind.
 #[derive(Clone, Debug, Default)]
-pub struct Recipe {
+pub struct FileOptions {
     /// What to make.
     pub emit: Emit,
     /// Whether CUDA C++ goes through nvcc instead of NVRTC.
@@ -29,7 +29,7 @@ pub struct Recipe {
     pub raw_options: Vec<String>,
 }
 
-impl Recipe {
+impl FileOptions {
     /// NVRTC's options for one target.
     pub fn nvrtc_options(&self, arch: Arch) -> NvrtcOptions {
         let options = self.include_dirs.iter().fold(NvrtcOptions::new(arch), NvrtcOptions::include_dir);
@@ -48,27 +48,25 @@ impl Recipe {
             .declaring_kernels(self.declares_kernels)
     }
 
-    /// One result for each target, compiled at once. For a fatbin, these are the parts to [`pack`](super::pack).
-    pub fn build(&self, engine: &Engine, source: &Source, archs: &[Arch]) -> Result<Vec<Compiled>> {
+    /// One result for each target, compiled in parallel. For a fatbin, these are the parts to [`pack`](super::pack).
+    ///
+    /// # Errors
+    /// Those of [`Engine::compile`], and [`Error::Core`](crate::Error::Core) if this kind of source cannot give this
+    /// kind of output, or gives code that cannot run on its target.
+    pub fn compile(&self, engine: &Engine, source: &Source, archs: &[Arch]) -> Result<Vec<Compiled>> {
         if !self.kernels.is_empty() && !self.wants_cubins() {
             let reason =
                 format!("kernels can be picked for a cubin or a fatbin, but not for {}", self.emit.kind());
             return Err(InvalidOption(reason).into());
         }
         parallel::try_each(archs, |&wanted| {
-            let compiled = self.build_for(
-                engine,
-                source,
-                if self.wants_cubins() { wanted } else { wanted.to_virtual() },
-            )?;
-            // A raw option can name another target, and a file that is passed through has its own.
+            let arch = if self.wants_cubins() { wanted } else { wanted.to_virtual() };
+            let compiled = self.compile_for(engine, source, arch)?;
+            // A raw option can name another target, and a file that needed no compiler has its own.
             let made = compiled.artifacts().first().and_then(Artifact::arch);
             if let Some(made) = made.filter(|made| !made.runs_on(wanted.number())) {
-                return Err(invalid(
-                    source.name(),
-                    format!("it gives code for {made}, which cannot serve {wanted}"),
-                )
-                .into());
+                let reason = format!("it gives code for {made}, which cannot serve {wanted}");
+                return Err(invalid(source.name(), reason).into());
             }
             if self.emit != Emit::Fatbin {
                 compiled.artifact(self.emit.kind())?;
@@ -81,7 +79,7 @@ impl Recipe {
         matches!(self.emit, Emit::Cubin | Emit::Fatbin)
     }
 
-    fn build_for(&self, engine: &Engine, source: &Source, arch: Arch) -> Result<Compiled> {
+    fn compile_for(&self, engine: &Engine, source: &Source, arch: Arch) -> Result<Compiled> {
         let picks_kernels = !self.kernels.is_empty() && !arch.is_virtual();
         let assemble =
             || self.kernels.iter().fold(PtxOptions::new(arch), |options, kernel| options.entry(kernel));
@@ -120,12 +118,8 @@ impl Recipe {
                 Job::link(Inputs::new().artifact(input.clone()), options.raw(&self.raw_options))
             }
             (_, emit) => {
-                return Err(InvalidOption(format!(
-                    "{} cannot be compiled to {}",
-                    source.name(),
-                    emit.kind()
-                ))
-                .into());
+                let reason = format!("{} cannot be compiled to {}", source.name(), emit.kind());
+                return Err(InvalidOption(reason).into());
             }
         })
     }

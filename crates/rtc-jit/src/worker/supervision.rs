@@ -18,20 +18,20 @@ const WATCH_INTERVAL: Duration = Duration::from_millis(20);
 
 /// What a job's worker is held to, and how it tells the scheduler of its progress.
 #[derive(Clone, Copy)]
-pub(crate) struct Watch<'a> {
+pub(crate) struct Supervision<'a> {
     pub(crate) started: Instant,
     pub(crate) timeout: Duration,
     pub(crate) memory_limit: u64,
     pub(crate) suspension: &'a Suspension,
     pub(crate) is_cancelled: &'a dyn Fn() -> bool,
-    /// For a compile in this process, which cannot be watched from outside.
+    /// The flag for a compile in this process, which cannot be killed and so has to stop by itself.
     pub(crate) cancel: &'a Cancel,
     /// Is called once other jobs on the same headers would find them parsed.
     pub(crate) headers_are_parsed: &'a dyn Fn(),
     pub(crate) has_idle_core: &'a dyn Fn() -> bool,
 }
 
-impl Watch<'_> {
+impl Supervision<'_> {
     /// Waits until the worker has something to say, or has ended. After an error it must be killed.
     pub(super) fn wait_for(&self, worker: &Process, task: &Task) -> Result<()> {
         self.suspension.apply_to(Some((worker.id(), worker.owns_group())));
@@ -63,7 +63,7 @@ pub(crate) struct Suspension(Mutex<SuspensionState>);
 
 #[derive(Default)]
 struct SuspensionState {
-    /// With whether it runs programs, which must stop too.
+    /// The worker, and whether it runs programs that must stop with it.
     worker: Option<(ProcessId, bool)>,
     since: Option<Instant>,
     earlier: Duration,

@@ -7,18 +7,18 @@ use std::{
 };
 
 /// The right to use a core, shared with the rest of a build through its jobserver.
-pub(crate) struct Permits {
+pub(crate) struct JobTokens {
     client: Option<jobserver::Client>,
     /// Every process holds one token from its start.
     is_own_taken: AtomicBool,
 }
 
-pub(crate) enum Permit<'a> {
+pub(crate) enum JobToken<'a> {
     Own(&'a AtomicBool),
     Token { _token: Option<jobserver::Acquired> },
 }
 
-impl Permits {
+impl JobTokens {
     pub(crate) fn new(client: Option<jobserver::Client>) -> Self {
         Self { client, is_own_taken: AtomicBool::new(false) }
     }
@@ -28,14 +28,14 @@ impl Permits {
     }
 
     /// Polls, because a blocking wait for a token would miss this process's own one coming free.
-    pub(crate) fn acquire(&self, is_cancelled: &dyn Fn() -> bool) -> Option<Permit<'_>> {
-        let Some(client) = &self.client else { return Some(Permit::Token { _token: None }) };
+    pub(crate) fn acquire(&self, is_cancelled: &dyn Fn() -> bool) -> Option<JobToken<'_>> {
+        let Some(client) = &self.client else { return Some(JobToken::Token { _token: None }) };
         while !is_cancelled() {
             if !self.is_own_taken.swap(true, Ordering::Acquire) {
-                return Some(Permit::Own(&self.is_own_taken));
+                return Some(JobToken::Own(&self.is_own_taken));
             }
             if let Ok(Some(token)) = client.try_acquire() {
-                return Some(Permit::Token { _token: Some(token) });
+                return Some(JobToken::Token { _token: Some(token) });
             }
             thread::sleep(Duration::from_millis(2));
         }
@@ -43,7 +43,7 @@ impl Permits {
     }
 }
 
-impl Drop for Permit<'_> {
+impl Drop for JobToken<'_> {
     fn drop(&mut self) {
         if let Self::Own(is_taken) = self {
             is_taken.store(false, Ordering::Release);

@@ -9,7 +9,7 @@ use crate::{frontend::ToolVersions, lock, sys::Process};
 const FORK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A paused compiler, or the blank worker that all others descend from.
-pub(super) struct Template(Mutex<State>);
+pub(super) struct ForkServer(Mutex<State>);
 
 struct State {
     process: Process,
@@ -18,7 +18,7 @@ struct State {
     is_dead: bool,
 }
 
-/// Why a template gave no fork.
+/// Why a fork server gave no fork.
 pub(super) enum NoFork {
     /// It has ended or does not answer, or the system is short of something.
     Failed,
@@ -26,7 +26,7 @@ pub(super) enum NoFork {
     Unsupported,
 }
 
-impl Template {
+impl ForkServer {
     pub(super) fn new(process: Process) -> Self {
         Self(Mutex::new(State { process, has_spare: false, is_dead: false }))
     }

@@ -64,7 +64,7 @@ fn process_id() -> u32 {
     if with_call(|call| call.hides_process_id) == Some(true) { NO_PROCESS } else { std::process::id() }
 }
 
-/// A library that ends the process has said why, and there will be no log to put that in.
+/// First prints what was captured of the library's standard error, because there will be no log.
 fn exit(status: u32) {
     let _ = std::io::stderr().write_all(&take_printed());
     // SAFETY: this is the library's own call.

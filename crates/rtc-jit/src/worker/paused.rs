@@ -9,24 +9,24 @@ use std::{
 const MOST_COMPILERS: usize = 64;
 const MOST_BYTES: u64 = 4 << 30;
 
-pub(super) struct HeldCompilers<T>(Vec<Held<T>>);
+pub(super) struct PausedCompilers<T>(Vec<Entry<T>>);
 
-struct Held<T> {
+struct Entry<T> {
     compiler: T,
     bytes: u64,
     last_used: Instant,
     was_reused: bool,
 }
 
-impl<T> Default for HeldCompilers<T> {
+impl<T> Default for PausedCompilers<T> {
     fn default() -> Self {
         Self(Vec::new())
     }
 }
 
-impl<T> HeldCompilers<T> {
+impl<T> PausedCompilers<T> {
     pub(super) fn insert(&mut self, compiler: T, bytes: u64, now: Instant) {
-        self.0.push(Held { compiler, bytes, last_used: now, was_reused: false });
+        self.0.push(Entry { compiler, bytes, last_used: now, was_reused: false });
     }
 
     /// The compiler that leaves the least work, among those for which `work_left` gives any answer.
@@ -43,7 +43,7 @@ impl<T> HeldCompilers<T> {
     }
 
     pub(super) fn remove_idle(&mut self, longest: Duration, now: Instant) -> Vec<T> {
-        let is_idle = |held: &mut Held<T>| now.duration_since(held.last_used) >= longest;
+        let is_idle = |held: &mut Entry<T>| now.duration_since(held.last_used) >= longest;
         self.0.extract_if(.., is_idle).map(|held| held.compiler).collect()
     }
 
@@ -68,9 +68,11 @@ impl<T> HeldCompilers<T> {
         self.0.iter().map(|held| held.bytes).sum()
     }
 
-    /// Any that was never reused, else the one unused for longest, and never the latest while there is
-    /// another. The first choice is random: taking the oldest would leave no hit at all to a program that
-    /// cycles through more header sets than fit.
+    /// The index of the compiler to give up: a random one of those that were never reused, or else the one that has
+    /// been unused for longest. The latest is spared while there is another.
+    ///
+    /// The choice is random because a program may cycle through more sets of headers than fit. Always taking the
+    /// oldest would then remove each just before it is needed.
     fn least_useful(&self) -> usize {
         let latest = (0..self.0.len()).max_by_key(|&index| self.0[index].last_used).unwrap_or(0);
         let others = (0..self.0.len()).filter(|&index| index != latest);
@@ -88,7 +90,7 @@ mod tests {
     const MIB: u64 = 1 << 20;
 
     /// Asks for a header set of 100 MiB on a machine of `total` bytes, and says whether it was held.
-    fn ask(held: &mut HeldCompilers<u32>, set: u32, total: u64, now: &mut Instant) -> bool {
+    fn ask(held: &mut PausedCompilers<u32>, set: u32, total: u64, now: &mut Instant) -> bool {
         *now += Duration::from_millis(1);
         let is_hit = held.choose(|candidate| (*candidate == set).then_some(0), *now).is_some();
         if !is_hit {
@@ -100,7 +102,7 @@ mod tests {
 
     #[test]
     fn a_rotation_larger_than_the_budget_still_has_hits() {
-        let mut held = HeldCompilers::default();
+        let mut held = PausedCompilers::default();
         let mut now = Instant::now();
         let hits = (0..1200).filter(|turn| ask(&mut held, turn % 12, 12_000 * MIB, &mut now)).count();
         assert_eq!(held.0.len(), 10);
@@ -110,20 +112,20 @@ mod tests {
     #[test]
     fn eight_engines_leave_over_half_of_a_machine_free() {
         const TOTAL: u64 = 16_000 * MIB;
-        let mut engines: [_; 8] = std::array::from_fn(|_| HeldCompilers::default());
+        let mut engines: [_; 8] = std::array::from_fn(|_| PausedCompilers::default());
         let mut now = Instant::now();
         for turn in 0..800 {
             let others: u64 =
-                engines.iter().map(HeldCompilers::bytes).sum::<u64>() - engines[turn % 8].bytes();
+                engines.iter().map(PausedCompilers::bytes).sum::<u64>() - engines[turn % 8].bytes();
             ask(&mut engines[turn % 8], turn as u32, TOTAL - others, &mut now);
         }
-        assert!(engines.iter().map(HeldCompilers::bytes).sum::<u64>() < TOTAL / 2);
+        assert!(engines.iter().map(PausedCompilers::bytes).sum::<u64>() < TOTAL / 2);
         assert!(engines.iter().all(|engine| (7..=9).contains(&engine.0.len())));
     }
 
     #[test]
     fn compilers_go_when_idle_and_when_memory_runs_short() {
-        let mut held = HeldCompilers::default();
+        let mut held = PausedCompilers::default();
         let start = Instant::now();
         for set in 0..3 {
             held.insert(set, 100 * MIB, start + Duration::from_secs(set));

@@ -14,24 +14,24 @@ use rtc_core::{Toolkit, hooks::Cancel, toolkit::Component};
 use crate::{
     Config, Error, Job, Result, Stats,
     cache::{Cache, DiskCache, Tier},
-    frontend::{Setup, Toolchain},
+    frontend::{Setup, Task, Toolchain},
     lock,
     record::Recorder,
-    schedule::{Executor, JobId, Permits, Scheduler},
+    schedule::{Executor, JobId, JobTokens, Scheduler},
     sys,
     worker::{Launcher, Workers},
 };
 
 const GIB: u64 = 1 << 30;
 
-pub(crate) struct Context {
+pub(crate) struct EngineState {
     config: Config,
     pub(crate) toolchain: Toolchain,
     pub(crate) cache: Option<Cache>,
-    /// It keeps copies of sources even while the cache is off.
+    /// The cache's folder. Copies of sources for profilers go there even while the cache is off.
     pub(crate) disk: Option<DiskCache>,
     pub(crate) recorder: Option<Recorder>,
-    pub(crate) permits: Permits,
+    pub(crate) tokens: JobTokens,
     pub(crate) shutdown: Cancel,
     /// The jobs that have been handed in and have no result yet.
     pub(crate) unfinished: Arc<AtomicUsize>,
@@ -47,7 +47,7 @@ pub(crate) struct Context {
     workers: OnceLock<Workers>,
 }
 
-impl Context {
+impl EngineState {
     pub(crate) fn new(mut config: Config) -> Result<Self> {
         if config.workers == Some(0) {
             return Err(Error::Config("an engine needs at least one worker".to_owned()));
@@ -69,7 +69,7 @@ impl Context {
             cache: config.cache.then(|| Cache::new(disk.clone(), config.shared_cache.clone())).transpose()?,
             disk,
             recorder: Recorder::locate(config.record.clone()),
-            permits: Permits::new(config.jobserver.clone()),
+            tokens: JobTokens::new(config.jobserver.clone()),
             shutdown: Cancel::new(),
             unfinished: Arc::default(),
             launcher,
@@ -95,15 +95,17 @@ impl Context {
         if let Some(scheduler) = self.scheduler.get() {
             scheduler.sweep();
         }
-        self.cache.iter().for_each(Cache::flush);
+        if let Some(cache) = &self.cache {
+            cache.flush();
+        }
     }
 
     pub(crate) fn next_id(&self) -> JobId {
         self.jobs_seen.fetch_add(1, Ordering::Relaxed)
     }
 
-    /// The bytes that this engine's jobs can share. While several run, what they take would count against
-    /// them, so the figure then only rises.
+    /// The bytes that this engine's jobs can share. While several run, the figure is never lowered, or the memory that
+    /// they are using would shrink their own limits.
     fn free_memory(&self) -> u64 {
         const KEPT_FOR: Duration = Duration::from_secs(1);
         let mut known = lock(&self.free_memory);
@@ -126,12 +128,25 @@ impl Context {
         self.config.workers.unwrap_or_else(|| self.processors().min(by_memory()))
     }
 
-    /// How many cores each unfinished job can count on. Under a jobserver, the others are not ours.
+    /// How many cores each unfinished job can count on. Under a jobserver it is one, because the other cores
+    /// belong to the rest of the build.
     pub(crate) fn cores_for_each_job(&self) -> usize {
-        if self.permits.are_shared() {
+        if self.tokens.are_shared() {
             return 1;
         }
         (self.cores() / self.unfinished.load(Ordering::Relaxed).max(1)).max(1)
+    }
+
+    /// How many threads a task may give its assembler.
+    pub(crate) fn threads_for(&self, task: &Task) -> usize {
+        // nvcc takes the number when it starts, and reaches its assembler much later. Unless jobs are queued, the
+        // shorter ones have ended by then, and the longest, for which the caller waits, has the cores to itself.
+        let has_queue = self.unfinished.load(Ordering::Relaxed) > self.cores();
+        if matches!(task, Task::Nvcc { .. }) && !has_queue && !self.tokens.are_shared() {
+            self.cores()
+        } else {
+            self.cores_for_each_job()
+        }
     }
 
     pub(crate) fn executor(&self) -> &Arc<Executor> {
@@ -141,7 +156,7 @@ impl Context {
 
     pub(crate) fn scheduler(&self) -> &Scheduler {
         // A suspended job would keep its jobserver token, which the awaited job may need.
-        self.scheduler.get_or_init(|| Scheduler::new(!self.permits.are_shared()))
+        self.scheduler.get_or_init(|| Scheduler::new(!self.tokens.are_shared()))
     }
 
     pub(crate) fn workers(&self) -> &Workers {

@@ -1,28 +1,31 @@
-//! Lets a thread that works ahead compile at the priority of the background, until somebody waits for it.
+//! The priority of the compiles on a thread that prepares a member of a [`Family`](crate::Family).
+//!
+//! The member is built by the user's closure, which calls `Engine::compile` as anywhere else. A thread-local makes
+//! those calls background jobs, until a caller waits for the member.
 
 use std::{
     cell::RefCell,
     sync::{Arc, Mutex, Weak},
 };
 
-use crate::{context::Context, lock, pipeline::PreparedJob};
+use crate::{lock, pipeline::PreparedJob, state::EngineState};
 
 thread_local! {
-    static OF_THIS_THREAD: RefCell<Option<Arc<Urgency>>> = const { RefCell::new(None) };
+    static OF_THIS_THREAD: RefCell<Option<Arc<ThreadPriority>>> = const { RefCell::new(None) };
 }
 
 #[derive(Default)]
-pub(super) struct Urgency(Mutex<State>);
+pub(super) struct ThreadPriority(Mutex<State>);
 
 #[derive(Default)]
 struct State {
     is_awaited: bool,
     /// The job that the thread is blocked on.
-    job: Option<(Weak<Context>, Weak<PreparedJob>)>,
+    job: Option<(Weak<EngineState>, Weak<PreparedJob>)>,
 }
 
-impl Urgency {
-    /// Runs `work`, whose blocking compiles have this urgency.
+impl ThreadPriority {
+    /// Runs `work`, whose blocking compiles have this priority.
     pub(super) fn apply<T>(self: &Arc<Self>, work: impl FnOnce() -> T) -> T {
         OF_THIS_THREAD.set(Some(self.clone()));
         let result = work();
@@ -31,11 +34,11 @@ impl Urgency {
     }
 
     pub(super) fn of_this_thread() -> Option<Arc<Self>> {
-        OF_THIS_THREAD.try_with(|urgency| urgency.borrow().clone()).ok().flatten()
+        OF_THIS_THREAD.try_with(|priority| priority.borrow().clone()).ok().flatten()
     }
 
     /// Notes the job that the thread is about to block on.
-    pub(super) fn follow(&self, engine: &Arc<Context>, job: &Arc<PreparedJob>) {
+    pub(super) fn follow(&self, engine: &Arc<EngineState>, job: &Arc<PreparedJob>) {
         let mut state = lock(&self.0);
         state.job = Some((Arc::downgrade(engine), Arc::downgrade(job)));
         if state.is_awaited {

@@ -13,9 +13,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{held::HeldCompilers, template::Template};
+use super::{fork_server::ForkServer, paused::PausedCompilers};
 use crate::{
-    frontend::{headers::Digest, nvrtc::pause::Parsed},
+    frontend::{headers::Digest, nvrtc::pause::ParsedPrefix},
     lock,
     sys::{self, Process, ProcessGroup, WorkerProgram},
 };
@@ -25,24 +25,24 @@ const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 const EXIT_PATIENCE: Duration = Duration::from_millis(200);
 
 pub(super) struct PausedCompiler {
-    pub(super) parsed: Parsed,
-    pub(super) template: Template,
+    pub(super) parsed: ParsedPrefix,
+    pub(super) server: ForkServer,
 }
 
 /// The processes that wait for work, each with the time when it was last used.
 #[derive(Default)]
-pub(super) struct Waiting {
-    /// The rights that the host had when they were started.
+pub(super) struct IdleProcesses {
+    /// The effective user and group that the host had when these processes were started.
     credentials: (u32, u32),
-    pub(super) blank: Option<(Arc<Template>, Instant)>,
-    pub(super) paused: HeldCompilers<Arc<PausedCompiler>>,
+    pub(super) blank: Option<(Arc<ForkServer>, Instant)>,
+    pub(super) paused: PausedCompilers<Arc<PausedCompiler>>,
     /// Workers that can take any job that does not pause.
     pub(super) idle: Vec<(Process, Instant)>,
     /// Where there is no fork: workers that parse some headers ahead of the next job on them, oldest first.
     pub(super) ahead: Vec<(Digest, Process, Instant)>,
 }
 
-enum Chore {
+enum Command {
     Spawn(WorkerProgram, Sender<io::Result<Process>>),
     /// Reaps a worker that is about to end by itself.
     Reap(Process),
@@ -50,94 +50,97 @@ enum Chore {
     Drop(Box<dyn Send>),
 }
 
-pub(super) struct Keeper {
-    waiting: Arc<Mutex<Waiting>>,
-    chores: Sender<Chore>,
+pub(super) struct Pool {
+    unused: Arc<Mutex<IdleProcesses>>,
+    commands: Sender<Command>,
 }
 
-impl Keeper {
+impl Pool {
     pub(super) fn start(idle_timeout: Duration) -> io::Result<Self> {
-        let waiting = Arc::<Mutex<Waiting>>::default();
-        let (chores, queued) = mpsc::channel();
-        let shared = waiting.clone();
+        let unused = Arc::<Mutex<IdleProcesses>>::default();
+        let (commands, queued) = mpsc::channel();
+        let shared = unused.clone();
         thread::Builder::new()
-            .name("rtc-keeper".to_owned())
+            .name("rtc-pool".to_owned())
             .spawn(move || keep(&shared, &queued, idle_timeout))?;
-        Ok(Self { waiting, chores })
+        Ok(Self { unused, commands })
     }
 
     /// Once the host has dropped its privileges, no process that still has them is given a job.
-    pub(super) fn waiting(&self) -> MutexGuard<'_, Waiting> {
-        let mut waiting = lock(&self.waiting);
+    pub(super) fn unused(&self) -> MutexGuard<'_, IdleProcesses> {
+        let mut unused = lock(&self.unused);
         let credentials = sys::credentials();
-        if waiting.credentials != credentials {
-            self.discard(std::mem::replace(&mut *waiting, Waiting { credentials, ..Waiting::default() }));
+        if unused.credentials != credentials {
+            self.discard(std::mem::replace(
+                &mut *unused,
+                IdleProcesses { credentials, ..IdleProcesses::default() },
+            ));
         }
-        waiting
+        unused
     }
 
     pub(super) fn spawn(&self, program: &WorkerProgram) -> io::Result<Process> {
         let (reply, replied) = mpsc::channel();
-        let _ = self.chores.send(Chore::Spawn(program.clone(), reply));
+        let _ = self.commands.send(Command::Spawn(program.clone(), reply));
         replied.recv().map_err(io::Error::other)?
     }
 
     pub(super) fn reap(&self, process: Process) {
-        let _ = self.chores.send(Chore::Reap(process));
+        let _ = self.commands.send(Command::Reap(process));
     }
 
     pub(super) fn discard(&self, processes: impl Send + 'static) {
-        let _ = self.chores.send(Chore::Drop(Box::new(processes)));
+        let _ = self.commands.send(Command::Drop(Box::new(processes)));
     }
 }
 
-/// Runs until the [`Keeper`] is dropped.
-fn keep(waiting: &Mutex<Waiting>, chores: &Receiver<Chore>, idle_timeout: Duration) {
+/// Runs until the [`Pool`] is dropped.
+fn keep(unused: &Mutex<IdleProcesses>, commands: &Receiver<Command>, idle_timeout: Duration) {
     let mut groups: Vec<Weak<ProcessGroup>> = Vec::new();
     let mut last_upkeep = Instant::now();
     loop {
-        // With no process waiting there is little to look after.
-        let is_empty = groups.is_empty() && lock(waiting).idle.is_empty();
+        // Without processes there is no upkeep, so the thread wakes seldom.
+        let is_empty = groups.is_empty() && lock(unused).idle.is_empty();
         let patience = if is_empty { idle_timeout.max(UPKEEP_INTERVAL) } else { UPKEEP_INTERVAL };
-        match chores.recv_timeout(patience) {
-            Ok(Chore::Spawn(program, reply)) => {
+        match commands.recv_timeout(patience) {
+            Ok(Command::Spawn(program, reply)) => {
                 let spawned = Process::spawn(&program);
                 groups.extend(spawned.iter().map(|process| Arc::downgrade(process.group())));
                 let _ = reply.send(spawned);
             }
-            Ok(Chore::Reap(process)) => {
+            Ok(Command::Reap(process)) => {
                 process.channel.is_closed(EXIT_PATIENCE);
             }
-            Ok(Chore::Drop(processes)) => drop(processes),
+            Ok(Command::Drop(processes)) => drop(processes),
             Err(RecvTimeoutError::Timeout) => {}
             Err(RecvTimeoutError::Disconnected) => return,
         }
         if last_upkeep.elapsed() >= UPKEEP_INTERVAL {
             last_upkeep = Instant::now();
-            end_needless(waiting, idle_timeout);
+            end_needless(unused, idle_timeout);
             groups.retain(|group| group.upgrade().inspect(|group| group.reap_strays()).is_some());
         }
     }
 }
 
 /// Ends the processes that have waited too long, have died, or no longer fit in memory.
-fn end_needless(waiting: &Mutex<Waiting>, idle_timeout: Duration) {
+fn end_needless(unused: &Mutex<IdleProcesses>, idle_timeout: Duration) {
     let free = sys::free_memory();
     let now = Instant::now();
     let is_old = |last_used: &Instant| now.duration_since(*last_used) >= idle_timeout;
-    let mut waiting = lock(waiting);
-    let blank = waiting.blank.take_if(|(blank, last_used)| is_old(last_used) || blank.has_ended());
+    let mut unused = lock(unused);
+    let blank = unused.blank.take_if(|(blank, last_used)| is_old(last_used) || blank.has_ended());
     let is_needless = |(worker, last_used): &mut (Process, Instant)| {
         is_old(last_used) || worker.channel.is_closed(Duration::ZERO)
     };
-    let idle: Vec<_> = waiting.idle.extract_if(.., is_needless).collect();
-    let ahead: Vec<_> = waiting.ahead.extract_if(.., |(_, _, started)| is_old(started)).collect();
+    let idle: Vec<_> = unused.idle.extract_if(.., is_needless).collect();
+    let ahead: Vec<_> = unused.ahead.extract_if(.., |(_, _, started)| is_old(started)).collect();
     let paused = [
-        waiting.paused.remove_if(|compiler| compiler.template.has_ended()),
-        waiting.paused.remove_idle(idle_timeout, now),
-        waiting.paused.remove_excess(free),
+        unused.paused.remove_if(|compiler| compiler.server.has_ended()),
+        unused.paused.remove_idle(idle_timeout, now),
+        unused.paused.remove_excess(free),
     ];
     // Ending them is slow, and jobs must not wait for it.
-    drop(waiting);
+    drop(unused);
     drop((blank, idle, ahead, paused));
 }

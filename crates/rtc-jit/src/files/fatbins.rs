@@ -1,0 +1,182 @@
+//! A file as fatbins, for shipping: one for the whole module, or one for each group of its kernels.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use rtc_core::{Arch, FatbinOptions, Output, compilation_output::Inputs, inspect::Module};
+
+use super::{Emit, FileOptions, Source};
+use crate::{Compiled, Engine, Job, OnDemand, Result, parallel};
+
+/// A module with fewer kernels gains too little from being split.
+const FEWEST_KERNELS_TO_SPLIT: usize = 16;
+
+/// The fatbins that together hold all kernels of a file.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Fatbins {
+    /// The fatbins.
+    pub images: Vec<Compiled>,
+    /// The kernels and variables for each target. `#if` can make them differ.
+    pub modules: Vec<(Arch, Module)>,
+    /// Whether the module was split and the last image is the PTX of all of it, for GPUs that no cubin suits.
+    pub has_fallback: bool,
+    /// Empty unless the module was split.
+    image_of: HashMap<String, usize>,
+}
+
+impl Fatbins {
+    /// The index of the image that holds the kernel with this symbol.
+    pub fn image_of(&self, symbol: &str) -> usize {
+        self.image_of.get(symbol).copied().unwrap_or(0)
+    }
+}
+
+/// Packs the first artifact of each part into a fatbin. The artifacts of the first part follow it, so that
+/// the result can be inspected.
+///
+/// # Errors
+/// Those of [`Engine::compile`]. It needs CUDA 12.4 or later.
+pub fn pack(engine: &Engine, parts: &[Compiled]) -> Result<Compiled> {
+    let mut inputs = Inputs::new();
+    for part in parts {
+        if part.artifacts().first().is_some_and(|artifact| !inputs.artifacts().contains(artifact)) {
+            inputs = inputs.output(part);
+        }
+    }
+    let mut packed = engine.compile(Job::fatbin(inputs, FatbinOptions::new()))?.after(parts);
+    if let Some(first) = parts.first() {
+        Arc::make_mut(&mut packed.contents).artifacts.extend_from_slice(first.artifacts());
+    }
+    Ok(packed)
+}
+
+impl FileOptions {
+    /// Compiles a source into one fatbin for all these targets, whatever [`emit`](Self::emit) says.
+    ///
+    /// # Errors
+    /// Those of [`compile`](Self::compile).
+    pub fn compile_to_fatbin(&self, engine: &Engine, source: &Source, archs: &[Arch]) -> Result<Fatbins> {
+        let parts = self.for_fatbin().compile(engine, source, archs)?;
+        let modules = parts.iter().map(Output::inspect).collect::<Result<Vec<_>, _>>()?;
+        Ok(Fatbins {
+            images: vec![pack(engine, &parts)?],
+            modules: archs.iter().copied().zip(modules).collect(),
+            has_fallback: false,
+            image_of: HashMap::new(),
+        })
+    }
+
+    /// The same, but the kernels of a large module are optimised in groups, in parallel, and each group gets a
+    /// fatbin. A module that is small, or that [cannot be split](OnDemand), still gives one.
+    ///
+    /// # Errors
+    /// Those of [`compile`](Self::compile).
+    pub fn compile_to_split_fatbins(
+        &self,
+        engine: &Engine,
+        source: &Source,
+        archs: &[Arch],
+    ) -> Result<Fatbins> {
+        let Source::Cuda(program) = source else { return self.compile_to_fatbin(engine, source, archs) };
+        let options = self.for_fatbin();
+        let (ptx_archs, cubin_archs): (Vec<Arch>, Vec<Arch>) =
+            archs.iter().partition(|arch| arch.is_virtual());
+        let modules = parallel::try_each(&cubin_archs, |&arch| {
+            engine.on_demand(program.clone(), options.cuda_options(arch))
+        })?;
+        let is_worth_splitting = |module: &OnDemand| {
+            module.whole_because().is_none() && module.module().kernels.len() >= FEWEST_KERNELS_TO_SPLIT
+        };
+        if modules.is_empty() || !modules.iter().all(is_worth_splitting) {
+            return self.compile_to_fatbin(engine, source, archs);
+        }
+
+        let groups = group_kernels(modules.iter().flat_map(OnDemand::kernel_sizes).collect());
+        let (cubins, ptx) = parallel::join(
+            || parallel::try_each(&modules, |module| link_groups(module, &groups)),
+            || options.compile(engine, source, &ptx_archs),
+        );
+        let cubins = cubins?;
+        let ptx = ptx?;
+
+        let mut parts_of_images: Vec<Vec<Compiled>> = Vec::new();
+        let mut image_of = HashMap::new();
+        for (image, group) in groups.iter().enumerate() {
+            parts_of_images.push(cubins.iter().filter_map(|of_target| of_target[image].clone()).collect());
+            image_of.extend(group.iter().map(|&symbol| (symbol.to_owned(), image)));
+        }
+        let has_fallback = !ptx.is_empty();
+        if has_fallback {
+            parts_of_images.push(ptx);
+        }
+        Ok(Fatbins {
+            images: parallel::try_each(&parts_of_images, |parts| pack(engine, parts))?,
+            modules: cubin_archs
+                .into_iter()
+                .zip(modules.iter().map(|module| module.module().clone()))
+                .collect(),
+            has_fallback,
+            image_of,
+        })
+    }
+
+    fn for_fatbin(&self) -> Self {
+        Self { emit: Emit::Fatbin, ..self.clone() }
+    }
+}
+
+/// One target's cubin for each group, or `None` where that target has none of the group's kernels.
+fn link_groups(module: &OnDemand, groups: &[Vec<&str>]) -> Result<Vec<Option<Compiled>>> {
+    let kernels = &module.module().kernels;
+    let exists =
+        |symbol: &&str| kernels.binary_search_by(|kernel| kernel.symbol.as_str().cmp(symbol)).is_ok();
+    let present: Vec<Vec<&str>> =
+        groups.iter().map(|group| group.iter().copied().filter(exists).collect()).collect();
+    let linked = module.compile_groups(&present.iter().map(Vec::as_slice).collect::<Vec<_>>());
+    present
+        .iter()
+        .zip(linked)
+        .map(|(group, cubin)| (!group.is_empty()).then_some(cubin).transpose())
+        .collect()
+}
+
+/// Gives each kernel, the largest first, to the lightest group. The number of groups follows the module's
+/// size and not the machine's, so that every machine builds the same images.
+fn group_kernels(sizes: BTreeMap<&str, u64>) -> Vec<Vec<&str>> {
+    // Sizes are those of unoptimised PTX, which hides unrolled loops and calls into libdevice. So the number of
+    // kernels counts too. Each group costs about a tenth of a second for reading the module.
+    const BYTES_IN_GROUP: u64 = 256 << 10;
+    const KERNELS_IN_GROUP: usize = 16;
+    const MOST_GROUPS: usize = 64;
+    let by_size = (sizes.values().sum::<u64>() / BYTES_IN_GROUP) as usize;
+    let count = by_size.max(sizes.len() / KERNELS_IN_GROUP).clamp(2, MOST_GROUPS).min(sizes.len());
+
+    let mut kernels: Vec<_> = sizes.into_iter().collect();
+    kernels.sort_by_key(|(_, size)| Reverse(*size));
+    let mut groups = vec![(0, Vec::new()); count];
+    for (symbol, size) in kernels {
+        if let Some((total, group)) = groups.iter_mut().min_by_key(|(total, _)| *total) {
+            *total += size.max(1);
+            group.push(symbol);
+        }
+    }
+    groups.into_iter().map(|(_, group)| group).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_heavy_kernel_gets_a_group_of_its_own_and_light_ones_are_spread() {
+        let names: Vec<_> = (0..95).map(|number| format!("light{number}")).collect();
+        let light = names.iter().map(|name| (name.as_str(), 100));
+        let groups = group_kernels(light.chain([("heavy", 100_000)]).collect());
+        assert_eq!(groups[0], ["heavy"]);
+        assert_eq!(groups[1..].iter().map(Vec::len).collect::<Vec<_>>(), [19; 5]);
+    }
+}

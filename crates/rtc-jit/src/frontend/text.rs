@@ -1,0 +1,71 @@
+//! Quick searches in source text, paths and PTX. None parses, so each errs on the side that costs only time.
+
+use memchr::memmem;
+
+pub(crate) fn contains(text: impl AsRef<[u8]>, part: impl AsRef<[u8]>) -> bool {
+    memmem::find(text.as_ref(), part.as_ref()).is_some()
+}
+
+fn is_word_byte(byte: &u8) -> bool {
+    byte.is_ascii_alphanumeric() || *byte == b'_'
+}
+
+pub(crate) fn is_word_char(c: char) -> bool {
+    u8::try_from(c).is_ok_and(|byte| is_word_byte(&byte))
+}
+
+/// What follows the last slash of a path that need not be UTF-8.
+pub(crate) fn file_name(path: &[u8]) -> &[u8] {
+    &path[memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1)..]
+}
+
+/// A name for a copy of the program `name`, which is safe in a shell, in a string literal and on any file system.
+pub(crate) fn plain_file_name(name: &str) -> String {
+    const LONGEST: usize = 100;
+    let plain = |c: char| if is_word_char(c) || ".-".contains(c) { c } else { '_' };
+    let name: String = rtc_core::file_name(name).chars().map(plain).take(LONGEST).collect();
+    if name.trim_matches('.').is_empty() { "program.cu".to_owned() } else { name }
+}
+
+/// Whether text can put the time of the compile into the code.
+pub(crate) fn uses_clock(text: &[u8]) -> bool {
+    memmem::find(text, b"__DATE__").is_some()
+        || memmem::find_iter(text, b"__TIME")
+            .any(|at| text[at + 6..].starts_with(b"__") || text[at + 6..].starts_with(b"STAMP__"))
+}
+
+/// Whether `word` stands in `text` as a whole identifier, outside the comments that are easy to tell.
+pub(crate) fn mentions_word(text: &[u8], word: &str) -> bool {
+    let is_word = |byte: Option<&u8>| byte.is_some_and(is_word_byte);
+    memmem::find_iter(text, word).any(|at| {
+        if is_word(text[..at].last()) || is_word(text.get(at + word.len())) {
+            return false;
+        }
+        let line = text[memchr::memrchr(b'\n', &text[..at]).map_or(0, |end| end + 1)..at].trim_ascii_start();
+        !line.starts_with(b"//")
+    })
+}
+
+/// Whether text can ask for the name of the file that is being compiled. The start or the end of such a
+/// macro's name counts too, because tokens can be pasted and lines joined.
+pub(crate) fn names_own_file(text: &[u8]) -> bool {
+    const NAMES: [&[u8]; 4] = [b"__FILE__", b"__FILE_NAME__", b"__BASE_FILE__", b"__builtin_FILE"];
+    let is_in_word = |byte: &&u8| is_word_byte(byte);
+    let word_at = |at: usize| {
+        let start = at - text[..at].iter().rev().take(16).take_while(is_in_word).count();
+        &text[start..at + text[at..].iter().take(16).take_while(is_in_word).count()]
+    };
+    let is_part = |word: &[u8]| {
+        word.len() > 2 && NAMES.iter().any(|name| name.starts_with(word) || name.ends_with(word))
+    };
+    memmem::find_iter(text, "__").map(word_at).any(is_part)
+        || memmem::find(text, b"source_location").is_some()
+}
+
+/// The contents of the byte arrays in PTX, which is how it holds strings.
+pub(crate) fn initialised_bytes(ptx: &[u8]) -> Vec<u8> {
+    let lists =
+        memmem::find_iter(ptx, b"] = {").filter_map(|at| ptx[at + 5..].split(|&byte| byte == b'}').next());
+    let numbers = lists.flat_map(|list| list.split(|&byte| byte == b','));
+    numbers.filter_map(|number| str::from_utf8(number.trim_ascii()).ok()?.parse::<u8>().ok()).collect()
+}
