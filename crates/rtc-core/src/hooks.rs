@@ -14,7 +14,7 @@ pub struct Hooks<'a> {
     pub(crate) cancel: Option<&'a Cancel>,
     pub(crate) files: Option<&'a dyn Files>,
     pub(crate) shorten_ptx: Option<&'a ShortenPtx<'a>>,
-    pub(crate) is_pausable: bool,
+    pub(crate) stays_on_thread: bool,
     pub(crate) is_reproducible: bool,
 }
 
@@ -52,12 +52,12 @@ impl<'a> Hooks<'a> {
         Self { is_reproducible: true, ..self }
     }
 
-    /// Compiles on the calling thread, which needs a stack of [`STACK_SIZE`], so that [`Files::lookup`] can
-    /// fork the process and call [`replace_source_end`].
+    /// Compiles on the calling thread, which needs a stack of [`STACK_SIZE`]. [`Files::lookup`] can then fork the
+    /// process.
     #[cfg(feature = "engine")]
     #[doc(hidden)]
-    pub fn pausable(self) -> Self {
-        Self { is_pausable: true, ..self }
+    pub fn on_this_thread(self) -> Self {
+        Self { stays_on_thread: true, ..self }
     }
 }
 
@@ -66,7 +66,7 @@ impl<'a> Hooks<'a> {
 #[doc(hidden)]
 pub const STACK_SIZE: usize = 512 << 20;
 
-/// From within [`Files::lookup`] of a [pausable](Hooks::pausable) compile, replaces the end of the source
+/// From within [`Files::lookup`] of a compile, replaces the end of the source
 /// with text of the same length. It says whether the source could be found, and ended with `old`.
 #[cfg(feature = "engine")]
 #[doc(hidden)]

@@ -34,7 +34,9 @@ impl CudaProgram {
     /// Those of [`read_file`](crate::read_file).
     #[cfg(feature = "files")]
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
-        crate::read_file(path.as_ref()).map(|(name, bytes)| Self::new(name, bytes))
+        let (name, mut source) = crate::file::read_text_file(path.as_ref())?;
+        text::trim_terminator(&mut source);
+        Ok(Self { source: source.into(), ..Self::new(name, "") })
     }
 
     /// Adds a header that an `#include` of exactly this name finds before any file.

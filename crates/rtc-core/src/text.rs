@@ -1,6 +1,9 @@
 //! From the bytes of a file to what a compiler can read.
 
-use std::path::MAIN_SEPARATOR;
+use std::{
+    io::{self, Read},
+    path::MAIN_SEPARATOR,
+};
 
 use crate::{Error, Result};
 
@@ -10,25 +13,33 @@ const LONGEST_LOG: usize = 16 << 20;
 /// Turns UTF-16 into UTF-8, drops a byte-order mark and makes a lone CR end its line, as in nvcc.
 /// All other bytes pass through.
 pub fn decode_text(bytes: &[u8]) -> Vec<u8> {
-    let mut text = to_utf8(bytes);
+    read_text(bytes, bytes.len()).expect("reading from a slice cannot fail")
+}
+
+/// Decodes as it reads, so that a large file is held once.
+pub(crate) fn read_text(bytes: impl Read, expected_size: usize) -> io::Result<Vec<u8>> {
+    let mut text = Vec::with_capacity(expected_size + 1);
+    read_as_utf8(bytes, &mut text)?;
     end_lines_at_lone_returns(&mut text);
-    text
+    Ok(text)
 }
 
 #[cfg(feature = "text")]
-fn to_utf8(bytes: &[u8]) -> Vec<u8> {
-    use std::io::Read;
-    let mut text = Vec::with_capacity(bytes.len());
-    let mut reader =
+fn read_as_utf8(bytes: impl Read, text: &mut Vec<u8>) -> io::Result<()> {
+    let mut decoder =
         encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-    reader.read_to_end(&mut text).expect("reading from a slice cannot fail");
-    text
+    decoder.read_to_end(text).map(drop)
 }
 
 /// UTF-16 stays as it is, and is then refused for its NUL bytes.
 #[cfg(not(feature = "text"))]
-fn to_utf8(bytes: &[u8]) -> Vec<u8> {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).to_vec()
+fn read_as_utf8(mut bytes: impl Read, text: &mut Vec<u8>) -> io::Result<()> {
+    const MARK: &[u8] = "\u{feff}".as_bytes();
+    bytes.read_to_end(text)?;
+    if text.starts_with(MARK) {
+        text.drain(..MARK.len());
+    }
+    Ok(())
 }
 
 /// NVRTC would let a `//` comment run on through the rest of such a file, and succeed.
@@ -78,7 +89,10 @@ fn line_at(text: &[u8], offset: usize) -> usize {
 /// A log as text. Logs echo source bytes, which need not be UTF-8.
 pub(crate) fn log(mut bytes: Vec<u8>) -> String {
     trim_terminator(&mut bytes);
-    String::from_utf8_lossy(&if bytes.len() > LONGEST_LOG { shortened(&bytes) } else { bytes }).into_owned()
+    if bytes.len() > LONGEST_LOG {
+        bytes = shortened(&bytes);
+    }
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
 }
 
 /// A log's start, and after that only its errors. Each message about a very long line quotes that line whole.

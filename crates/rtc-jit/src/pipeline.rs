@@ -175,7 +175,7 @@ pub(crate) async fn run(engine: &EngineState, job: Arc<PreparedJob>) -> Result<C
         Ok(contents) => (contents, None),
         Err(failure) => (Contents::default(), Some(Arc::from(failure))),
     };
-    contents.log = roots.abstract_log(&contents.log);
+    contents.log = roots.abstract_log(contents.log);
     let entry =
         Entry { dependencies: Arc::new(response.dependencies), contents: Arc::new(contents), rejection };
     if let Some((cache, key)) = cache.filter(|_| response.is_cacheable) {

@@ -85,7 +85,7 @@ pub(crate) fn run_with_hooks<T: Send>(
     let _running = Running::start()?;
     let hides_environment = environment::is_hidden();
     let work = move || shielded(hooks, hides_environment, work);
-    if hooks.is_pausable {
+    if hooks.stays_on_thread {
         return work();
     }
     thread::scope(|scope| {

@@ -39,10 +39,11 @@ impl Compiled {
     /// own name, and the job's own folders in its log.
     pub(crate) fn from_entry(entry: Entry, cached: bool, name: &str, roots: &Arc<IncludeRoots>) -> Self {
         let mut contents = entry.contents;
-        if contents.program != name || !contents.log.is_empty() {
-            let contents = Arc::make_mut(&mut contents);
-            contents.rename(name);
-            contents.log = roots.concrete_log(&contents.log);
+        if contents.program != name {
+            Arc::make_mut(&mut contents).rename(name);
+        }
+        if let Some(log) = roots.concrete_log(&contents.log) {
+            Arc::make_mut(&mut contents).log = log;
         }
         Self { contents, cached, inputs: vec![(entry.dependencies, roots.clone())] }
     }

@@ -24,13 +24,19 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(super) fn encode(&self, key: &Key) -> Vec<u8> {
-        let (version, body) = match &self.rejection {
-            None => (RESULT, postcard::to_stdvec(self)),
-            Some(failure) => (REJECTION, postcard::to_stdvec(&(self, failure))),
+        let version = if self.rejection.is_some() { REJECTION } else { RESULT };
+        // The body is written after its header, so that a large one is not copied again.
+        let mut bytes = Vec::with_capacity(self.size());
+        bytes.extend([&MAGIC[..], &version.to_le_bytes(), &key.0, &[0; blake3::OUT_LEN]].concat());
+        let header_size = bytes.len();
+        let written = match &self.rejection {
+            None => postcard::to_io(self, &mut bytes),
+            Some(failure) => postcard::to_io(&(self, failure), &mut bytes),
         };
-        let body = body.expect("plain data always serialises");
-        [&MAGIC[..], &version.to_le_bytes(), &key.0, blake3::keyed_hash(&key.0, &body).as_bytes(), &body]
-            .concat()
+        written.expect("plain data always serialises");
+        let checksum = blake3::keyed_hash(&key.0, &bytes[header_size..]);
+        bytes[header_size - blake3::OUT_LEN..header_size].copy_from_slice(checksum.as_bytes());
+        bytes
     }
 
     /// The entry and the key that it was stored under.

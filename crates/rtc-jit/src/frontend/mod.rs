@@ -81,12 +81,19 @@ pub(crate) struct Frontend {
     loaded: Mutex<Vec<(Component, String)>>,
     files: FileCache,
     tools: nvcc::Tools,
+    /// A worker calls it on a stack that is large enough for the compilers.
+    is_in_worker: bool,
 }
 
 impl Frontend {
     pub(crate) fn new(setup: Setup) -> Self {
         let files = FileCache::new(setup.toolkit.version());
-        Self { setup, loaded: Mutex::default(), files, tools: nvcc::Tools::default() }
+        Self { setup, loaded: Mutex::default(), files, tools: nvcc::Tools::default(), is_in_worker: false }
+    }
+
+    /// For a thread with a stack of [`STACK_SIZE`](rtc_core::hooks::STACK_SIZE).
+    pub(crate) fn in_worker(setup: Setup) -> Self {
+        Self { is_in_worker: true, ..Self::new(setup) }
     }
 
     pub(crate) fn load_nvrtc(&self, versions: &ToolVersions) -> rtc_core::Result<Nvrtc> {

@@ -7,10 +7,7 @@ use std::path::PathBuf;
 
 use rtc_core::options::{Flag, FlagKind};
 
-use super::{
-    Request, Response,
-    headers::{FileState, read_with_state},
-};
+use super::{Request, Response, headers::FileState};
 use crate::{error::invalid, sys};
 
 /// Whether an option's value is text for the preprocessor, or a file that is tracked in another way.
@@ -56,8 +53,8 @@ pub(super) fn track_during(
 }
 
 fn read_all(request: &Request) -> rtc_core::Result<Vec<(PathBuf, FileState)>> {
-    let read = |path: PathBuf| match read_with_state(&path) {
-        Ok((_, state)) => Ok((path, state)),
+    let read = |path: PathBuf| match FileState::of(&path) {
+        Ok(state) => Ok((path, state)),
         Err(error) => Err(invalid(
             &path.to_string_lossy(),
             format!("an option names it, and it cannot be read: {error}"),

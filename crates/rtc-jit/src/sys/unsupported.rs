@@ -52,7 +52,7 @@ macro_rules! never_made {
 never_made! {
     Handles {}
     Channel {
-        fn send(&[u8], Option<&Handles>) -> io::Result<()>;
+        fn begin_frame(u64, Option<&Handles>) -> io::Result<io::Sink>;
         fn receive() -> io::Result<(Vec<u8>, Option<Handles>)>;
         fn end_process_when_closed() -> ();
         fn is_ready(Duration) -> bool;

@@ -3,8 +3,9 @@
 //! A spawned worker sends its [`greeting`] and gets a [`Setup`](crate::frontend::Setup). After that the
 //! engine sends [`Order`]s, and the worker and its forks answer with [`Report`]s.
 
-use std::io;
+use std::io::{self, BufWriter, Write};
 
+use postcard::ser_flavors::Size;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -59,7 +60,16 @@ pub(super) fn send(
     message: &impl Serialize,
     handles: Option<&Handles>,
 ) -> io::Result<()> {
-    channel.send(&postcard::to_stdvec(message).map_err(io::Error::other)?, handles)
+    // The message is measured first and then written in pieces, so that a large source or cubin is not copied.
+    let length = postcard::serialize_with_flavor(message, Size::default()).map_err(io::Error::other)?;
+    let mut body =
+        BufWriter::with_capacity(length.min(64 << 10), channel.begin_frame(length as u64, handles)?);
+    postcard::to_io(message, &mut body).map_err(io::Error::other)?.flush()
+}
+
+pub(super) fn send_greeting(channel: &mut Channel) -> io::Result<()> {
+    let greeting = greeting();
+    channel.begin_frame(greeting.len() as u64, None)?.write_all(&greeting)
 }
 
 pub(super) fn receive<T: DeserializeOwned>(channel: &mut Channel) -> io::Result<(T, Option<Handles>)> {

@@ -34,7 +34,7 @@ struct Worker {
 
 /// Follows orders until the engine goes away.
 fn serve(mut channel: Channel) {
-    if channel.send(&protocol::greeting(), None).is_ok() {
+    if protocol::send_greeting(&mut channel).is_ok() {
         let worker = Worker { channel: Mutex::new(channel), pages: Mutex::new(None) };
         // A fork copies only one thread, so the compilers run on this one, which needs their large stack.
         sys::with_stack(STACK_SIZE, || worker.follow_orders());
@@ -43,7 +43,7 @@ fn serve(mut channel: Channel) {
 
 impl Worker {
     fn follow_orders(&self) {
-        let frontend = Frontend::new(self.receive());
+        let frontend = Frontend::in_worker(self.receive());
         loop {
             match self.receive() {
                 Order::Fork { nvrtc, .. } => {

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Digest, FileState, IncludeRoots, file::RawFile};
+use super::{Digest, FileState, IncludeRoots};
 use crate::{
     parallel,
     sys::{self, Folder, Stamp},
@@ -269,8 +269,8 @@ impl FileDependency {
         {
             return Ok(Unchanged { identity: stamp.identity, stamp: self.stamp });
         }
-        let file = RawFile::read(&join(root, &self.path)).map_err(|_| stale("is gone, or cannot be read"))?;
-        if file.digest() == self.digest {
+        let file = FileState::of(&join(root, &self.path)).map_err(|_| stale("is gone, or cannot be read"))?;
+        if file.digest == self.digest {
             Ok(Unchanged { identity: file.identity, stamp: file.stamp })
         } else {
             Err(stale("has changed"))

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read},
+    io::{self, Read, Seek, Take},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -20,66 +20,60 @@ use crate::{
 pub(crate) struct SourceFile {
     /// Decoded, for the compiler.
     pub(crate) text: Arc<[u8]>,
-    /// Of the bytes on disk.
-    pub(crate) digest: Digest,
-    pub(crate) identity: (u64, u64),
-    /// `None` if the file was changing, or changed so recently that its stamp proves nothing.
-    pub(crate) stamp: Option<Stamp>,
+    pub(crate) state: FileState,
     pub(crate) uses_clock: bool,
-}
-
-/// A file's bytes, with its identity. It has a stamp only if any later change is sure to alter that.
-pub(super) struct RawFile {
-    pub(super) bytes: Vec<u8>,
-    pub(super) identity: (u64, u64),
-    pub(super) stamp: Option<Stamp>,
-}
-
-impl RawFile {
-    pub(super) fn read(path: &Path) -> io::Result<Self> {
-        Self::read_open(sys::open_regular(path)?)
-    }
-
-    fn read_open(file: File) -> io::Result<Self> {
-        let too_large =
-            || io::Error::other(format!("it is larger than the limit of {} MiB", MAX_SOURCE_SIZE >> 20));
-        let before = Stamp::of_open(&file)?.ok_or(io::ErrorKind::NotFound)?;
-        let is_settled = before.is_settled();
-        if before.size > MAX_SOURCE_SIZE as u64 {
-            return Err(too_large());
-        }
-        let mut bytes = Vec::with_capacity(before.size as usize + 1);
-        if (&file).take(MAX_SOURCE_SIZE as u64 + 1).read_to_end(&mut bytes)? > MAX_SOURCE_SIZE {
-            return Err(too_large());
-        }
-        let stamp = Stamp::of_open(&file)?.filter(|after| is_settled && *after == before);
-        Ok(Self { bytes, identity: before.identity, stamp })
-    }
-
-    pub(super) fn digest(&self) -> Digest {
-        blake3::hash(&self.bytes).into()
-    }
 }
 
 /// All that a dependency records of a file.
 #[derive(Clone, Copy)]
 pub(crate) struct FileState {
+    /// Of the bytes on disk.
     pub(crate) digest: Digest,
+    /// Device and inode.
     pub(crate) identity: (u64, u64),
+    /// `None` if the file was changing, or changed so recently that a further change need not alter its stamp.
     pub(crate) stamp: Option<Stamp>,
 }
 
-impl SourceFile {
-    pub(super) fn state(&self) -> FileState {
-        FileState { digest: self.digest, identity: self.identity, stamp: self.stamp }
+impl FileState {
+    /// Hashes a file without keeping its bytes, of which a compiler's program has a hundred megabytes.
+    pub(crate) fn of(path: &Path) -> io::Result<Self> {
+        let hash = |file: Take<&File>, _| Ok(((), blake3::Hasher::new().update_reader(file)?.finalize()));
+        read_open(&sys::open_regular(path)?, hash).map(|((), state)| state)
     }
 }
 
 /// A file's bytes as they are, with their state.
 pub(crate) fn read_with_state(path: &Path) -> io::Result<(Vec<u8>, FileState)> {
-    let file = RawFile::read(path)?;
-    let state = FileState { digest: file.digest(), identity: file.identity, stamp: file.stamp };
-    Ok((file.bytes, state))
+    read_open(&sys::open_regular(path)?, read_and_hash)
+}
+
+fn read_and_hash(mut file: Take<&File>, size: u64) -> io::Result<(Vec<u8>, blake3::Hash)> {
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    file.read_to_end(&mut bytes)?;
+    let hash = blake3::hash(&bytes);
+    Ok((bytes, hash))
+}
+
+/// Lets `read` read and hash a file of the size that it is given, and watches the file's stamp meanwhile.
+fn read_open<T>(
+    mut file: &File,
+    read: impl FnOnce(Take<&File>, u64) -> io::Result<(T, blake3::Hash)>,
+) -> io::Result<(T, FileState)> {
+    const LIMIT: u64 = MAX_SOURCE_SIZE as u64;
+    let too_large = || io::Error::other(format!("it is larger than the limit of {} MiB", LIMIT >> 20));
+    let before = Stamp::of_open(file)?.ok_or(io::ErrorKind::NotFound)?;
+    let is_settled = before.is_settled();
+    if before.size > LIMIT {
+        return Err(too_large());
+    }
+    let (content, hash) = read(file.take(LIMIT + 1), before.size)?;
+    let stamp = Stamp::of_open(file)?.filter(|after| is_settled && *after == before);
+    // It may have grown meanwhile, or be one of the kernel's files, which state no size.
+    if stamp.is_none() && file.stream_position()? > LIMIT {
+        return Err(too_large());
+    }
+    Ok((content, FileState { digest: hash.into(), identity: before.identity, stamp }))
 }
 
 /// The toolkit's headers that earlier compiles read, so that each is decoded and hashed once.
@@ -106,7 +100,9 @@ impl FileCache {
             return Ok(None);
         }
         let Some(stamp) = Stamp::of(path)? else { return Ok(None) };
-        if let Some(known) = self.known.get(path).filter(|known| is_toolkits && known.stamp == Some(stamp)) {
+        if let Some(known) =
+            self.known.get(path).filter(|known| is_toolkits && known.state.stamp == Some(stamp))
+        {
             return Ok(Some(known));
         }
         let opened = match sys::open_regular(path) {
@@ -118,17 +114,9 @@ impl FileCache {
         {
             return Ok(None);
         }
-        let raw = RawFile::read_open(opened)?;
-        let text = adapt(sys::path_bytes(path), rtc_core::decode_text(&raw.bytes), self.toolkit);
-        let digest = raw.digest();
-        let uses_clock = uses_clock(&text);
-        let file = Arc::new(SourceFile {
-            text: text.into(),
-            digest,
-            identity: raw.identity,
-            stamp: raw.stamp,
-            uses_clock,
-        });
+        let (bytes, state) = read_open(&opened, read_and_hash)?;
+        let text = adapt(sys::path_bytes(path), rtc_core::decode_text(&bytes), self.toolkit);
+        let file = Arc::new(SourceFile { uses_clock: uses_clock(&text), text: text.into(), state });
         if is_toolkits {
             self.known.insert(path.to_owned(), file.clone());
         }

@@ -10,7 +10,7 @@ use rtc_core::{CudaProgram, options::Flag};
 use serde::{Deserialize, Serialize};
 
 use super::{Digest, digest_of};
-use crate::{error::invalid, sys};
+use crate::{error::invalid, frontend::text::contains, sys};
 
 /// Stands on both sides of a root's number in a stored log.
 const PLACEHOLDER: char = '\u{1}';
@@ -163,7 +163,7 @@ impl IncludeRoots {
         };
         self.list.iter().any(|root| {
             let (_drive, below) = sys::split_path(&root.absolute, b"");
-            memchr::memmem::find(&text, &[b"/", &*below].concat()).is_some()
+            contains(&text, [b"/", &*below].concat())
         })
     }
 
@@ -182,18 +182,25 @@ impl IncludeRoots {
     }
 
     /// Replaces the roots in a log with their numbers.
-    pub(crate) fn abstract_log(&self, log: &str) -> String {
+    pub(crate) fn abstract_log(&self, mut log: String) -> String {
+        if log.contains(PLACEHOLDER) {
+            log = log.replace(PLACEHOLDER, "?");
+        }
         let roots = self.list.iter().enumerate().filter(|(_, root)| root.absolute != b"/");
         let mut roots: Vec<_> = roots
             .map(|(index, root)| (root.logged(), format!("{PLACEHOLDER}{index}{PLACEHOLDER}")))
+            .filter(|(path, _)| contains(&log, &**path))
             .collect();
+        if roots.is_empty() {
+            return log;
+        }
         roots.sort_by_key(|(path, _)| Reverse(path.len()));
         let mut abstracted = String::with_capacity(log.len());
-        for mut line in log.replace(PLACEHOLDER, "?").split_inclusive('\n').map(Cow::from) {
+        for mut line in log.split_inclusive('\n').map(Cow::from) {
             // A quoted source line is indented, and a path in it is the user's own text.
             let is_quoted = line.starts_with("  ") && !line.starts_with("        ");
             for (path, number) in roots.iter().filter(|_| !is_quoted) {
-                if line.contains(&**path) {
+                if contains(&*line, &**path) {
                     line = line.replace(&**path, number).into();
                 }
             }
@@ -202,14 +209,20 @@ impl IncludeRoots {
         abstracted
     }
 
-    /// The inverse of [`abstract_log`](Self::abstract_log), for these roots.
-    pub(crate) fn concrete_log(&self, log: &str) -> String {
+    /// The inverse of [`abstract_log`](Self::abstract_log), for these roots. `None` if the log names no root.
+    pub(crate) fn concrete_log(&self, log: &str) -> Option<String> {
+        if !log.contains(PLACEHOLDER) {
+            return None;
+        }
         let shown: Vec<_> = self.list.iter().map(Root::shown).collect();
         let root = |number: &str| shown.get(number.parse::<usize>().ok()?);
+        // Every second piece lies between two placeholders.
         let pieces = log.split(PLACEHOLDER).enumerate();
-        pieces
-            .map(|(index, piece)| root(piece).filter(|_| index % 2 == 1).map_or(piece, String::as_str))
-            .collect()
+        Some(
+            pieces
+                .map(|(index, piece)| root(piece).filter(|_| index % 2 == 1).map_or(piece, String::as_str))
+                .collect(),
+        )
     }
 }
 
@@ -241,7 +254,10 @@ mod tests {
 
     #[test]
     fn a_log_follows_a_project_that_moves_but_quoted_source_stays() {
-        let stored = roots("/old").abstract_log("/old/src/a.h(1): warning\n  puts(\"/old/src/\");\n");
-        assert_eq!(roots("/new").concrete_log(&stored), "/new/src/a.h(1): warning\n  puts(\"/old/src/\");\n");
+        let stored = roots("/old").abstract_log("/old/src/a.h(1): warning\n  puts(\"/old/src/\");\n".into());
+        assert_eq!(
+            roots("/new").concrete_log(&stored).unwrap(),
+            "/new/src/a.h(1): warning\n  puts(\"/old/src/\");\n"
+        );
     }
 }

@@ -181,8 +181,8 @@ impl FinishedCompile<'_> {
             match Stamp::of(file) {
                 Err(_) => is_as_found = false,
                 Ok(None) => _ = seen.insert(path, None),
-                Ok(Some(_)) if is_test => match read_with_state(file) {
-                    Ok((_, state)) => _ = seen.insert(path, Some(state)),
+                Ok(Some(_)) if is_test => match FileState::of(file) {
+                    Ok(state) => _ = seen.insert(path, Some(state)),
                     Err(_) => is_as_found = false,
                 },
                 // It was passed over, unless it appeared while nvcc was running.

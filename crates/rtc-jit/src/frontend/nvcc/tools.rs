@@ -12,7 +12,7 @@ use rtc_core::{Toolkit, toolkit::Component};
 
 use super::Host;
 use crate::{
-    frontend::headers::{FileState, read_with_state},
+    frontend::headers::FileState,
     lock,
     sys::{self, Stamp},
 };
@@ -46,7 +46,7 @@ impl Tools {
         for path in paths.into_iter().filter(|path| path.is_absolute() && path.is_file()) {
             let state = match known.get(&path) {
                 Some(state) if state.stamp.is_some() && state.stamp == Stamp::of(&path)? => *state,
-                _ => read_with_state(&path)?.1,
+                _ => FileState::of(&path)?,
             };
             known.insert(path.clone(), state);
             states.push((path, state));

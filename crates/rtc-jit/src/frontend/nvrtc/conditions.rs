@@ -6,7 +6,7 @@ use rtc_core::{CudaProgram, NvrtcOptions, options::Flag, or_nvcc};
 
 use crate::frontend::{
     headers::{IncludeRoots, Snapshot},
-    text::{contains, is_word_char, mentions_word},
+    text::{is_word_char, mentions_word},
 };
 
 /// The macros on which the two compilers differ, with how.
@@ -14,6 +14,13 @@ fn differing_macros() -> impl Iterator<Item = (&'static str, &'static str)> {
     let only_nvcc = crate::sys::HOST_COMPILER_MACROS.iter().chain(&["__NVCC__"]);
     let only_nvrtc = ("__USE_FAST_MATH__", "NVRTC defines it even without fast math, and nvcc does not");
     only_nvcc.map(|name| (*name, "nvcc defines it and NVRTC does not")).chain([only_nvrtc])
+}
+
+/// All of them begin with an underscore, so one pass over the text finds any.
+fn names_differing_macro(text: &[u8]) -> bool {
+    let mut starts = memchr::memchr_iter(b'_', text)
+        .filter(|&at| text.get(at + 1).is_some_and(|next| !next.is_ascii_lowercase()));
+    starts.any(|at| differing_macros().any(|(name, _)| text[at..].starts_with(name.as_bytes())))
 }
 
 /// An `#if`, or one of its relatives.
@@ -73,7 +80,7 @@ pub(super) fn warnings(
     let mut settled: BTreeSet<_> = defines.filter_map(|value| value.split('=').next()).collect();
     let mut log = String::new();
     for (file, text) in files {
-        if !differing_macros().any(|(name, _)| contains(text, name)) || knows_nvrtc(text) {
+        if !names_differing_macro(text) || knows_nvrtc(text) {
             continue;
         }
         for condition in of(&String::from_utf8_lossy(text)).filter(|condition| !condition.accepts_any_cuda())

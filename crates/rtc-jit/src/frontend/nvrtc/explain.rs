@@ -4,12 +4,18 @@ use rtc_core::{Failure, Log, Toolkit, diagnostics::Severity, or_nvcc, toolkit::h
 
 use super::repair;
 use crate::{
-    frontend::headers::{IncludeRoots, Root, standard, supply::Use},
+    frontend::{
+        headers::{IncludeRoots, Root, standard, supply::Use},
+        text::contains,
+    },
     sys,
 };
 
 pub(super) fn add_hints(failure: &mut Failure, toolkit: &Toolkit, roots: &IncludeRoots, is_confined: bool) {
-    failure.log = roots.concrete_log(&roots.abstract_log(&without_system_warnings(&failure.log, roots)));
+    drop_system_warnings(&mut failure.log, roots);
+    // The round trip spells the toolkit's folders without their doubled slash.
+    let log = roots.abstract_log(std::mem::take(&mut failure.log));
+    failure.log = roots.concrete_log(&log).unwrap_or(log);
     let missing = match missing_name(failure) {
         Some(name) if is_confined && !lacks_toolkit_header(failure, toolkit) => Some(format!(
             "this engine is confined: it finds {name} only inside the folders that it was given"
@@ -83,8 +89,11 @@ fn standard_name(failure: &Failure) -> Option<String> {
 
 /// Drops the warnings that the user can do nothing about, as nvcc does for system headers: those in the
 /// toolkit's headers, and those that a standard header's macro was defined again.
-pub(super) fn without_system_warnings(log: &str, roots: &IncludeRoots) -> String {
+pub(super) fn drop_system_warnings(log: &mut String, roots: &IncludeRoots) {
     let toolkit_dirs: Vec<_> = roots.list.iter().filter(|root| root.is_toolkit).map(Root::logged).collect();
+    if !contains(&*log, standard::FOLDER) && !toolkit_dirs.iter().any(|dir| contains(&*log, &**dir)) {
+        return;
+    }
     let is_system = |message: &&str| {
         let first_line = message.trim_start().lines().next().unwrap_or_default();
         let is_in_toolkit = toolkit_dirs.iter().any(|dir| first_line.starts_with(&**dir));
@@ -93,5 +102,8 @@ pub(super) fn without_system_warnings(log: &str, roots: &IncludeRoots) -> String
     };
     let kept: Vec<_> = log.split_inclusive("\n\n").filter(|message| !is_system(message)).collect();
     let has_warnings = kept.iter().any(|message| message.contains("warning #"));
-    kept.into_iter().filter(|message| has_warnings || !message.starts_with("Remark: The warnings")).collect()
+    *log = kept
+        .into_iter()
+        .filter(|message| has_warnings || !message.starts_with("Remark: The warnings"))
+        .collect();
 }

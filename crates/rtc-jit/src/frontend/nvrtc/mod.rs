@@ -29,6 +29,7 @@ struct Session<'a> {
     snapshot: Snapshot<'a>,
     lent: Option<LentThreads>,
     cancel: Option<&'a Cancel>,
+    is_in_worker: bool,
 }
 
 impl Frontend {
@@ -68,6 +69,7 @@ impl Frontend {
             snapshot: Snapshot::new(request, program, toolkit, &self.files),
             lent: LentThreads::for_cuda(&request.task, toolkit.version(), request.threads),
             cancel: cancel.filter(|_| nvrtc.has_pch()),
+            is_in_worker: self.is_in_worker,
         })
     }
 }
@@ -94,6 +96,10 @@ impl Session<'_> {
         }
         if let Some(cancel) = self.cancel {
             hooks = hooks.cancel_with(cancel);
+        }
+        // A fork copies only the calling thread, and glibc gives huge pages only to the main thread's heap.
+        if self.is_in_worker {
+            hooks = hooks.on_this_thread();
         }
         let directed = self.copies.map(|copies| copies.direct_to_copies(program, options.makes_ptx()));
         let result =
@@ -131,7 +137,7 @@ impl Session<'_> {
             copies.restore_log(program, &mut contents.log);
             copies.finish(program, &mut contents);
         }
-        contents.log = explain::without_system_warnings(&contents.log, self.roots);
+        explain::drop_system_warnings(&mut contents.log, self.roots);
         contents.log.insert_str(0, &conditions::warnings(program, options, &self.snapshot, self.roots));
         if let Some(lent) = self.lent {
             lent.erase_from(&mut contents);

@@ -18,7 +18,7 @@ use rustix::{
     io::{Errno, retry_on_intr},
     net::{
         RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-        SendFlags, recvmsg, sendmsg,
+        SendFlags, recvmsg, send, sendmsg,
     },
 };
 
@@ -49,19 +49,23 @@ impl Channel {
         Ok(Self(socket))
     }
 
-    /// Sends a frame. A peer that has gone gives an error and no `SIGPIPE`.
-    pub(crate) fn send(&mut self, frame: &[u8], handles: Option<&Handles>) -> io::Result<()> {
-        let length = (frame.len() as u64).to_le_bytes();
+    /// Begins a frame. Exactly `length` bytes must then be written to the result.
+    pub(crate) fn begin_frame(
+        &mut self,
+        length: u64,
+        handles: Option<&Handles>,
+    ) -> io::Result<impl Write + use<'_>> {
+        let length = length.to_le_bytes();
         let descriptors = handles.map(|handles| [handles.socket.as_fd(), handles.printed.as_fd()]);
         let mut space = NO_HANDLES;
         let mut attached = SendAncillaryBuffer::new(&mut space);
         if let Some(descriptors) = &descriptors {
             attached.push(SendAncillaryMessage::ScmRights(descriptors));
         }
-        let parts = [IoSlice::new(&length), IoSlice::new(frame)];
-        let sent = retry_on_intr(|| sendmsg(&self.0, &parts, &mut attached, SendFlags::NOSIGNAL))?;
-        self.0.write_all(&length[sent.min(length.len())..])?;
-        self.0.write_all(&frame[sent.saturating_sub(length.len())..])
+        let sent =
+            retry_on_intr(|| sendmsg(&self.0, &[IoSlice::new(&length)], &mut attached, SendFlags::NOSIGNAL))?;
+        let mut body = WithoutSignal(&self.0);
+        body.write_all(&length[sent..]).map(|()| body)
     }
 
     pub(crate) fn receive(&mut self) -> io::Result<(Vec<u8>, Option<Handles>)> {
@@ -135,5 +139,18 @@ impl Channel {
                 polled => return polled.is_ok_and(|ready| ready > 0),
             }
         }
+    }
+}
+
+/// Writes to a socket. A peer that has gone gives an error, and the host gets no `SIGPIPE`.
+struct WithoutSignal<'a>(&'a UnixStream);
+
+impl Write for WithoutSignal<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Ok(send(self.0, bytes, SendFlags::NOSIGNAL)?)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

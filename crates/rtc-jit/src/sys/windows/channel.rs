@@ -53,10 +53,14 @@ impl Channel {
         Ok(Self { outgoing, incoming })
     }
 
-    pub(crate) fn send(&mut self, frame: &[u8], _: Option<&Handles>) -> io::Result<()> {
-        self.outgoing.write_all(&(frame.len() as u64).to_le_bytes())?;
-        // One write of many megabytes can fail for want of kernel memory.
-        frame.chunks(1 << 20).try_for_each(|chunk| self.outgoing.write_all(chunk))
+    /// Begins a frame. Exactly `length` bytes must then be written to the result.
+    pub(crate) fn begin_frame(
+        &mut self,
+        length: u64,
+        _: Option<&Handles>,
+    ) -> io::Result<impl Write + use<'_>> {
+        self.outgoing.write_all(&length.to_le_bytes())?;
+        Ok(InChunks(&self.outgoing))
     }
 
     pub(crate) fn receive(&mut self) -> io::Result<(Vec<u8>, Option<Handles>)> {
@@ -95,4 +99,17 @@ fn read_frame(mut pipe: &File) -> io::Result<Vec<u8>> {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     Ok(frame)
+}
+
+/// Writes to a pipe. One write of many megabytes could fail for want of kernel memory.
+struct InChunks<'a>(&'a File);
+
+impl Write for InChunks<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(&bytes[..bytes.len().min(1 << 20)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

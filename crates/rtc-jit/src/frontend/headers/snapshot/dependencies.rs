@@ -30,7 +30,7 @@ impl Snapshot<'_> {
     pub(crate) fn files_read(&self) -> FilesRead {
         let state = lock(&self.state);
         let seen =
-            state.seen.iter().map(|(path, file)| (path.as_slice(), file.as_ref().map(|file| file.state())));
+            state.seen.iter().map(|(path, file)| (path.as_slice(), file.as_ref().map(|file| file.state)));
         let (dependencies, identities) = Dependencies::with_identities(self.roots, seen);
         FilesRead { dependencies, identities }
     }

@@ -269,7 +269,7 @@ impl Files for Snapshot<'_> {
         });
         found.map_or(Lookup::Missing, |file| Lookup::Memory {
             bytes: file.text.clone(),
-            identity: file.identity,
+            identity: file.state.identity,
         })
     }
 }

@@ -80,7 +80,7 @@ impl Frontend {
             repair::first_options(&late::start_options(options, &plan.late_macros), plan.needs_host_integers);
         let (hook, start_program) = PauseHook::new(program, options, plan, &session, worker);
         let shorten = |ptx: &[u8]| unused_variables::remove(ptx, &hook.job().options, &session.snapshot);
-        let hooks = Hooks::default().files(&hook).shorten_ptx(&shorten).pausable();
+        let hooks = Hooks::default().files(&hook).shorten_ptx(&shorten);
         let mut result = session.compile_with(&start_program, &start_options, hooks);
 
         let job = hook.job();
