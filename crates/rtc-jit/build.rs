@@ -1,19 +1,23 @@
-//! Digests the code that decides what a job compiles to. The digest is part of every cache key, so no change to
-//! a header, a rewrite or a default can meet a result from before it.
+//! Digests the source of this crate and of `rtc-core`. The digest is part of every cache key and of a worker's
+//! greeting, so two revisions of one version never share a result or a worker.
 
-use std::{fs, io, path::Path};
+use std::{
+    env, fs, io,
+    path::{Path, PathBuf},
+};
 
 fn main() -> io::Result<()> {
+    let core = env::var_os("DEP_RTC_CORE_0_2_PACKAGE_DIR").expect("rtc-core's build script sets it");
     let mut digest = Fnv::START;
-    for folder in ["headers", "src/frontend", "src/sys"] {
-        println!("cargo::rerun-if-changed={folder}");
-        digest.add_tree(Path::new(folder))?;
+    for folder in [PathBuf::from("headers"), PathBuf::from("src"), Path::new(&core).join("src")] {
+        println!("cargo::rerun-if-changed={}", folder.display());
+        digest.add_tree(&folder)?;
     }
-    println!("cargo::rustc-env=RTC_FRONTEND_DIGEST={:032x}", digest.0);
+    println!("cargo::rustc-env=RTC_SOURCE_DIGEST={:032x}", digest.0);
     Ok(())
 }
 
-/// FNV-1a, which needs no dependency. Its input is this crate's own source.
+/// FNV-1a, which needs no dependency. Its input is rtc's own source.
 struct Fnv(u128);
 
 impl Fnv {

@@ -14,7 +14,7 @@ pub(crate) struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    /// The fatbin, else the cubin, else the PTX: the first that can run on `gpu`.
+    /// The fatbin, else the cubin, else the PTX: the first whose architecture suits `gpu`.
     pub(crate) fn choose(output: &'a (impl Output + ?Sized), gpu: u32) -> Result<Self> {
         let refuse = |reason| Error::Load { program: output.program().to_owned(), reason };
         let loadable = [ArtifactKind::Fatbin, ArtifactKind::Cubin, ArtifactKind::Ptx]

@@ -37,7 +37,7 @@ pub struct Module {
 }
 
 impl Module {
-    /// Loads an output's fatbin, else its cubin, else its PTX: the first that can run on the context's GPU.
+    /// Loads an output's fatbin, else its cubin, else its PTX: the first whose architecture suits the context's GPU.
     ///
     /// # Errors
     /// [`Error::Load`] says why none of them can run on this GPU or under this driver.

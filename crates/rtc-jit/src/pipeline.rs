@@ -14,7 +14,7 @@ use crate::{
     Compiled, Error, Job, Result,
     cache::{Claim, Entry, HolderProgress, Key},
     frontend::{
-        Confinement, Request, Response, SourceCopies, Task, ToolVersions, headers::IncludeRoots,
+        Confinement, Request, Response, SourceCopies, Task, ToolBuilds, headers::IncludeRoots,
         nvrtc::pause::PausePlan,
     },
     schedule::{Core, JobId, Priority, Scheduled, SharedWork},
@@ -63,7 +63,7 @@ pub(crate) fn prepare(
     let mut request = Request {
         task: job.task.clone(),
         roots: Arc::new(roots),
-        versions: ToolVersions::default(),
+        builds: ToolBuilds::default(),
         confinement,
         copies: None,
         threads: 1,
@@ -72,7 +72,7 @@ pub(crate) fn prepare(
     if let Some(confinement) = &request.confinement {
         confinement.check(&request)?;
     }
-    request.versions = engine.toolchain.versions(&job.task)?;
+    request.builds = engine.toolchain.builds(&job.task)?;
     request.copies = keep_sources(engine, &request);
     engine.unfinished.fetch_add(1, Ordering::Relaxed);
     Ok(Arc::new(PreparedJob {
@@ -94,12 +94,12 @@ fn keep_sources(engine: &EngineState, request: &Request) -> Option<SourceCopies>
         let path = sys::path_from_bytes(path);
         path.is_file() && CudaProgram::from_file(path).is_ok_and(|file| file.source() == program.source())
     };
-    let is_confined = |path: &[u8]| {
+    let is_out_of_bounds = |path: &[u8]| {
         let real = sys::path_from_bytes(path).canonicalize();
         request.confinement.as_ref().is_some_and(|folders| !real.is_ok_and(|real| folders.holds(&real)))
     };
     let path = request.roots.absolute(program.name().as_bytes());
-    let is_in_memory = is_confined(&path) || !is_file(&path);
+    let is_in_memory = is_out_of_bounds(&path) || !is_file(&path);
     if !is_in_memory && program.headers().next().is_none() {
         return None;
     }
@@ -138,7 +138,7 @@ pub(crate) async fn run(engine: &EngineState, job: Arc<PreparedJob>) -> Result<C
     let plan = engine.workers().plan(&job.request, is_only_job);
     let shared = SharedWork {
         result: cache.map(|(_, key)| key.digest()),
-        headers: plan.as_ref().map(|plan| plan.waiting_key(&job.request)),
+        headers: plan.as_ref().map(|plan| plan.queue_group(&job.request)),
     };
     let mut progress = HolderProgress::default();
     let (core, claim) = loop {
@@ -159,7 +159,7 @@ pub(crate) async fn run(engine: &EngineState, job: Arc<PreparedJob>) -> Result<C
 
         // Another process is compiling the key. Wait without a core, and start again if it stores no result.
         drop(core);
-        while cache.claim(key, &mut progress).is_none() && !job.is_cancelled() {
+        while cache.is_claimed_elsewhere(key, &mut progress) && !job.is_cancelled() {
             engine.executor().sleep(CLAIM_RETRY_INTERVAL).await;
         }
         if let Ok(found) = cache.find(key, roots) {
@@ -181,6 +181,9 @@ pub(crate) async fn run(engine: &EngineState, job: Arc<PreparedJob>) -> Result<C
     if let Some((cache, key)) = cache.filter(|_| response.is_cacheable) {
         cache.put(&key, &entry);
     }
+    // The claim goes first, because an equal job that gets the core asks for the claim at once.
+    drop(claim);
+    drop(core);
     job.result(entry, false, engine)
 }
 
@@ -191,23 +194,22 @@ fn compile(
     core: &Core,
     claim: Option<&Claim>,
 ) -> Result<Response> {
-    // This is polled for as long as the job waits for a token or runs, so it also does the job's periodic duties.
-    let is_cancelled = &|| {
+    let on_tick = &|| {
         if let Some(claim) = claim.filter(|_| !job.suspension.is_on()) {
             claim.show_progress();
         }
         engine.scheduler().sweep_now_and_then();
-        job.is_cancelled()
     };
-    let _token = engine.tokens.acquire(is_cancelled).ok_or_else(Error::cancelled)?;
+    let is_cancelled = &|| job.is_cancelled();
+    let _token = engine.tokens.acquire(on_tick, is_cancelled).ok_or_else(Error::cancelled)?;
     let supervision = Supervision {
         started: Instant::now(),
         timeout: engine.timeout(&job.job),
         memory_limit: job.job.memory_limit.unwrap_or_else(|| engine.memory_limit()),
         suspension: &job.suspension,
+        on_tick,
         is_cancelled,
-        cancel: job.job.cancel.as_ref().unwrap_or(&job.cancel),
-        headers_are_parsed: &|| core.headers_are_parsed(),
+        release_waiting_jobs: &|| core.headers_are_parsed(),
         has_idle_core: &|| engine.cores_for_each_job() > 1,
     };
     engine.count_compile();

@@ -18,6 +18,7 @@ use rtc_tests::{
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, a_compiler_that_ends_its_process_costs_one_job);
     suite.on(Suite::ONE, limits_and_cancellation_end_a_job);
+    suite.on(Suite::ONE, a_compile_in_process_stops_when_it_is_cancelled);
     suite.on(Suite::ONE, a_job_that_waits_for_another_engine_does_not_wait_for_its_own);
     suite.on(Suite::ONE, a_subscriber_that_panics_costs_one_job);
     suite.on(Suite::ONE, workers_come_and_go_by_need);
@@ -78,6 +79,20 @@ fn limits_and_cancellation_end_a_job(toolkit: &Toolkit) {
     assert_error!(running.wait(), "cancelled");
     drop(engine.compile_each([endless()]));
     assert_eq!(stored_value(&engine.compile(quick()).unwrap()), 1);
+}
+
+/// The job has a flag of its own too, which must not hide that of its `Pending`.
+fn a_compile_in_process_stops_when_it_is_cancelled(toolkit: &Toolkit) {
+    Suite::isolated(|| {
+        let project = Project::new(toolkit);
+        let engine = project.config().isolation(Isolation::InProcess).workers(1).build().unwrap();
+        let running = engine.submit(endless().cancel_with(&Cancel::new()));
+        eventually("the job starts", || engine.stats().compiles == 1);
+        running.cancel();
+        let next = engine.submit(quick());
+        eventually("the only core comes free", || next.is_ready());
+        assert_eq!(stored_value(&next.wait().unwrap()), 1);
+    });
 }
 
 fn a_job_that_waits_for_another_engine_does_not_wait_for_its_own(toolkit: &Toolkit) {

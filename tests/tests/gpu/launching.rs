@@ -1,6 +1,6 @@
 //! Grids, streams and graphs.
 
-use cudarc::driver::sys::CUmemAttach_flags;
+use cudarc::driver::{LaunchConfig, PushKernelArg, sys::CUmemAttach_flags};
 use rtc_driver::{DynArg, DynKernel, Family, Features, Grid, In, InOut, Jit, Kernel, System};
 use rtc_tests::{Need, Suite, assert_error};
 use serial_test::file_serial;
@@ -9,6 +9,7 @@ use crate::{ALLOCATIONS, set_up, set_up_for};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[Need::Gpu], a_consumer_on_another_stream_waits_for_the_producer);
+    suite.test(&[Need::Gpu], a_writer_waits_for_an_earlier_reader_that_cudarc_launched);
     suite.test(&[Need::Gpu], the_host_waits_for_a_launch_on_unified_memory);
     suite.test(&[Need::Gpu], a_launch_and_a_family_look_up_allocate_nothing);
     suite.test(&[Need::Gpu], a_bad_grid_is_refused_with_its_limit);
@@ -55,6 +56,27 @@ fn a_consumer_on_another_stream_waits_for_the_producer() {
         quick.launch(&second, grid, (&produced, &mut consumed, 64)).unwrap();
     }
     assert_eq!(second.clone_dtoh(&consumed).unwrap(), [3; 64]);
+}
+
+#[file_serial]
+fn a_writer_waits_for_an_earlier_reader_that_cudarc_launched() {
+    let (jit, first) = set_up();
+    let second = jit.context().new_stream().unwrap();
+    let slow = add(&jit, 40_000_000).unwrap();
+    let quick = add(&jit, 0).unwrap();
+    let mut ones = first.clone_htod(&[1u32; 64]).unwrap();
+    let mut read_slowly = first.alloc_zeros::<u32>(64).unwrap();
+    let mut read_quickly = second.alloc_zeros(64).unwrap();
+    let grid = Grid::for_len(64);
+    // SAFETY: every buffer has 64 elements.
+    unsafe {
+        let mut by_cudarc = first.launch_builder(slow.function());
+        by_cudarc.arg(&ones).arg(&mut read_slowly).arg(&64usize);
+        by_cudarc.launch(LaunchConfig::for_num_elems(64)).unwrap();
+        quick.launch(&second, grid, (&ones, &mut read_quickly, 64)).unwrap();
+        quick.launch(&second, grid, (&read_quickly, &mut ones, 64)).unwrap();
+    }
+    assert_eq!(first.clone_dtoh(&read_slowly).unwrap(), [1; 64]);
 }
 
 #[file_serial]

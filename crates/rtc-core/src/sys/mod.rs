@@ -2,7 +2,8 @@
 //!
 //! The libraries are command-line compilers at heart: they take over signals, change limits and the locale,
 //! print, and recurse deeply. Two measures keep that from the calling process. Each call runs on a thread of
-//! its own ([`thread`]), and the libraries' imports of the system functions concerned are pointed at ours
+//! its own ([`thread`]), except in the engine's workers, whose one thread is prepared in the same way. Such a thread is
+//! called shielded. And the libraries' imports of the system functions concerned are pointed at ours
 //! ([`replacement`]), which behave differently only on such a thread. Other users of the same library in this
 //! process are not affected.
 

@@ -11,7 +11,7 @@ use futures_lite::{FutureExt, future::block_on};
 use once_cell::sync::OnceCell;
 use rtc_core::{Toolkit, hooks::Cancel};
 
-use super::{batch::Batch, thread_priority::ThreadPriority};
+use super::{background_scope::BackgroundScope, batch::Batch};
 use crate::{
     Assembler, Compiled, Config, Error, Job, Result,
     frontend::Confinement,
@@ -195,10 +195,11 @@ impl Engine {
     /// [`Error::Core`] if the compiler rejects the job or it is cancelled, and [`Error::Crashed`],
     /// [`Error::TimedOut`] or [`Error::OutOfMemory`] if its worker has to be given up. The engine stays usable.
     pub fn compile(&self, job: Job) -> Result<Compiled> {
-        let priority = ThreadPriority::of_this_thread();
-        let job = self.prepare(if priority.is_some() { job.background() } else { job }, Cancel::new())?;
-        match priority {
-            Some(priority) => priority.follow(self.state(), &job),
+        // There is a scope only while a `Family` builds a member ahead of time.
+        let scope = BackgroundScope::of_this_thread();
+        let job = self.prepare(if scope.is_some() { job.background() } else { job }, Cancel::new())?;
+        match scope {
+            Some(scope) => scope.follow(self.state(), &job),
             None => job.mark_awaited(),
         }
         block_on(run(self.state(), job))

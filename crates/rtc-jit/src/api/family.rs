@@ -12,7 +12,7 @@ use std::{
 use elsa::sync::FrozenMap;
 use once_cell::sync::OnceCell;
 
-use super::thread_priority::ThreadPriority;
+use super::background_scope::BackgroundScope;
 use crate::{
     lock,
     schedule::{Executor, Lane},
@@ -49,7 +49,7 @@ struct Member<V, E> {
 /// How far a member has been prepared.
 enum Background<E> {
     NotAsked,
-    Started(Arc<ThreadPriority>),
+    Started(Arc<BackgroundScope>),
     /// The error or the panic, which is kept until `try_get` reports it.
     Failed(thread::Result<E>),
 }
@@ -90,8 +90,8 @@ impl<K: Hash + Eq, V, E> Family<K, V, E> {
         if let Some(value) = member.value.get() {
             return Ok(value);
         }
-        if let Background::Started(priority) = &*lock(&member.background) {
-            priority.raise();
+        if let Background::Started(scope) = &*lock(&member.background) {
+            scope.raise();
         }
         member.value.get_or_try_init(|| (self.shared.build)(&key.to_owned()))
     }
@@ -136,8 +136,8 @@ where
             if member.value.get().is_some() || !matches!(*background, Background::NotAsked) {
                 continue;
             }
-            let priority = Arc::<ThreadPriority>::default();
-            *background = Background::Started(priority.clone());
+            let scope = Arc::<BackgroundScope>::default();
+            *background = Background::Started(scope.clone());
             drop(background);
             let shared = Arc::downgrade(&self.shared);
             self.executor.spawn(Lane::Bulk, async move {
@@ -145,7 +145,7 @@ where
                 let member = shared.member(&key);
                 let build = AssertUnwindSafe(|| member.value.get_or_try_init(|| (shared.build)(&key)).err());
                 // Either the error that `build` returned, or its panic.
-                if let Some(failure) = priority.apply(|| catch_unwind(build)).transpose() {
+                if let Some(failure) = scope.apply(|| catch_unwind(build)).transpose() {
                     *lock(&member.background) = Background::Failed(failure);
                 }
             });

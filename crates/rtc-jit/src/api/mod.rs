@@ -1,5 +1,6 @@
 //! The engine as its users see it.
 
+mod background_scope;
 mod batch;
 mod compiled;
 mod config;
@@ -8,7 +9,6 @@ mod engine;
 mod family;
 mod job;
 mod pending;
-mod thread_priority;
 mod warming;
 
 pub use compiled::Compiled;

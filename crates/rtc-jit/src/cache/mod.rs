@@ -1,6 +1,6 @@
 //! The cache: in memory, on disk and, optionally, in a store that machines share.
 //!
-//! A key covers all that is known before a compile. An entry adds what the compile then read, and is used
+//! A key covers the task and the builds of the compilers and of rtc, but no folder's path. An entry adds what the compile then read, and is used
 //! only while that is unchanged. Any fault of the cache is a logged miss.
 
 pub(crate) mod bundle;
@@ -106,6 +106,11 @@ impl Cache {
             // Where there can be no lock, compiling twice is the worst outcome.
             _ => Some(Claim::new(None)),
         }
+    }
+
+    /// Whether another process or engine is at work on this key. The only way to ask is to try to claim it.
+    pub(crate) fn is_claimed_elsewhere(&self, key: &Key, progress: &mut HolderProgress) -> bool {
+        self.claim(key, progress).is_none()
     }
 
     pub(crate) fn put(&self, key: &Key, entry: &Entry) {

@@ -24,7 +24,7 @@ impl Frontend {
             Some(lent) => options.clone().split_compile(lent.count()),
             None => options.clone(),
         };
-        let mut contents = match request.versions.assembler {
+        let mut contents = match request.builds.assembler {
             Some(Assembler::PtxCompiler) => {
                 #[cfg(not(feature = "nvptx"))]
                 return Err(rtc_core::Error::System(

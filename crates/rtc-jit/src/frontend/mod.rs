@@ -1,4 +1,6 @@
 //! Runs one task through NVIDIA's compilers, in this process, which is normally a worker.
+//!
+//! [`Frontend::run`] picks the compiler. Its methods for each are in [`nvrtc`], [`nvrtc::pause`], [`nvcc`] and [`assemble`].
 
 mod assemble;
 mod confinement;
@@ -26,15 +28,15 @@ use rtc_core::{
 use serde::{Deserialize, Serialize};
 pub(crate) use source_copies::SourceCopies;
 pub(crate) use task::{MAX_SOURCE_SIZE, Task};
-pub(crate) use threads::memory_share;
+pub(crate) use threads::lent_cores;
 pub use toolchain::Assembler;
-pub(crate) use toolchain::{ToolVersions, Toolchain};
+pub(crate) use toolchain::{ToolBuilds, Toolchain};
 
 use self::headers::{Dependencies, FileCache, IncludeRoots};
 use crate::lock;
 
-/// Identifies this release and the source of its front ends, which the build script digests.
-pub(crate) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("RTC_FRONTEND_DIGEST"));
+/// Identifies this release and its exact source, which the build script digests.
+pub(crate) const BUILD: &str = concat!(env!("CARGO_PKG_VERSION"), "-", env!("RTC_SOURCE_DIGEST"));
 
 /// A task with all that is needed to run it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,7 +44,7 @@ pub(crate) struct Request {
     pub(crate) task: Arc<Task>,
     /// The folders that its relative paths mean.
     pub(crate) roots: Arc<IncludeRoots>,
-    pub(crate) versions: ToolVersions,
+    pub(crate) builds: ToolBuilds,
     pub(crate) confinement: Option<Arc<Confinement>>,
     pub(crate) copies: Option<SourceCopies>,
     /// The cores that it may use.
@@ -54,7 +56,7 @@ pub(crate) struct Request {
 impl Request {
     /// All that decides its result, besides the task and the files that it reads.
     pub(crate) fn key_inputs(&self) -> impl Serialize {
-        (&self.versions, &self.confinement, &self.copies)
+        (&self.builds, &self.confinement, &self.copies)
     }
 }
 
@@ -96,14 +98,14 @@ impl Frontend {
         Self { is_in_worker: true, ..Self::new(setup) }
     }
 
-    pub(crate) fn load_nvrtc(&self, versions: &ToolVersions) -> rtc_core::Result<Nvrtc> {
-        self.check_builds(versions)?;
+    pub(crate) fn load_nvrtc(&self, builds: &ToolBuilds) -> rtc_core::Result<Nvrtc> {
+        self.check_builds(builds)?;
         Nvrtc::load(&self.setup.toolkit)
     }
 
     /// Compiles a request from its first byte to its last.
     pub(crate) fn run(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Response> {
-        self.check_builds(&request.versions)?;
+        self.check_builds(&request.builds)?;
         option_files::track_during(request, || self.run_task(request, cancel))
     }
 
@@ -158,10 +160,10 @@ impl Frontend {
     }
 
     /// Fails if a library has been replaced since the engine hashed its build into the key.
-    fn check_builds(&self, versions: &ToolVersions) -> rtc_core::Result<()> {
+    fn check_builds(&self, builds: &ToolBuilds) -> rtc_core::Result<()> {
         let mut loaded = lock(&self.loaded);
         for build @ (component, expected) in
-            versions.builds.iter().filter(|(component, _)| *component != Component::PtxCompiler)
+            builds.components.iter().filter(|(component, _)| *component != Component::PtxCompiler)
         {
             if loaded.contains(build) {
                 continue;

@@ -12,7 +12,7 @@ use crate::{Result, error::invalid};
 /// The most bytes that a job's own sources, or any one header, may have: 256 MiB.
 pub(crate) const MAX_SOURCE_SIZE: usize = 256 << 20;
 
-/// All of a job that decides its result. A record stores it, so its encoding is part of that format.
+/// A program and its options, for one of the compilers. A record stores it, so its encoding is part of that format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Task {
     Cuda {

@@ -10,13 +10,9 @@ use rtc_core::{PtxOptions, PtxProgram, Version, compilation_output::Contents, op
 
 use super::Task;
 
-/// How much memory a task of CUDA C++ may take with its lent cores: 1 GiB for each. Macros hide how many kernels
-/// it has, so a module of very many shows only by exceeding this, and is then compiled again on one core.
-///
-/// `None` for a task that is never lent a core, or whose kernels can be counted.
-pub(crate) fn memory_share(task: &Task, version: Version, threads: usize) -> Option<u64> {
-    let lent = LentThreads::for_cuda(task, version, threads)?.count();
-    Some(if lent > 1 { u64::from(lent) << 30 } else { u64::MAX })
+/// How many of `threads` a task of CUDA C++ is lent. `None` for a task that is never lent a core, and for PTX.
+pub(crate) fn lent_cores(task: &Task, version: Version, threads: usize) -> Option<u32> {
+    LentThreads::for_cuda(task, version, threads).map(LentThreads::count)
 }
 
 /// The number of threads that the assembler is told to use.

@@ -51,14 +51,14 @@ fn linked_assembler() -> Option<(Version, &'static str)> {
 
 /// Which builds of which parts a task is compiled with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct ToolVersions {
+pub(crate) struct ToolBuilds {
     pub(crate) assembler: Option<Assembler>,
-    pub(crate) builds: Vec<(Component, String)>,
+    pub(crate) components: Vec<(Component, String)>,
     /// For nvcc. Its programs and the host compiler's are among the result's dependencies.
     pub(crate) host: Option<Host>,
 }
 
-impl ToolVersions {
+impl ToolBuilds {
     /// Whether the task runs other programs, which need a folder to work in.
     pub(crate) fn runs_programs(&self) -> bool {
         self.host.is_some() || self.assembler == Some(Assembler::Ptxas)
@@ -111,7 +111,7 @@ impl Toolchain {
         }
     }
 
-    pub(crate) fn versions(&self, task: &Task) -> rtc_core::Result<ToolVersions> {
+    pub(crate) fn builds(&self, task: &Task) -> rtc_core::Result<ToolBuilds> {
         let (components, assemble): (&[Component], Option<&PtxOptions>) = match task {
             Task::Cuda { .. } => (&[Component::Nvrtc, Component::NvrtcBuiltins], None),
             Task::Nvcc { .. } => (&[Component::NvrtcBuiltins], None),
@@ -135,7 +135,7 @@ impl Toolchain {
             self.toolkit.path(Component::Nvcc)?;
             host = Some(Host::find(options)?);
         }
-        Ok(ToolVersions { assembler, host, builds: builds.collect::<rtc_core::Result<_>>()? })
+        Ok(ToolBuilds { assembler, host, components: builds.collect::<rtc_core::Result<_>>()? })
     }
 
     /// The build of a part. It is read once, and a worker refuses a library that has been replaced since.

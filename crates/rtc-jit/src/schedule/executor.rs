@@ -21,7 +21,8 @@ use crate::lock;
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Where a new job queues for its first look-up. Once it has begun, it is always in the fast lane.
+/// Where a new job queues for its first look-up. Once it has begun, it is always in the fast lane. Lanes
+/// order only the look-ups in the cache, and `Priority` orders the jobs that wait for a core.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Lane {
     Fast,

@@ -28,7 +28,11 @@ impl JobTokens {
     }
 
     /// Polls, because a blocking wait for a token would miss this process's own one coming free.
-    pub(crate) fn acquire(&self, is_cancelled: &dyn Fn() -> bool) -> Option<JobToken<'_>> {
+    pub(crate) fn acquire(
+        &self,
+        on_tick: &dyn Fn(),
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Option<JobToken<'_>> {
         let Some(client) = &self.client else { return Some(JobToken::Token { _token: None }) };
         while !is_cancelled() {
             if !self.is_own_taken.swap(true, Ordering::Acquire) {
@@ -37,6 +41,7 @@ impl JobTokens {
             if let Ok(Some(token)) = client.try_acquire() {
                 return Some(JobToken::Token { _token: Some(token) });
             }
+            on_tick();
             thread::sleep(Duration::from_millis(2));
         }
         None

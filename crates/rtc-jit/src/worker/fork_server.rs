@@ -3,12 +3,12 @@
 use std::{sync::Mutex, time::Duration};
 
 use super::protocol::{self, Order, Report};
-use crate::{frontend::ToolVersions, lock, sys::Process};
+use crate::{frontend::ToolBuilds, lock, sys::Process};
 
 /// A fork takes a millisecond, and loading NVRTC from a slow disk some seconds.
 const FORK_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A paused compiler, or the blank worker that all others descend from.
+/// A paused compiler, or the template worker that all others descend from.
 pub(super) struct ForkServer(Mutex<State>);
 
 struct State {
@@ -32,7 +32,7 @@ impl ForkServer {
     }
 
     /// A new fork. With `nvrtc`, that library is loaded first.
-    pub(super) fn fork(&self, nvrtc: Option<&ToolVersions>) -> Result<Process, NoFork> {
+    pub(super) fn fork(&self, nvrtc: Option<&ToolBuilds>) -> Result<Process, NoFork> {
         let state = &mut *lock(&self.0);
         state.order_fork(&Order::Fork { nvrtc: nvrtc.cloned(), is_spare: false });
         state.has_spare = false;

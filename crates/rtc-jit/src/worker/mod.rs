@@ -4,9 +4,9 @@
 //!
 //! | Role | What it does |
 //! |---|---|
-//! | Blank worker | It has compiled nothing and never will. It is forked whenever a new process is needed |
-//! | Paused compiler | It is stopped inside NVRTC with some headers parsed, and is forked for each job on those headers |
-//! | Pausing worker | A fork of either. It runs one job of CUDA C++, leaves paused compilers behind, and ends |
+//! | Template worker | It has compiled nothing and never will. It is forked whenever a new process is needed |
+//! | Paused compiler | It waits inside NVRTC with some headers parsed, and is forked for each job on those headers |
+//! | Pausing worker | A fork of either, or the engine's first process. It runs one job of CUDA C++, leaves paused compilers behind, and ends |
 //! | Plain worker | It runs other jobs, one after another, and waits in the [`pool`] between them |
 //!
 //! Where there is no fork, as on Windows, jobs run in plain workers. While cores are idle, further workers parse the
@@ -15,10 +15,10 @@
 //! [`Workers`] decides how often a job is tried, [`processes`] finds the process, [`supervision`] enforces the
 //! limits, and [`serve`] is the other end of the [`protocol`].
 
+mod eviction;
 mod fork_server;
 mod history;
 mod launcher;
-mod paused;
 mod pool;
 mod processes;
 pub(crate) mod protocol;
@@ -40,7 +40,7 @@ use self::{
 use crate::{
     Error, Result,
     frontend::{
-        Frontend, Request, Response, Setup, Task, memory_share,
+        Frontend, Request, Response, Setup, Task, lent_cores,
         nvrtc::pause::{Declined, PausePlan},
     },
     sys::Process,
@@ -62,7 +62,7 @@ enum Backend {
     InProcess(Frontend),
 }
 
-/// How one attempt at a job ended, if it was not stopped.
+/// How one attempt at a job ended, if its worker was not killed.
 enum Attempt {
     Done(rtc_core::Result<Response>),
     Declined(Declined),
@@ -80,7 +80,7 @@ impl Workers {
         Self { backend, version, pauses, history: History::new() }
     }
 
-    /// How many workers were started from blank.
+    /// How many workers were started that begin at a source's first line.
     pub(crate) fn started(&self) -> u64 {
         match &self.backend {
             Backend::Processes(processes) => processes.started(),
@@ -128,37 +128,46 @@ impl Workers {
         plan: Option<PausePlan>,
         supervision: Supervision,
     ) -> Result<Response> {
-        let scratch = request.versions.runs_programs().then(scratch_folder).transpose()?;
+        let scratch = request.builds.runs_programs().then(scratch_folder).transpose()?;
         let request =
             &Request { scratch: scratch.as_ref().map(|folder| folder.path().to_owned()), ..request.clone() };
-        let processes = match &self.backend {
-            Backend::Processes(processes) => processes,
-            Backend::InProcess(frontend) => {
-                let (response, remembers_variable) =
-                    hide_environment(|| frontend.run(request, Some(supervision.cancel)));
-                let response = response?;
-                return Ok(Response {
-                    is_cacheable: response.is_cacheable && !remembers_variable,
-                    ..response
-                });
-            }
-        };
-        // An assembler on several threads takes more memory, so a job that exceeds its share is run again on one.
-        // That goes for any job with a plan too, because a paused compiler keeps the threads that it was started with.
-        let share = memory_share(&request.task, self.version, request.threads);
-        let Some(share) = share.filter(|_| request.threads > 1 || plan.is_some()) else {
+        match &self.backend {
+            Backend::Processes(processes) => self.run_with_lent_cores(processes, request, plan, supervision),
+            Backend::InProcess(frontend) => run_in_process(frontend, request, supervision),
+        }
+    }
+
+    /// An assembler on several threads takes memory for every kernel at once, and macros can hide how many kernels a
+    /// source has. So a job that exceeds 1 GiB for each lent core, or its own limit, is run again on one core.
+    fn run_with_lent_cores(
+        &self,
+        processes: &Processes,
+        request: &Request,
+        plan: Option<PausePlan>,
+        supervision: Supervision,
+    ) -> Result<Response> {
+        // A paused compiler keeps the threads that it was started with, so a job with a plan may get several too.
+        let may_use_several = request.threads > 1 || plan.is_some();
+        let Some(cores) =
+            lent_cores(&request.task, self.version, request.threads).filter(|_| may_use_several)
+        else {
             return self.run_in_worker(processes, request, plan, supervision);
         };
-        let within_share = Supervision { memory_limit: supervision.memory_limit.min(share), ..supervision };
+        let mut within_share = supervision;
+        if cores > 1 {
+            within_share.memory_limit = supervision.memory_limit.min(u64::from(cores) << 30);
+        }
         match self.run_in_worker(processes, request, plan, within_share) {
-            Err(Error::OutOfMemory { .. }) => {
+            Err(Error::OutOfMemory { program, limit }) => {
+                tracing::debug!(program, limit, "compiling again on one core, to take less memory");
                 self.run_in_worker(processes, &Request { threads: 1, ..request.clone() }, None, supervision)
             }
             result => result,
         }
     }
 
-    /// Makes attempts until one gives the compiler's answer. None that is repeated has changed the job.
+    /// Makes attempts until one gives the compiler's answer. A declined or lost attempt has no side effects, and every
+    /// attempt compiles the same program with the same options.
     fn run_in_worker(
         &self,
         processes: &Processes,
@@ -173,9 +182,16 @@ impl Workers {
             match self.attempt(processes, request, plan.as_ref(), supervision)? {
                 Attempt::Done(result) => return Ok(result?),
                 Attempt::Declined(reason) => {
-                    plan = plan.and_then(|plan| self.plan_after(reason, plan, request))
+                    tracing::debug!(
+                        program = request.task.name(),
+                        ?reason,
+                        "a paused compiler declined a job"
+                    );
+                    plan = plan.and_then(|plan| self.plan_after(reason, plan, request));
                 }
-                Attempt::Lost => {}
+                Attempt::Lost => {
+                    tracing::debug!(program = request.task.name(), "a worker died before its job")
+                }
             }
         }
         Err(Error::Worker("the compile workers end before they can be given a job".to_owned()))
@@ -192,10 +208,11 @@ impl Workers {
         let (mut worker, origin) = processes.take(request, plan, supervision)?;
         // Without forks, a worker that began at the first line could leave no paused compiler behind.
         let followed_plan = plan.filter(|_| processes.can_fork() || matches!(origin, Origin::ParsedAhead));
+        // Other jobs on these headers gain by waiting only if this one is going to leave a paused compiler behind.
         if followed_plan.is_none() || matches!(origin, Origin::ParsedAhead) {
-            (supervision.headers_are_parsed)();
+            (supervision.release_waiting_jobs)();
         }
-        if request.versions.runs_programs() {
+        if request.builds.runs_programs() {
             worker.lead_own_group();
         }
         let order = Order::Run(request.clone(), followed_plan.cloned());
@@ -210,7 +227,7 @@ impl Workers {
             self.parse_ahead(processes, request, plan, &origin);
         }
 
-        let is_reuse = !matches!(origin, Origin::Blank);
+        let is_reuse = !matches!(origin, Origin::FirstLine);
         let mut latest_paused = origin.into_paused();
         let attempt = follow(processes, &mut worker, request, supervision, &mut latest_paused)?;
         match &attempt {
@@ -238,7 +255,8 @@ impl Workers {
         Ok(attempt)
     }
 
-    /// Replaces the worker that a job has used up with two, so that their number grows for as long as they are used.
+    /// Without forks: starts one worker that parses ahead, or two if this job has used one up. So their number grows
+    /// for as long as they are used.
     fn parse_ahead(&self, processes: &Processes, request: &Request, plan: &PausePlan, origin: &Origin) {
         if matches!(origin, Origin::ParsedAhead) {
             processes.parse_ahead(request, plan, 2);
@@ -271,6 +289,14 @@ impl Workers {
     }
 }
 
+/// Compiles on this thread, where the compiler cannot be killed. A second thread tells it when to stop by itself.
+fn run_in_process(frontend: &Frontend, request: &Request, supervision: Supervision) -> Result<Response> {
+    let (response, remembers_variable) =
+        supervision.watch_in_process(|cancel| hide_environment(|| frontend.run(request, Some(cancel))))?;
+    let response = response?;
+    Ok(Response { is_cacheable: response.is_cacheable && !remembers_variable, ..response })
+}
+
 fn scratch_folder() -> Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("rtc-").tempdir();
     folder.map_err(|error| Error::Worker(format!("cannot make a temporary folder: {error}")))
@@ -289,7 +315,7 @@ fn follow(
         supervision.wait_for(worker, &request.task)?;
         match protocol::receive(&mut worker.channel) {
             Ok((Report::Accepted, _)) => is_accepted = true,
-            Ok((Report::HeadersParsed, _)) => (supervision.headers_are_parsed)(),
+            Ok((Report::HeadersParsed, _)) => (supervision.release_waiting_jobs)(),
             Ok((Report::Paused { id, parsed, bytes }, handles)) => {
                 if let Some(Ok(process)) = handles.map(|handles| worker.adopt(id, handles)) {
                     *paused = Some(processes.keep_paused(process, parsed, bytes));

@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{fork_server::ForkServer, paused::PausedCompilers};
+use super::{eviction::PausedCompilers, fork_server::ForkServer};
 use crate::{
     frontend::{headers::Digest, nvrtc::pause::ParsedPrefix},
     lock,
@@ -34,7 +34,7 @@ pub(super) struct PausedCompiler {
 pub(super) struct IdleProcesses {
     /// The effective user and group that the host had when these processes were started.
     credentials: (u32, u32),
-    pub(super) blank: Option<(Arc<ForkServer>, Instant)>,
+    pub(super) template: Option<(Arc<ForkServer>, Instant)>,
     pub(super) paused: PausedCompilers<Arc<PausedCompiler>>,
     /// Workers that can take any job that does not pause.
     pub(super) idle: Vec<(Process, Instant)>,
@@ -62,7 +62,7 @@ impl Pool {
         let shared = unused.clone();
         thread::Builder::new()
             .name("rtc-pool".to_owned())
-            .spawn(move || keep(&shared, &queued, idle_timeout))?;
+            .spawn(move || run_pool_thread(&shared, &queued, idle_timeout))?;
         Ok(Self { unused, commands })
     }
 
@@ -95,7 +95,7 @@ impl Pool {
 }
 
 /// Runs until the [`Pool`] is dropped.
-fn keep(unused: &Mutex<IdleProcesses>, commands: &Receiver<Command>, idle_timeout: Duration) {
+fn run_pool_thread(unused: &Mutex<IdleProcesses>, commands: &Receiver<Command>, idle_timeout: Duration) {
     let mut groups: Vec<Weak<ProcessGroup>> = Vec::new();
     let mut last_upkeep = Instant::now();
     loop {
@@ -109,7 +109,9 @@ fn keep(unused: &Mutex<IdleProcesses>, commands: &Receiver<Command>, idle_timeou
                 let _ = reply.send(spawned);
             }
             Ok(Command::Reap(process)) => {
-                process.channel.is_closed(EXIT_PATIENCE);
+                // This waits for the process to end by itself. Dropping it kills it if it has not, and reaps it.
+                let _has_ended = process.channel.is_closed(EXIT_PATIENCE);
+                drop(process);
             }
             Ok(Command::Drop(processes)) => drop(processes),
             Err(RecvTimeoutError::Timeout) => {}
@@ -129,7 +131,7 @@ fn end_needless(unused: &Mutex<IdleProcesses>, idle_timeout: Duration) {
     let now = Instant::now();
     let is_old = |last_used: &Instant| now.duration_since(*last_used) >= idle_timeout;
     let mut unused = lock(unused);
-    let blank = unused.blank.take_if(|(blank, last_used)| is_old(last_used) || blank.has_ended());
+    let template = unused.template.take_if(|(template, last_used)| is_old(last_used) || template.has_ended());
     let is_needless = |(worker, last_used): &mut (Process, Instant)| {
         is_old(last_used) || worker.channel.is_closed(Duration::ZERO)
     };
@@ -142,5 +144,5 @@ fn end_needless(unused: &Mutex<IdleProcesses>, idle_timeout: Duration) {
     ];
     // Ending them is slow, and jobs must not wait for it.
     drop(unused);
-    drop((blank, idle, ahead, paused));
+    drop((template, idle, ahead, paused));
 }

@@ -38,7 +38,7 @@ const ROOM_FOR_AHEAD: u64 = 2 << 30;
 /// Where in its source the process for a job begins.
 pub(super) enum Origin {
     /// At the first line.
-    Blank,
+    FirstLine,
     /// Where this compiler, of which it is a fork, was paused.
     Paused(Arc<PausedCompiler>),
     /// After the last include, up to which it has parsed an earlier job by itself.
@@ -57,9 +57,9 @@ pub(super) struct Processes {
     idle_timeout: Duration,
     /// Started by the first job.
     pool: OnceCell<Pool>,
-    /// Held while the blank worker is spawned, so that there is only one.
+    /// Held while the template worker is spawned, so that there is only one.
     spawning: Mutex<()>,
-    /// False on Windows, and once the system has refused to fork the blank worker, as emulators do.
+    /// False on Windows, and once the system has refused to fork the template worker, as emulators do.
     can_fork: AtomicBool,
     started: AtomicU64,
 }
@@ -106,12 +106,12 @@ impl Processes {
         } else if let Some(worker) = plan.and_then(|plan| self.take_ahead(pool, plan)) {
             return Ok((worker, Origin::ParsedAhead));
         } else if let Some(worker) = take_idle(pool, supervision.memory_limit) {
-            return Ok((worker, Origin::Blank));
+            return Ok((worker, Origin::FirstLine));
         }
-        // Many programs compile one job and no more, so the first is spawned directly, without a blank worker.
+        // Many programs compile one job and no more, so the first is spawned directly, without a template worker.
         let is_first = self.started.fetch_add(1, Ordering::Relaxed) == 0;
         let worker = if is_first { self.spawn(pool)? } else { self.start(pool, request)? };
-        Ok((worker, Origin::Blank))
+        Ok((worker, Origin::FirstLine))
     }
 
     fn fork_paused(&self, pool: &Pool, plan: &PausePlan) -> Option<(Process, Arc<PausedCompiler>)> {
@@ -127,28 +127,28 @@ impl Processes {
 
     /// A worker that has compiled nothing yet.
     fn start(&self, pool: &Pool, request: &Request) -> Result<Process> {
-        let nvrtc = matches!(*request.task, Task::Cuda { .. }).then_some(&request.versions);
+        let nvrtc = matches!(*request.task, Task::Cuda { .. }).then_some(&request.builds);
         if self.can_fork() {
-            let blank = self.blank(pool)?;
-            match blank.fork(nvrtc) {
+            let template = self.template(pool)?;
+            match template.fork(nvrtc) {
                 Ok(fork) => return Ok(fork),
                 Err(NoFork::Unsupported) => self.can_fork.store(false, Ordering::Relaxed),
                 Err(NoFork::Failed) => {}
             }
-            pool.discard(pool.unused().blank.take_if(|(current, _)| Arc::ptr_eq(current, &blank)));
+            pool.discard(pool.unused().template.take_if(|(current, _)| Arc::ptr_eq(current, &template)));
         }
         self.spawn(pool)
     }
 
-    fn blank(&self, pool: &Pool) -> Result<Arc<ForkServer>> {
+    fn template(&self, pool: &Pool) -> Result<Arc<ForkServer>> {
         let _alone = lock(&self.spawning);
-        let current = pool.unused().blank.clone();
-        let blank = match current {
-            Some((blank, _)) => blank,
+        let current = pool.unused().template.clone();
+        let template = match current {
+            Some((template, _)) => template,
             None => Arc::new(ForkServer::new(self.spawn(pool)?)),
         };
-        pool.unused().blank = Some((blank.clone(), Instant::now()));
-        Ok(blank)
+        pool.unused().template = Some((template.clone(), Instant::now()));
+        Ok(template)
     }
 
     fn spawn(&self, pool: &Pool) -> Result<Process> {
@@ -160,7 +160,7 @@ impl Processes {
 
     /// The worker that is furthest ahead on a plan's headers, if there is one.
     fn take_ahead(&self, pool: &Pool, plan: &PausePlan) -> Option<Process> {
-        let key = plan.sharing_key();
+        let key = plan.parse_ahead_group();
         let mut unused = pool.unused();
         let oldest = unused.ahead.iter().position(|(parsed, ..)| *parsed == key)?;
         let (_, worker, _) = unused.ahead.remove(oldest);
@@ -171,7 +171,7 @@ impl Processes {
     /// Starts up to `count` workers that parse a request's headers for later jobs. It does not wait for them.
     pub(super) fn parse_ahead(&self, request: &Request, plan: &PausePlan, count: usize) {
         let Some(pool) = self.pool.get() else { return };
-        let key = plan.sharing_key();
+        let key = plan.parse_ahead_group();
         let alike = pool.unused().ahead.iter().filter(|(parsed, ..)| *parsed == key).count();
         for _ in (alike..MOST_AHEAD_ALIKE).take(count).take_while(|_| sys::free_memory() > ROOM_FOR_AHEAD) {
             let Ok(mut worker) = pool.spawn(&self.program) else { return };

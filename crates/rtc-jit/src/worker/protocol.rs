@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
     frontend::{
-        BUILD, Request, Response, ToolVersions,
+        BUILD, Request, Response, ToolBuilds,
         nvrtc::pause::{Declined, ParsedPrefix, PausePlan},
     },
     sys::{Channel, Handles, ProcessId},
 };
 
 /// A worker's first message. It must be of exactly this build, because the messages have no stable form and the
-/// cache's keys name this build's front ends.
+/// cache's keys name this build.
 pub(super) fn greeting() -> Vec<u8> {
     format!("rtc worker {BUILD}").into_bytes()
 }
@@ -26,7 +26,7 @@ pub(super) fn greeting() -> Vec<u8> {
 pub(crate) enum Order {
     /// Makes a copy of the process. With `nvrtc`, that library is loaded first, for all later copies too.
     /// A spare is made ahead of its job.
-    Fork { nvrtc: Option<ToolVersions>, is_spare: bool },
+    Fork { nvrtc: Option<ToolBuilds>, is_spare: bool },
     /// Compiles. With a plan, the process ends afterwards.
     Run(Request, Option<PausePlan>),
     /// Parses the headers of a request, and waits there to [run](Self::Run) one later job. It reports nothing.

@@ -14,7 +14,7 @@ use super::protocol::{self, Order, Report};
 use crate::{
     frontend::{
         Frontend, Request,
-        nvrtc::pause::{Declined, ParsedPrefix, PausePlan, PausingWorker},
+        nvrtc::pause::{Declined, ParsedPrefix, PausePlan, PausingWorker, Side},
     },
     lock,
     sys::{self, Channel, Forked, ProcessId, TouchedPages},
@@ -47,10 +47,11 @@ impl Worker {
         loop {
             match self.receive() {
                 Order::Fork { nvrtc, .. } => {
-                    if let Some(versions) = nvrtc {
+                    if let Some(builds) = nvrtc {
                         // The job meets the same error, and reports it.
-                        let _ = frontend.load_nvrtc(&versions);
+                        let _ = frontend.load_nvrtc(&builds);
                     }
+                    // Both sides go on taking orders: the original as the template, and the copy as a new worker.
                     self.fork_on_order();
                 }
                 Order::Run(request, None) => {
@@ -99,32 +100,32 @@ impl Worker {
         }
     }
 
-    /// Forks and tells the engine. It returns whether this is the copy.
-    fn fork(&self, report: impl FnOnce(ProcessId) -> Report) -> io::Result<bool> {
+    /// Forks and tells the engine.
+    fn fork(&self, report: impl FnOnce(ProcessId) -> Report) -> io::Result<Side> {
         let mut channel = lock(&self.channel);
         match sys::fork_sibling()? {
             Forked::Copy(own_channel) => {
                 *channel = own_channel;
-                Ok(true)
+                Ok(Side::Copy)
             }
             Forked::Original(id, handles) => {
                 if protocol::send(&mut channel, &report(id), Some(&handles)).is_err() {
                     sys::exit_at_once();
                 }
-                Ok(false)
+                Ok(Side::Original)
             }
         }
     }
 
-    /// Says whether this is the copy.
-    fn fork_on_order(&self) -> bool {
+    /// Forks, or tells the engine why it could not.
+    fn fork_on_order(&self) -> Side {
         self.fork(Report::Forked).unwrap_or_else(|error| {
             let is_lasting = matches!(
                 error.kind(),
                 ErrorKind::Unsupported | ErrorKind::InvalidInput | ErrorKind::PermissionDenied
             );
             self.send(&Report::NotForked { is_lasting });
-            false
+            Side::Original
         })
     }
 
@@ -136,8 +137,9 @@ impl Worker {
             && started.elapsed() < PAGE_LIST_PATIENCE
             && !lock(&self.channel).is_ready(Duration::from_millis(1))
         {}
-        // Copying whole huge pages takes more memory, and a batch has a fork on every core. At 65%, sixteen
-        // forks on CUB stay under 2 GB.
+        // A huge page is copied whole if jobs write this share of it, which is quicker but takes more memory. Spares
+        // are few, so they can afford it more often. A batch has a fork on every core: at 65%, sixteen forks on CUB
+        // stay under 2 GB.
         let dense_percent = if is_spare { 15 } else { 65 };
         pages.fault_in(dense_percent);
     }
@@ -151,17 +153,17 @@ fn enter_working_dir(request: &Request) {
 }
 
 impl PausingWorker for Worker {
-    fn pause(&self, parsed: ParsedPrefix, _is_last_point: bool) -> bool {
+    fn pause(&self, parsed: ParsedPrefix, _is_last_point: bool) -> Side {
         *lock(&self.pages) = TouchedPages::new().ok();
         let bytes = sys::own_private_memory();
-        self.fork(|id| Report::Paused { id, parsed, bytes }).unwrap_or(false)
+        self.fork(|id| Report::Paused { id, parsed, bytes }).unwrap_or(Side::Original)
     }
 
     fn wait_for_job(&self) -> (Request, PausePlan) {
         loop {
             match self.receive() {
                 Order::Fork { is_spare, .. } => {
-                    if self.fork_on_order()
+                    if self.fork_on_order() == Side::Copy
                         && let Some(pages) = lock(&self.pages).take()
                     {
                         self.fault_in(pages, is_spare);
@@ -205,8 +207,9 @@ impl OneJobWorker<'_> {
 }
 
 impl PausingWorker for OneJobWorker<'_> {
-    fn pause(&self, parsed: ParsedPrefix, is_last_point: bool) -> bool {
-        is_last_point && self.parsed.set(parsed).is_ok()
+    fn pause(&self, parsed: ParsedPrefix, is_last_point: bool) -> Side {
+        // This process has no job of its own to finish, so it takes the part of the copy.
+        if is_last_point && self.parsed.set(parsed).is_ok() { Side::Copy } else { Side::Original }
     }
 
     fn wait_for_job(&self) -> (Request, PausePlan) {

@@ -1,7 +1,8 @@
 //! Watches a running job: its deadline, its memory, its cancellation and its suspension.
 
 use std::{
-    sync::Mutex,
+    sync::{Mutex, mpsc},
+    thread,
     time::{Duration, Instant},
 };
 
@@ -23,11 +24,11 @@ pub(crate) struct Supervision<'a> {
     pub(crate) timeout: Duration,
     pub(crate) memory_limit: u64,
     pub(crate) suspension: &'a Suspension,
-    pub(crate) is_cancelled: &'a dyn Fn() -> bool,
-    /// The flag for a compile in this process, which cannot be killed and so has to stop by itself.
-    pub(crate) cancel: &'a Cancel,
-    /// Is called once other jobs on the same headers would find them parsed.
-    pub(crate) headers_are_parsed: &'a dyn Fn(),
+    /// Is called every few milliseconds while the job runs.
+    pub(crate) on_tick: &'a (dyn Fn() + Sync),
+    pub(crate) is_cancelled: &'a (dyn Fn() -> bool + Sync),
+    /// Lets the jobs that wait for this one to parse their headers go on.
+    pub(crate) release_waiting_jobs: &'a dyn Fn(),
     pub(crate) has_idle_core: &'a dyn Fn() -> bool,
 }
 
@@ -44,7 +45,29 @@ impl Supervision<'_> {
         within_limits
     }
 
+    /// Runs a compile of this process, and sets the flag that it is given once the job is cancelled.
+    pub(super) fn watch_in_process<T>(&self, compile: impl FnOnce(&Cancel) -> T) -> Result<T> {
+        let Self { on_tick, is_cancelled, .. } = *self;
+        let cancel = &Cancel::new();
+        thread::scope(|scope| {
+            let (_while_compiling, compile_end) = mpsc::channel::<()>();
+            let watch = move || {
+                while compile_end.recv_timeout(WATCH_INTERVAL) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    on_tick();
+                    if is_cancelled() {
+                        cancel.cancel();
+                    }
+                }
+            };
+            thread::Builder::new()
+                .spawn_scoped(scope, watch)
+                .map_err(|error| Error::Worker(format!("cannot start a thread: {error}")))?;
+            Ok(compile(cancel))
+        })
+    }
+
     fn check(&self, worker: &Process, task: &Task) -> Result<()> {
+        (self.on_tick)();
         if (self.is_cancelled)() {
             Err(Error::cancelled())
         } else if self.started.elapsed().saturating_sub(self.suspension.duration()) > self.timeout {
@@ -57,13 +80,13 @@ impl Supervision<'_> {
     }
 }
 
-/// Stops a job's worker while a more urgent job has its core.
+/// Suspends a job's worker, by a signal on Linux, while a more urgent job has its core.
 #[derive(Default)]
 pub(crate) struct Suspension(Mutex<SuspensionState>);
 
 #[derive(Default)]
 struct SuspensionState {
-    /// The worker, and whether it runs programs that must stop with it.
+    /// The worker, and whether it runs programs that must be suspended with it.
     worker: Option<(ProcessId, bool)>,
     since: Option<Instant>,
     earlier: Duration,
@@ -85,7 +108,7 @@ impl Suspension {
         lock(&self.0).since.is_some()
     }
 
-    /// Chooses the worker that is stopped while the job is suspended. The one before it runs again.
+    /// Chooses the worker that is suspended with the job. The one before it runs again.
     fn apply_to(&self, worker: Option<(ProcessId, bool)>) {
         let mut state = lock(&self.0);
         let previous = std::mem::replace(&mut state.worker, worker);

@@ -37,7 +37,7 @@ impl Frontend {
         declares_kernels: bool,
         request: &Request,
     ) -> rtc_core::Result<Response> {
-        let (Some(host), Some(scratch)) = (&request.versions.host, &request.scratch) else {
+        let (Some(host), Some(scratch)) = (&request.builds.host, &request.scratch) else {
             return Err(Error::System("this request for nvcc is incomplete".to_owned()));
         };
         let toolkit = &self.setup.toolkit;

@@ -56,7 +56,7 @@ impl Frontend {
         cancel: Option<&'a Cancel>,
     ) -> rtc_core::Result<Session<'a>> {
         let toolkit = &self.setup.toolkit;
-        let nvrtc = self.load_nvrtc(&request.versions)?;
+        let nvrtc = self.load_nvrtc(&request.builds)?;
         if let Some(dir) = &self.setup.bundled_headers {
             // Without them, a program that needs no header still compiles, and any other is told what is missing.
             let _ = crate::sys::create_dir(dir, true).map(|()| nvrtc.install_bundled_headers(dir));
@@ -68,6 +68,7 @@ impl Frontend {
             copies: request.copies.as_ref(),
             snapshot: Snapshot::new(request, program, toolkit, &self.files),
             lent: LentThreads::for_cuda(&request.task, toolkit.version(), request.threads),
+            // Cancellation came with the same release of NVRTC as precompiled headers.
             cancel: cancel.filter(|_| nvrtc.has_pch()),
             is_in_worker: self.is_in_worker,
         })

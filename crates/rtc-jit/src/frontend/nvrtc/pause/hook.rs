@@ -12,7 +12,7 @@ use rtc_core::{
 };
 
 use super::{
-    Declined, ParsedPrefix, PausePlan, PausingWorker, late, rename, scan::MacroUses, text::PausingText,
+    Declined, ParsedPrefix, PausePlan, PausingWorker, Side, late, rename, scan::MacroUses, text::PausingText,
 };
 use crate::{
     frontend::{Task, nvrtc::Session},
@@ -22,7 +22,7 @@ use crate::{
 /// A compiler is paused before the last include only if it has read this many bytes of headers more than the
 /// one paused before it. They take some 50 ms to parse.
 const WORTH_PAUSING: usize = 512 << 10;
-/// The device of the files that the engine adds, which no real file has.
+/// The `st_dev` that marker files are given, which no real file has.
 const MARKER_DEVICE: u64 = u64::MAX - 1;
 
 /// The job that this process is compiling. A fork replaces it.
@@ -43,7 +43,7 @@ pub(super) struct PauseHook<'a> {
 struct State {
     job: Arc<CurrentJob>,
     text: PausingText,
-    /// The marker after the last one at which the compile paused.
+    /// The first marker that the compiler has not passed. NVRTC asks for each marker more than once.
     next_pause: usize,
     is_past_last_point: bool,
     /// The bytes of headers that had been read when a compiler was last paused.
@@ -154,7 +154,7 @@ impl<'a> PauseHook<'a> {
             name: self.name.clone(),
             serves_other_names: rename::is_nameless_so_far(&job.program, &job.options, snapshot),
         };
-        if self.worker.pause(parsed, point + 1 == job.plan.points.len()) {
+        if self.worker.pause(parsed, point + 1 == job.plan.points.len()) == Side::Copy {
             let files_read = snapshot.files_read();
             let (request, plan) = self.worker.wait_for_job();
             if !files_read.are_unchanged(&request.roots) {

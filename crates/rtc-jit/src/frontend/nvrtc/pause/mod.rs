@@ -1,7 +1,9 @@
-//! Paused compilers: NVRTC stopped in the middle of a source, with everything before that point parsed.
+//! Paused compilers: NVRTC held in the middle of a source, with everything before that point parsed.
 //!
-//! A compile pauses by asking for a header that the engine added after an include ([`text`]). The worker
-//! forks there. One process goes on with the job. The other stays paused, and forks again for each later
+//! The engine adds includes of files of its own, the markers, at the start of a source and after each of the source's
+//! includes ([`text`]). When NVRTC asks for the marker after the last include, the worker forks. It also forks at an
+//! earlier marker if much has been parsed and the next header is likely to be edited.
+//! One process goes on with the job. The other stays paused, and forks again for each later
 //! job whose options and text agree up to that point ([`plan`]). Such a fork puts its job's text in place of
 //! the part not yet read, and goes on. Its state is that of a plain compile of the same bytes.
 //!
@@ -27,8 +29,9 @@ use crate::frontend::{Frontend, Request, Response, Task};
 
 /// The process that a pausing compile runs in.
 pub(crate) trait PausingWorker: Sync {
-    /// Keeps a compiler paused here, normally by forking, and says whether this process is that compiler.
-    fn pause(&self, parsed: ParsedPrefix, is_last_point: bool) -> bool;
+    /// Keeps a compiler paused here, normally by forking. The copy is that compiler. If none can be made, only
+    /// the original returns.
+    fn pause(&self, parsed: ParsedPrefix, is_last_point: bool) -> Side;
 
     /// Stays paused. It returns in the process that is to go on, normally a further fork, with its job.
     fn wait_for_job(&self) -> (Request, PausePlan);
@@ -41,6 +44,13 @@ pub(crate) trait PausingWorker: Sync {
 
     /// Gives up the job and ends the process.
     fn decline(&self, reason: Declined) -> !;
+}
+
+/// Which process a call that forks has returned in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Side {
+    Original,
+    Copy,
 }
 
 /// Why a paused or pausing compiler gave up a job.
@@ -74,15 +84,19 @@ impl Frontend {
         plan: PausePlan,
         worker: &dyn PausingWorker,
     ) -> rtc_core::Result<Response> {
-        let Task::Cuda { program, options } = &*request.task else { worker.decline(Declined::Inexact) };
-        let session = self.session(program, request, None)?;
+        let Task::Cuda { program: first_program, options } = &*request.task else {
+            worker.decline(Declined::Inexact)
+        };
+        let session = self.session(first_program, request, None)?;
         let start_options =
             repair::first_options(&late::start_options(options, &plan.late_macros), plan.needs_host_integers);
-        let (hook, start_program) = PauseHook::new(program, options, plan, &session, worker);
+        let (hook, start_program) = PauseHook::new(first_program, options, plan, &session, worker);
         let shorten = |ptx: &[u8]| unused_variables::remove(ptx, &hook.job().options, &session.snapshot);
         let hooks = Hooks::default().files(&hook).shorten_ptx(&shorten);
         let mut result = session.compile_with(&start_program, &start_options, hooks);
 
+        // In a fork of a paused compiler, the call above has returned with the result of a later job. So from here on
+        // the job is the hook's, and `request` may be one that has long finished.
         let job = hook.job();
         if let Err(reason) = hook.check(log_of(&result)) {
             worker.decline(reason);
@@ -92,9 +106,9 @@ impl Frontend {
         {
             late::restore_names(contents, &job.program);
         }
-        if job.program.name() != program.name() {
+        if job.program.name() != first_program.name() {
             let renamed =
-                rename::rename(result, program.name(), &job.program, &job.options, &session.snapshot);
+                rename::rename(result, first_program.name(), &job.program, &job.options, &session.snapshot);
             result = renamed.unwrap_or_else(|| worker.decline(Declined::OtherName));
         }
         session.finish(&job.program, &job.options, result)

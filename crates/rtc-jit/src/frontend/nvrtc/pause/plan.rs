@@ -18,7 +18,7 @@ use crate::frontend::{
     threads::LentThreads,
 };
 
-/// Beside a larger source, the time for its headers does not matter.
+/// A larger source does not pause, because its headers are a small part of its time.
 const LARGEST_SOURCE: usize = 2 << 20;
 const MOST_POINTS: usize = 64;
 
@@ -30,12 +30,12 @@ pub(crate) struct PausePlan {
     pub(super) late_macros: Vec<LateMacro>,
     /// Whether the name expressions are given after the pause.
     pub(super) has_late_names: bool,
-    /// Whether the compile starts with the host's integers.
+    /// Whether libcu++ is given the `int64_t` of the system's `<stdint.h>` from the start, instead of its own.
     pub(super) needs_host_integers: bool,
     name: String,
     /// Whether a compiler that was started under another file name may serve it.
     takes_other_name: bool,
-    /// Keeps a compiler paused before every later include, and not only before the project's headers.
+    /// Lets a compiler be paused before any include, and not only before those of the project's headers.
     pub(crate) expects_edits: bool,
 }
 
@@ -110,7 +110,7 @@ impl PausePlan {
 
     /// The scheduler lets one job with this key parse the headers while the others wait. With a project's headers it
     /// covers the file's name too, because they often depend on that, and the others would have waited for nothing.
-    pub(crate) fn waiting_key(&self, request: &Request) -> Digest {
+    pub(crate) fn queue_group(&self, request: &Request) -> Digest {
         let is_include_dir = |flag: &Flag| flag.include_dir().is_some();
         let has_project_headers = self.points.iter().any(|point| point.precedes_project_header)
             || matches!(&*request.task, Task::Cuda { options, .. } if options.flags().iter().any(is_include_dir));
@@ -148,7 +148,7 @@ impl PausePlan {
     }
 
     /// A worker that has parsed ahead for one job can serve another with this key, as far as is known beforehand.
-    pub(crate) fn sharing_key(&self) -> Digest {
+    pub(crate) fn parse_ahead_group(&self) -> Digest {
         digest_of(&(self.headers_key(), (!self.takes_other_name).then_some(&self.name)))
     }
 }

@@ -11,8 +11,8 @@
 //! #line 12                       restores the numbering
 //! ```
 //!
-//! NVRTC fixes the length of a source when it starts. So blank lines after the last point reserve room, and
-//! a later job's text replaces all that follows its pause, with as many blank lines as make it equally long.
+//! NVRTC fixes the length of a source when it starts. So comment lines after the last point reserve room, and
+//! a later job's text replaces all that follows its pause, with as many comment lines as make it equally long.
 
 use std::{io::Write, sync::Arc};
 
@@ -22,7 +22,8 @@ use super::{PausePlan, late};
 
 /// No such folder exists on disk.
 const MARKER_FOLDER: &str = "/__rtc__/pause/";
-/// A later job may be this much longer than twice the first. Skipping the room takes each job a millisecond.
+/// The room for a later job's text after its last include is twice the first job's, plus this. Skipping that room
+/// takes each job a millisecond.
 const SPARE_ROOM: usize = 192 << 10;
 /// The same where there are no headers, so that starting again with more room costs little.
 const SPARE_ROOM_WITHOUT_HEADERS: usize = 16 << 10;
@@ -46,9 +47,9 @@ impl PausingText {
     pub(super) fn new(program: &CudaProgram, plan: &PausePlan) -> Self {
         let mut text = Self::default();
         text.add_pause(0, 1);
-        let (blank_at, rest_length) = text.add_from(0, program, plan);
+        let (padding_at, rest_length) = text.add_from(0, program, plan);
         let spare_room = if plan.has_includes() { SPARE_ROOM } else { SPARE_ROOM_WITHOUT_HEADERS };
-        text.insert_blank_lines(blank_at, rest_length + spare_room);
+        text.insert_padding(padding_at, rest_length + spare_room);
         text
     }
 
@@ -64,18 +65,18 @@ impl PausingText {
         let length = self.bytes.len();
         let replaced = self.bytes.split_off(offset);
         self.markers[marker + 1..].fill_with(|| None);
-        let (blank_at, _) = self.add_from(point, program, plan);
-        self.insert_blank_lines(blank_at, length.checked_sub(self.bytes.len())?);
+        let (padding_at, _) = self.add_from(point, program, plan);
+        self.insert_padding(padding_at, length.checked_sub(self.bytes.len())?);
         Some(replaced)
     }
 
-    /// Adds all that follows the pause at a point. It returns where blank lines can go, and how much of the
+    /// Adds all that follows the pause at a point. It returns where comment lines can go, and how much of the
     /// source comes after them.
     fn add_from(&mut self, first: usize, program: &CudaProgram, plan: &PausePlan) -> (usize, usize) {
         let source = program.source();
         let count_lines = |text: &[u8]| memchr::memchr_iter(b'\n', text).count();
         let mut line = 1 + count_lines(&source[..plan.points[first].offset]);
-        let mut blank_at = 0;
+        let mut padding_at = 0;
         let mut part = source;
         for (number, point) in plan.points.iter().enumerate().skip(first) {
             let next = plan.points.get(number + 1);
@@ -85,7 +86,7 @@ impl PausingText {
                 definitions += &late::name_definitions(program);
             }
             self.add_marker(definitions + "\n", None);
-            blank_at = self.bytes.len();
+            padding_at = self.bytes.len();
             let _ = writeln!(self.bytes, "#line {line}");
             part = &source[point.offset..next.map_or(source.len(), |next| next.offset)];
             self.bytes.extend_from_slice(part);
@@ -94,7 +95,7 @@ impl PausingText {
                 self.add_pause(number + 1, line);
             }
         }
-        (blank_at, part.len())
+        (padding_at, part.len())
     }
 
     fn add_pause(&mut self, point: usize, line: usize) {
@@ -114,15 +115,15 @@ impl PausingText {
     }
 
     /// Long comments are what NVRTC skips fastest.
-    fn insert_blank_lines(&mut self, at: usize, length: usize) {
-        let mut blank = vec![b'/'; length];
-        for line in blank.chunks_mut(1024) {
+    fn insert_padding(&mut self, at: usize, length: usize) {
+        let mut padding = vec![b'/'; length];
+        for line in padding.chunks_mut(1024) {
             if line.len() < "//\n".len() {
                 line.fill(b' ');
             }
             line[line.len() - 1] = b'\n';
         }
-        self.bytes.splice(at..at, blank);
+        self.bytes.splice(at..at, padding);
     }
 
     /// The number of the marker at a path.

@@ -11,11 +11,11 @@ use std::{
 use crate::{lock, pipeline::PreparedJob, state::EngineState};
 
 thread_local! {
-    static OF_THIS_THREAD: RefCell<Option<Arc<ThreadPriority>>> = const { RefCell::new(None) };
+    static OF_THIS_THREAD: RefCell<Option<Arc<BackgroundScope>>> = const { RefCell::new(None) };
 }
 
 #[derive(Default)]
-pub(super) struct ThreadPriority(Mutex<State>);
+pub(super) struct BackgroundScope(Mutex<State>);
 
 #[derive(Default)]
 struct State {
@@ -24,8 +24,8 @@ struct State {
     job: Option<(Weak<EngineState>, Weak<PreparedJob>)>,
 }
 
-impl ThreadPriority {
-    /// Runs `work`, whose blocking compiles have this priority.
+impl BackgroundScope {
+    /// Runs `work`, whose blocking compiles belong to this scope.
     pub(super) fn apply<T>(self: &Arc<Self>, work: impl FnOnce() -> T) -> T {
         OF_THIS_THREAD.set(Some(self.clone()));
         let result = work();
@@ -34,7 +34,7 @@ impl ThreadPriority {
     }
 
     pub(super) fn of_this_thread() -> Option<Arc<Self>> {
-        OF_THIS_THREAD.try_with(|priority| priority.borrow().clone()).ok().flatten()
+        OF_THIS_THREAD.try_with(|scope| scope.borrow().clone()).ok().flatten()
     }
 
     /// Notes the job that the thread is about to block on.
