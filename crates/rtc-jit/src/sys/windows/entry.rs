@@ -28,7 +28,7 @@ use super::{Channel, check, program};
 /// Holds the engine's process ID and the handles of [`connect`], with spaces between.
 pub(super) const CONNECTION: &str = "RTC_WORKER_CONNECTION";
 /// What `rundll32` calls in a DLL. Each build has its own name, since one DLL may hold several.
-pub(super) const DLL_ENTRY: &str = concat!("rtc_worker_", env!("RTC_FRONTEND_DIGEST"));
+pub(super) const DLL_ENTRY: &str = concat!("rtc_worker_", env!("RTC_SOURCE_DIGEST"));
 
 /// Makes the executable run `$serve`, a `fn(Channel)`, in place of `main` when it is started as a worker.
 macro_rules! worker_entry {
@@ -43,7 +43,7 @@ macro_rules! worker_entry {
             enter
         };
 
-        #[unsafe(export_name = concat!("rtc_worker_", env!("RTC_FRONTEND_DIGEST")))]
+        #[unsafe(export_name = concat!("rtc_worker_", env!("RTC_SOURCE_DIGEST")))]
         extern "system" fn enter_from_rundll32() {
             $crate::sys::enter_if_worker($serve);
         }
