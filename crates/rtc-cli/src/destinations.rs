@@ -69,12 +69,14 @@ pub(crate) fn check_named(output: &Path, emit: Emit, as_json: bool, remedy: &str
 
 /// Refuses standard output where `--json` needs it, and a terminal for what is not text.
 pub(crate) fn check_stdout(output: &Path, is_binary: bool, as_json: bool) -> Result<()> {
-    match is_standard_stream(output) {
-        true if as_json => Err(Problem::usage("--json and the output `-` both need standard output")),
-        true if is_binary && io::stdout().is_terminal() => Err(Problem::usage(
-            "the output is not text and would go to a terminal: redirect it, or name a file",
-        )),
-        _ => Ok(()),
+    if !is_standard_stream(output) {
+        Ok(())
+    } else if as_json {
+        Err(Problem::usage("--json and the output `-` both need standard output"))
+    } else if is_binary && io::stdout().is_terminal() {
+        Err(Problem::usage("the output is not text and would go to a terminal: redirect it, or name a file"))
+    } else {
+        Ok(())
     }
 }
 

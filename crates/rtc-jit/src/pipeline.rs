@@ -141,6 +141,8 @@ pub(crate) async fn run(engine: &EngineState, job: Arc<PreparedJob>) -> Result<C
         headers: plan.as_ref().map(|plan| plan.queue_group(&job.request)),
     };
     let mut progress = HolderProgress::default();
+    // Both are held until the result is stored. The claim is declared last and so released first, because an equal
+    // job that gets the core asks for the claim at once.
     let (core, claim) = loop {
         // Schedule.
         let core = engine.scheduler().core(job.clone(), shared, engine.cores()).await;
@@ -181,9 +183,6 @@ pub(crate) async fn run(engine: &EngineState, job: Arc<PreparedJob>) -> Result<C
     if let Some((cache, key)) = cache.filter(|_| response.is_cacheable) {
         cache.put(&key, &entry);
     }
-    // The claim goes first, because an equal job that gets the core asks for the claim at once.
-    drop(claim);
-    drop(core);
     job.result(entry, false, engine)
 }
 

@@ -109,9 +109,8 @@ fn run_pool_thread(unused: &Mutex<IdleProcesses>, commands: &Receiver<Command>, 
                 let _ = reply.send(spawned);
             }
             Ok(Command::Reap(process)) => {
-                // This waits for the process to end by itself. Dropping it kills it if it has not, and reaps it.
+                // This waits for the process to end by itself. It is then dropped, which kills and reaps it.
                 let _has_ended = process.channel.is_closed(EXIT_PATIENCE);
-                drop(process);
             }
             Ok(Command::Drop(processes)) => drop(processes),
             Err(RecvTimeoutError::Timeout) => {}
