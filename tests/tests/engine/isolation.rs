@@ -173,6 +173,12 @@ fn an_interrupt_reaches_only_the_host(toolkit: &Toolkit) {
 /// Ends a host in mid-compile in each of these ways, where `None` lets it call `exit`.
 fn end_parents(toolkit: &Toolkit, ways: &[Option<fn(u32)>]) {
     let body = || {
+        // A shell starts its background jobs with interrupts ignored, and their children inherit that.
+        #[cfg(unix)]
+        // SAFETY: the default action runs no code of this process.
+        unsafe {
+            libc::signal(libc::SIGINT, libc::SIG_DFL)
+        };
         let engine = Engine::config().toolkit(toolkit.clone()).build().unwrap();
         let _pending = engine.submit(endless());
         std::io::stdin().read_line(&mut String::new()).unwrap();
