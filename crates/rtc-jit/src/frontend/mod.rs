@@ -9,6 +9,7 @@ pub(crate) mod nvcc;
 pub(crate) mod nvrtc;
 mod option_files;
 mod rejection;
+mod scratch;
 mod source_copies;
 mod task;
 pub(crate) mod text;
@@ -25,6 +26,7 @@ use rtc_core::{
     Failure, FatbinPacker, Linker, Nvrtc, Nvvm, PtxProgram, Toolkit, compilation_output::Contents,
     hooks::Cancel, toolkit::Component,
 };
+pub(crate) use scratch::Scratch;
 use serde::{Deserialize, Serialize};
 pub(crate) use source_copies::SourceCopies;
 pub(crate) use task::{MAX_SOURCE_SIZE, Task};
@@ -49,7 +51,7 @@ pub(crate) struct Request {
     pub(crate) copies: Option<SourceCopies>,
     /// The cores that it may use.
     pub(crate) threads: usize,
-    /// An empty folder for the programs that it runs, which the engine removes however the job ends.
+    /// Where to make the temporary folder of the programs that it runs. See [`scratch`].
     pub(crate) scratch: Option<PathBuf>,
 }
 
@@ -106,6 +108,7 @@ impl Frontend {
     /// Compiles a request from its first byte to its last.
     pub(crate) fn run(&self, request: &Request, cancel: Option<&Cancel>) -> rtc_core::Result<Response> {
         self.check_builds(&request.builds)?;
+        let _scratch = request.scratch.as_deref().map(scratch::create).transpose()?;
         option_files::track_during(request, || self.run_task(request, cancel))
     }
 

@@ -40,7 +40,7 @@ use self::{
 use crate::{
     Error, Result,
     frontend::{
-        Frontend, Request, Response, Setup, Task, lent_cores,
+        Frontend, Request, Response, Scratch, Setup, Task, lent_cores,
         nvrtc::pause::{Declined, PausePlan},
     },
     sys::Process,
@@ -128,9 +128,6 @@ impl Workers {
         plan: Option<PausePlan>,
         supervision: Supervision,
     ) -> Result<Response> {
-        let scratch = request.builds.runs_programs().then(scratch_folder).transpose()?;
-        let request =
-            &Request { scratch: scratch.as_ref().map(|folder| folder.path().to_owned()), ..request.clone() };
         match &self.backend {
             Backend::Processes(processes) => self.run_with_lent_cores(processes, request, plan, supervision),
             Backend::InProcess(frontend) => run_in_process(frontend, request, supervision),
@@ -205,6 +202,8 @@ impl Workers {
         plan: Option<&PausePlan>,
         supervision: Supervision,
     ) -> Result<Attempt> {
+        // The folder must outlive the worker, and so is declared before it.
+        let (request, _scratch) = &Scratch::name_for(request);
         let (mut worker, origin) = processes.take(request, plan, supervision)?;
         // Without forks, a worker that began at the first line could leave no paused compiler behind.
         let followed_plan = plan.filter(|_| processes.can_fork() || matches!(origin, Origin::ParsedAhead));
@@ -291,15 +290,11 @@ impl Workers {
 
 /// Compiles on this thread, where the compiler cannot be killed. A second thread tells it when to stop by itself.
 fn run_in_process(frontend: &Frontend, request: &Request, supervision: Supervision) -> Result<Response> {
+    let (request, _scratch) = &Scratch::name_for(request);
     let (response, remembers_variable) =
         supervision.watch_in_process(|cancel| hide_environment(|| frontend.run(request, Some(cancel))))?;
     let response = response?;
     Ok(Response { is_cacheable: response.is_cacheable && !remembers_variable, ..response })
-}
-
-fn scratch_folder() -> Result<tempfile::TempDir> {
-    let folder = tempfile::Builder::new().prefix("rtc-").tempdir();
-    folder.map_err(|error| Error::Worker(format!("cannot make a temporary folder: {error}")))
 }
 
 /// Follows a worker to the end of its job. `paused` is set to each compiler that it leaves behind.
