@@ -214,9 +214,12 @@ fn limits_and_traits(probes: &mut Vec<String>) {
 fn layouts(probes: &mut Vec<String>, toolkit: &Toolkit) {
     let mut templates =
         vec!["array<T, 0>", "array<T, 3>", "atomic<T>", "pair<T, char>", "tuple<T>", "reverse_iterator<T*>"];
-    // CUDA 11's libcu++ lacks these, so they are refused.
-    if toolkit.version().major > 11 {
-        templates.extend(["optional<T>", "variant<T, char>"]);
+    // Older releases of libcu++ lack these, so they are refused.
+    for (template, since) in [("optional<T>", Version::new(12, 3)), ("variant<T, char>", Version::new(12, 5))]
+    {
+        if toolkit.version() >= since {
+            templates.push(template);
+        }
     }
     let mut types = Vec::from(
         ["max_align_t", "div_t", "std::byte", "__int128", "long double", "std::string"].map(String::from),

@@ -265,10 +265,10 @@ impl Workers {
         }
     }
 
-    /// Whether the worker can take another job. CUDA 11 numbers the calls in PTX with a counter that runs on from
-    /// one compile to the next, so a second job would get other bytes.
+    /// Whether the worker can take another job. Before CUDA 12.8, the calls in PTX are numbered with a counter that
+    /// runs on from one compile to the next, so a second job would get other bytes.
     fn leaves_worker_clean(&self, request: &Request) -> bool {
-        self.version.major > 11 || !matches!(*request.task, Task::Cuda { .. } | Task::Nvvm { .. })
+        self.version >= Version::new(12, 8) || !matches!(*request.task, Task::Cuda { .. } | Task::Nvvm { .. })
     }
 
     /// The plan for the next attempt at a job that was declined.

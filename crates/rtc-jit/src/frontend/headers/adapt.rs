@@ -24,7 +24,8 @@ const FROM_12_9: [(u32, u32); 2] = [(12, 9), (u32::MAX, 0)];
 const BEFORE_12_9: [(u32, u32); 2] = [(0, 0), (12, 9)];
 const BEFORE_12_4: [(u32, u32); 2] = [(0, 0), (12, 4)];
 
-const CUDA_CSTDINT: &[&str] = &["/cuda/std/cstdint", "/cuda/std/__cuda/cstdint_prelude.h"];
+const CUDA_CSTDINT: &[&str] = &["/cuda/std/cstdint", "/__cuda/cstdint_prelude.h"];
+const CUDA_CLIMITS: &[&str] = &["/cuda/std/climits", "/__cuda/climits_prelude.h"];
 const THRUST: &[&str] = &["/include/thrust/", "/cccl/thrust/"];
 const CUDA_HELPERS: &[&str] = &["/cuda_pipeline_helpers.h", "/cuda_awbarrier_helpers.h"];
 
@@ -52,41 +53,61 @@ macro_rules! free_category {
     };
 }
 
+/// `condition` opens the branch in which libcu++ includes <cstdint>.
+const fn older_integers(condition: &'static str) -> Rewrite {
+    Rewrite {
+        paths: CUDA_CSTDINT,
+        releases: BEFORE_12_9,
+        from: condition,
+        to: "#ifdef __RTC_HOST_INTEGERS\n",
+    }
+}
+
+/// `end` closes the branch in which libcu++ defines its own limits.
+const fn older_limits(end: &'static str) -> Rewrite {
+    Rewrite {
+        paths: CUDA_CLIMITS,
+        releases: BEFORE_12_9,
+        from: end,
+        to: "#endif\n#ifdef __RTC_HOST_INTEGERS\n#undef __RTC_LIMITS_H\n#include <limits.h>\n#endif",
+    }
+}
+
+const fn older_infinity(definitions: &'static str) -> Rewrite {
+    Rewrite {
+        paths: &["/cuda/std/detail/libcxx/include/cmath"],
+        releases: BEFORE_12_9,
+        from: definitions,
+        to: "#ifndef __RTC_MATH_H\n#define INFINITY __builtin_huge_val()\n#define NAN __builtin_nan()\n#endif",
+    }
+}
+
 const REWRITES: &[Rewrite] = &[
-    // After <rtc/host_integers.h>, libcu++ takes its integers from <cstdint>, as it does under nvcc.
+    // After <rtc/host_integers.h>, libcu++ takes its integers from <cstdint>, as it does under nvcc. Each release has
+    // one of these spellings.
+    older_integers("#ifndef __CUDACC_RTC__\n"),
+    older_integers("#ifndef _LIBCUDACXX_COMPILER_NVRTC\n"),
+    older_integers("#ifndef _CCCL_COMPILER_NVRTC\n"),
     Rewrite {
         paths: CUDA_CSTDINT,
-        releases: ALWAYS,
-        from: "#ifndef __CUDACC_RTC__\n    #include <cstdint>",
-        to: "#ifdef __RTC_HOST_INTEGERS\n    #include <cstdint>",
-    },
-    Rewrite {
-        paths: CUDA_CSTDINT,
-        releases: ALWAYS,
+        releases: FROM_12_9,
         from: "\n#  include <cstdint>\n#el",
         to: " || defined(__RTC_HOST_INTEGERS)\n#  include <cstdint>\n#el",
     },
     // Likewise its limits, for its own LONG_MAX is a `long long`. Older releases need the rest of what they
     // define beside those, so there ours are defined again afterwards.
-    Rewrite {
-        paths: &["/cuda/std/climits"],
-        releases: BEFORE_12_9,
-        from: "#endif //__CUDACC_RTC__",
-        to: "#endif\n#ifdef __RTC_HOST_INTEGERS\n#undef __RTC_LIMITS_H\n#include <limits.h>\n#endif",
-    },
+    older_limits("#endif //__CUDACC_RTC__"),
+    older_limits("#endif // _LIBCUDACXX_COMPILER_NVRTC"),
+    older_limits("#endif // _CCCL_COMPILER_NVRTC"),
     Rewrite {
         paths: &["/cuda/std/climits"],
         releases: FROM_12_9,
         from: "\n#  include <climits>\n#el",
         to: " || defined(__RTC_HOST_INTEGERS)\n#  include <climits>\n#el",
     },
-    // The libcu++ of CUDA 11 would replace our INFINITY and NAN with doubles.
-    Rewrite {
-        paths: &["/cuda/std/detail/libcxx/include/cmath"],
-        releases: BEFORE_12_9,
-        from: "#define INFINITY __builtin_huge_val()\n#define NAN      __builtin_nan()",
-        to: "#ifndef __RTC_MATH_H\n#define INFINITY __builtin_huge_val()\n#define NAN __builtin_nan()\n#endif",
-    },
+    // Older releases of libcu++ would replace our INFINITY and NAN with doubles.
+    older_infinity("#define INFINITY __builtin_huge_val()\n#define NAN      __builtin_nan()"),
+    older_infinity("#  define INFINITY __builtin_huge_val()\n#  define NAN      __builtin_nan()"),
     // These declare a 64-bit type themselves, and follow the same choice.
     Rewrite {
         paths: CUDA_HELPERS,
