@@ -1,6 +1,6 @@
 //! Checks that rtc-driver forces no CUDA version and no link mode on a crate that also uses cudarc.
 
-use std::{env, fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt};
 
 use anyhow::Result;
 
@@ -40,11 +40,8 @@ pub(crate) fn check() -> Result<()> {
             );
             fs::write(dir.join("nvcc"), format!("#!/bin/sh\necho '{banner}'\n"))?;
             fs::set_permissions(dir.join("nvcc"), fs::Permissions::from_mode(0o755))?;
-            let path = env::join_paths(
-                [dir.clone()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())),
-            )?;
             // cudarc's build script watches this variable and not `PATH`.
-            command.env("PATH", path).env("CUDA_HOME", &dir);
+            command.env("PATH", setup::path_starting_with(&dir)?).env("CUDA_HOME", &dir);
         }
         eprintln!("cudarc features: [{features}], nvcc: {}", nvcc.unwrap_or("none"));
         run(&mut command)?;

@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
     process::{Command, Stdio},
 };
@@ -28,9 +29,20 @@ fn install(installer: Installer, version: Version) -> Result<Toolkit> {
 
 /// A cargo command, with `arguments` split at spaces.
 pub(crate) fn cargo(arguments: &str) -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    in_workspace(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()), arguments)
+}
+
+/// The same for any program.
+pub(crate) fn in_workspace(program: impl AsRef<OsStr>, arguments: &str) -> Command {
+    let mut command = Command::new(program);
     command.current_dir(workspace()).args(arguments.split(' '));
     command
+}
+
+/// This process's `PATH`, with `folder` before all others.
+pub(crate) fn path_starting_with(folder: &Path) -> Result<OsString> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([folder.to_owned()].into_iter().chain(env::split_paths(&inherited)))?)
 }
 
 /// A cargo command whose builds can link the nvPTXCompiler of CUDA `version`.

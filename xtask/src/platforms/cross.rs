@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use crate::setup::{cargo, output, run, target_dir, workspace};
+use crate::setup::{cargo, in_workspace, output, path_starting_with, run, target_dir};
 
 /// The newest Rust that conda-forge has. It builds for other systems where the installed one cannot.
 const SPARE_RUST: &str = "1.96.0";
@@ -51,13 +51,8 @@ fn spare_cargo(arguments: &str) -> Result<Command> {
     eprintln!(
         "Using Rust {SPARE_RUST} for this target. After `rustup component add rust-src`, your own is used."
     );
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut command = Command::new(programs.join("cargo"));
-    command
-        .current_dir(workspace())
-        .args(arguments.split(' '))
-        .arg("--ignore-rust-version")
-        .env("PATH", env::join_paths([programs].into_iter().chain(env::split_paths(&path)))?);
+    let mut command = in_workspace(programs.join("cargo"), arguments);
+    command.arg("--ignore-rust-version").env("PATH", path_starting_with(&programs)?);
     // rustup points these at the Rust that runs this program.
     for name in ["CARGO", "RUSTC", "LD_LIBRARY_PATH"] {
         command.env_remove(name);
