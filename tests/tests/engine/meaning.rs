@@ -135,6 +135,9 @@ fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
              constexpr int takes(...) {{ return 2; }}\n__device__ int out = takes(1);"
         )
     };
+    let through_macros = "#include <cmath>\n#define IF_VALID(call) decltype(call, 1)\n#define EACH(X) X(tanh)\n\
+        #define TAKES(f) template <class T> constexpr auto takes(T x) -> IF_VALID(f(x)) { return 1; }\n\
+        EACH(TAKES) constexpr int takes(...) { return 2; }\n__device__ int out = takes(1);";
     let early_integer = "#ifdef UNUSED\n__device__ int64_t unused() { return 1; }\n#endif\n#include <cuda/std/cstdint>\n\
         constexpr int f(long) { return 1; } constexpr int f(long long) { return 2; }\n\
         __device__ int out = f(cuda::std::int64_t());";
@@ -146,6 +149,7 @@ fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
         (with_unused("typedef char int8_t; __device__ int out = sizeof(int8_t);", "int64_t(1) + uint(1)"), 1),
         (with_unused("__device__ int out = sizeof(fmax(1.f, 1));", "fmax(f, 1.0)"), 4),
         (early_integer.to_owned(), 2),
+        (with_unused(through_macros, "tanh(2)"), 1),
         (with_unused(&format!("#include <cmath>\n{}", takes_int("std::sin")), "sin(2)"), 1),
         (with_unused(&format!("#include <cmath>\n{}", takes_int("sin")), "sin(2)"), 1),
     ] {

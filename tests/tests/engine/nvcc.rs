@@ -19,6 +19,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::WITH_NVCC, diagnostics_have_their_places);
     suite.on(Suite::WITH_NVCC, every_change_to_a_header_is_seen);
     suite.on_with(Suite::ONE, &[Need::NVCC], a_header_that_gcc_does_not_report_is_seen);
+    suite.on_with(Suite::ONE, &[Need::NVCC], copies_that_get_the_same_time_become_one_file);
     suite.on(Suite::WITH_NVCC, an_include_by_a_macro_is_cached_for_every_kind_of_output);
     suite.on_with(Suite::ONE, &[Need::NVCC], thrusts_equal_headers_do_not_keep_a_result_out_of_the_cache);
     suite.on_with(Suite::ONE, &[Need::NVCC], a_moved_project_hits_unless_its_path_is_in_the_code);
@@ -185,6 +186,27 @@ fn a_header_that_gcc_does_not_report_is_seen(toolkit: &Toolkit) {
     for test in ["#define HAS(x) __has_include(x)\n#if HAS(\"new.h\")", "#include <have.h>\n#if HAVE"] {
         check(&format!("{test}\n#undef V\n#define V 2\n#endif"), "src/new.h");
     }
+}
+
+fn copies_that_get_the_same_time_become_one_file(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let write_copies = |text: &str, seconds: [u64; 2]| {
+        for (copy, seconds) in ["src/a.h", "src/b.h"].into_iter().zip(seconds) {
+            let file = fs::File::open(project.write(copy, text)).unwrap();
+            file.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+        }
+    };
+    let source = "#include \"a.h\"\n#undef V\n#include \"b.h\"\n#ifndef V\n#define V 2\n#endif\n__device__ int value = V;";
+    project.write("src/k.cu", source);
+    let compile = || seen(project.engine().compile(file_job(&project, "src/k.cu", options())));
+    for (seconds, value) in [([1, 2], 1), ([1, 1], 2)] {
+        write_copies("#pragma once\n#define V 1", seconds);
+        thread::sleep(Duration::from_millis(50));
+        assert_eq!(compile(), (value, false));
+    }
+    write_copies("#pragma once\n#ifndef GUARD\n#define GUARD\n#define V 1\n#endif", [1, 2]);
+    thread::sleep(Duration::from_millis(50));
+    assert_eq!([compile(), compile()], [(2, false), (2, true)]);
 }
 
 fn an_include_by_a_macro_is_cached_for_every_kind_of_output(toolkit: &Toolkit) {

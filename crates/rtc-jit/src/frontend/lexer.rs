@@ -74,6 +74,16 @@ pub(crate) fn directives(text: &[u8]) -> impl Iterator<Item = Vec<Token<'_>>> {
     })
 }
 
+/// Divides what follows the name in a `#define` into the parameters with their parentheses, if any, and the body.
+pub(crate) fn split_definition<'l, 'a>(
+    name: Token,
+    rest: &'l [Token<'a>],
+) -> (&'l [Token<'a>], &'l [Token<'a>]) {
+    let has_parameters = matches!(rest, [open @ b"(", ..] if are_adjacent(name, open));
+    let list_end = rest.iter().position(|token| *token == b")").filter(|_| has_parameters);
+    rest.split_at(list_end.map_or(0, |end| end + 1))
+}
+
 /// The name that some tokens start with.
 pub(crate) fn header_name(tokens: &[Token]) -> Option<HeaderName> {
     const LONGEST_PATH: usize = 4096;

@@ -34,6 +34,12 @@ pub(crate) fn own_texts<'a>(
         .chain(words.map(str::as_bytes))
 }
 
+/// Each `-D` as the directive that it stands for.
+pub(crate) fn as_directives(flags: &[Flag]) -> impl Iterator<Item = Vec<u8>> {
+    let definitions = flags.iter().filter_map(Flag::definition);
+    definitions.map(|text| format!("#define {}", text.replacen('=', " ", 1)).into_bytes())
+}
+
 /// A BLAKE3 hash.
 pub(crate) type Digest = [u8; 32];
 

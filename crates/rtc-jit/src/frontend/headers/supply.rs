@@ -143,9 +143,9 @@ pub(crate) fn is_standard_function(name: &str) -> bool {
         .is_some_and(|(header, line)| !header.starts_with("rtc/") && line.contains("__device__ "))
 }
 
-/// Whether <math.h> leaves this function's overloads for integers to be supplied.
-pub(crate) fn is_rare_math(name: &str) -> bool {
-    is_listed("__RTC_RARE_MATH", name)
+/// The functions whose overloads for integers <math.h> leaves to be supplied.
+pub(crate) fn rare_math() -> impl Iterator<Item = &'static str> {
+    listed("__RTC_RARE_MATH")
 }
 
 /// The name that a line of a C header declares.
@@ -194,14 +194,20 @@ fn global(name: &str) -> Option<Supply> {
 
 const MATH: &str = "#include <rtc/rare_math_overloads.h>";
 
-/// Whether <math.h> has `word(name)`, which is how it puts a function into `std`.
-fn is_listed(word: &str, name: &str) -> bool {
-    standard::text("math.h").is_some_and(|text| text.contains(&format!("{word}({name})")))
+/// The functions that <math.h> puts into `std` with the macro `word`.
+fn listed(word: &'static str) -> impl Iterator<Item = &'static str> {
+    let words = standard::text("math.h").unwrap_or_default().split_ascii_whitespace();
+    let names = words.filter_map(move |call| call.strip_prefix(word)?.strip_prefix('(')?.strip_suffix(')'));
+    names.filter(|name| !name.starts_with("__"))
+}
+
+fn is_listed(word: &'static str, name: &str) -> bool {
+    listed(word).any(|listed| listed == name)
 }
 
 /// Whether `std` has NVRTC's overloads of this function, beside ours.
 fn is_nvrtcs_math(name: &str) -> bool {
-    is_listed("__RTC_MATH", name) || is_rare_math(name)
+    is_listed("__RTC_MATH", name) || rare_math().any(|rare| rare == name)
 }
 
 fn in_std(name: &str) -> Option<Supply> {

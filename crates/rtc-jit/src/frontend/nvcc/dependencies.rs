@@ -7,7 +7,7 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     ffi::OsStr,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     frontend::{
-        headers::{Dependencies, FileState, IncludeRoots, read_with_state},
+        headers::{Dependencies, FileState, IncludeRoots, as_directives, read_with_state},
         lexer::HeaderName,
         text::{contains, file_name, initialised_bytes, mentions_word, names_own_file, uses_clock},
     },
@@ -117,6 +117,7 @@ impl Compile<'_> {
             || self.options.flags().iter().any(names_untracked_file);
         let mut candidates = Candidates { is_incomplete, ..Candidates::default() };
         let mut seen = BTreeMap::new();
+        let mut first_with_content = HashMap::new();
         for text in self.own_texts() {
             self.scan(&text, &self.roots.list[0].absolute, true, &mut candidates);
         }
@@ -134,6 +135,10 @@ impl Compile<'_> {
             self.scan(&text, folder_of(&path), is_users, &mut candidates);
             if contains(&text, "once") {
                 candidates.read_once.entry(text.len() as u64).or_default().push((path.clone(), state));
+                // GCC would skip a copy as soon as it had the time of the original.
+                let is_copy =
+                    *first_with_content.entry(state.digest).or_insert(state.identity) != state.identity;
+                candidates.is_incomplete |= is_copy && mentions::relies_on_pragma_once(&text);
             }
             // A macro may have named it.
             let names = folders.iter().filter_map(|folder| path.strip_prefix(folder.as_slice()));
@@ -169,9 +174,7 @@ impl Compile<'_> {
 
     /// The source, the headers in memory, and each `-D` as the directive that it stands for.
     fn own_texts(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
-        let definitions = self.options.flags().iter().filter_map(Flag::definition);
-        let directives =
-            definitions.map(|text| format!("#define {}", text.replacen('=', " ", 1)).into_bytes());
+        let directives = as_directives(self.options.flags());
         let headers = self.program.headers().map(|(_, text)| text);
         [self.program.source()].into_iter().chain(headers).map(Cow::from).chain(directives.map(Cow::from))
     }

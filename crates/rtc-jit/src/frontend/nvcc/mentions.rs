@@ -52,11 +52,34 @@ pub(super) fn is_stub(text: &[u8]) -> bool {
     true
 }
 
+/// Whether only `#pragma once` keeps a second copy of a header from taking effect, and no `#ifndef` around all of it.
+pub(super) fn relies_on_pragma_once(text: &[u8]) -> bool {
+    let mut lines = Lines::new(text);
+    let mut has_pragma = false;
+    let mut depth = 0usize;
+    let mut outermost_parts = 0;
+    let mut starts_with_ifndef = false;
+    while let Some(line) = lines.next_line() {
+        let directive = lexer::directive(line).unwrap_or_default();
+        let is_pragma = directive == [&b"pragma"[..], b"once"];
+        has_pragma |= is_pragma;
+        if depth == 0 && !line.is_empty() && !is_pragma {
+            outermost_parts += 1;
+            starts_with_ifndef = matches!(directive, [b"ifndef", _]);
+        }
+        match directive {
+            [b"if" | b"ifdef" | b"ifndef", ..] => depth += 1,
+            [b"endif", ..] => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    let has_guard = outermost_parts == 1 && starts_with_ifndef;
+    has_pragma && !has_guard && !is_stub(text)
+}
+
 /// `rest` is what follows the macro's name.
 fn in_definition(macro_name: Token, rest: &[Token], found: &mut Vec<Mention>) {
-    let has_parameters = matches!(rest, [open @ b"(", ..] if lexer::are_adjacent(macro_name, open));
-    let list_end = rest.iter().position(|token| *token == b")").filter(|_| has_parameters);
-    let (parameters, body) = rest.split_at(list_end.map_or(0, |end| end + 1));
+    let (parameters, body) = lexer::split_definition(macro_name, rest);
     let is_parameter = |word: &[u8]| word == b"__VA_ARGS__" || parameters.contains(&word);
     for after in tests(body) {
         let passes_on = after.is_empty() || matches!(after, [b"(", word, b")", ..] if is_parameter(word));

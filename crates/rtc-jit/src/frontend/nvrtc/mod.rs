@@ -4,7 +4,9 @@ mod conditions;
 mod explain;
 mod host_calls;
 mod layout;
+mod macros;
 pub(crate) mod pause;
+mod questions;
 mod repair;
 mod unused_variables;
 mod uses;
@@ -203,7 +205,7 @@ pub(crate) fn scan_for_fuzzer(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     pause::scan_for_fuzzer(bytes);
     layout::ignored_attribute(bytes);
-    uses::words_in_questions(bytes, &uses::asking_macros(bytes).take(2).collect());
+    questions::functions_asked_about(&[bytes, b"sizeof"], &["A"]);
     uses::is_in_condition(bytes, "A");
     uses::tells_variable_from_macro(bytes, "A");
     super::headers::Implied::Integers.is_brought_by(bytes);

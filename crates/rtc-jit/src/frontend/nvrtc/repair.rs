@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 
 use rtc_core::{CudaProgram, Failure, Log, NvrtcOptions, diagnostics::Severity, options::Flag};
 
-use super::{conditions, pause, uses};
+use super::{conditions, pause, questions, uses};
 use crate::frontend::{
     headers::{
-        IncludeRoots, Integers, Snapshot, standard,
+        IncludeRoots, Integers, Snapshot, as_directives, standard,
         supply::{self, Supply, Use},
     },
     text::{contains, mentions_word},
@@ -95,9 +95,8 @@ impl Repairs {
     fn complete_math(&mut self, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
         let known = self.headers.len();
         if snapshot.has_read_standard("math.h") {
-            let asked = words_in_questions(snapshot, options);
-            let rare = asked.iter().filter(|name| supply::is_rare_math(name));
-            self.headers.extend(rare.map(|name| Use::MixedMath.header(name)));
+            let asked = functions_asked_about(snapshot, options, &Vec::from_iter(supply::rare_math()));
+            self.headers.extend(asked.into_iter().map(|name| Use::MixedMath.header(name)));
         }
         self.headers.len() > known
     }
@@ -235,7 +234,7 @@ fn could_be_noticed(missing: &Missing, snapshot: &Snapshot, options: &NvrtcOptio
         Use::MixedMath => !snapshot.has_read_standard("math.h"),
         Use::Macro | Use::InStd | Use::EarlyInteger => false,
     };
-    if adds_function && words_in_questions(snapshot, options).contains(name) {
+    if adds_function && functions_asked_about(snapshot, options, &[name]).contains(name) {
         return true;
     }
     // A call of a global function could reach one from `std`.
@@ -251,16 +250,17 @@ fn could_be_noticed(missing: &Missing, snapshot: &Snapshot, options: &NvrtcOptio
         || brings_macros && any_text(&tests_standard_macro)
 }
 
-/// [`uses::words_in_questions`] for all of the user's texts.
-fn words_in_questions(snapshot: &Snapshot, options: &NvrtcOptions) -> BTreeSet<String> {
-    let mut macros = BTreeSet::new();
-    snapshot.for_each_user_text(options, |text| macros.extend(uses::asking_macros(text)));
-    let mut words = BTreeSet::new();
-    snapshot.for_each_user_text(options, |text| {
-        let found = uses::words_in_questions(text, &macros);
-        words.extend(found.into_iter().map(|word| String::from_utf8_lossy(word).into_owned()));
-    });
-    words
+/// [`questions::functions_asked_about`] for all of the user's texts, with the macros that options define.
+fn functions_asked_about<'f>(
+    snapshot: &Snapshot,
+    options: &NvrtcOptions,
+    functions: &[&'f str],
+) -> BTreeSet<&'f str> {
+    let definitions: Vec<_> = as_directives(options.flags()).collect();
+    snapshot.with_user_texts(options, |texts| {
+        let texts: Vec<_> = texts.iter().copied().chain(definitions.iter().map(Vec::as_slice)).collect();
+        questions::functions_asked_about(&texts, functions)
+    })
 }
 
 fn quoted_after<'a>(message: &'a str, start: &str) -> Option<&'a str> {

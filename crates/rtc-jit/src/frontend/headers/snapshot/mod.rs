@@ -174,16 +174,17 @@ impl<'a> Snapshot<'a> {
         lock(&self.program).abridged.clone()
     }
 
-    /// Visits the texts of the user's: the program, its options, and the headers read so far that are not the toolkit's.
-    pub(crate) fn for_each_user_text(&self, options: &NvrtcOptions, mut visit: impl FnMut(&[u8])) {
-        own_texts(&lock(&self.program).whole, options).for_each(&mut visit);
-        self.user_headers(&lock(&self.state)).for_each(|(_, file)| visit(&file.text));
+    /// Gives `read` the texts of the user's: the program, its options, and the headers read so far that are not the
+    /// toolkit's.
+    pub(crate) fn with_user_texts<T>(&self, options: &NvrtcOptions, read: impl FnOnce(&[&[u8]]) -> T) -> T {
+        let state = lock(&self.state);
+        let program = lock(&self.program);
+        let headers = self.user_headers(&state).map(|(_, file)| &*file.text);
+        read(&Vec::from_iter(own_texts(&program.whole, options).chain(headers)))
     }
 
     pub(crate) fn any_user_text(&self, options: &NvrtcOptions, test: impl Fn(&[u8]) -> bool) -> bool {
-        let mut holds = false;
-        self.for_each_user_text(options, |text| holds = holds || test(text));
-        holds
+        self.with_user_texts(options, |texts| texts.iter().any(|text| test(text)))
     }
 
     fn user_headers<'s>(&self, state: &'s State) -> impl Iterator<Item = (&'s [u8], &'s SourceFile)> {

@@ -1,0 +1,160 @@
+//! Finds a program's questions: the expressions of which a template only wants to know whether they are valid.
+//!
+//! Declaring a function can change such an answer without an error.
+
+use std::collections::BTreeSet;
+
+use memchr::memmem;
+
+use super::macros::Macros;
+use crate::frontend::text::{contains, is_word_byte};
+
+/// What can begin a question. GCC's forms with underscores hold these too.
+const KEYWORDS: [&str; 5] = ["decltype", "typeof", "sizeof", "noexcept", "requires"];
+/// No question is longer, nor the head of its template. This keeps the search linear.
+const LONGEST_QUESTION: usize = 4000;
+
+/// Those of `functions` that stand in a question of the texts, directly or through the texts' macros. Where the macros
+/// grow too much to tell, it is all of them.
+pub(super) fn functions_asked_about<'f>(texts: &[&[u8]], functions: &[&'f str]) -> BTreeSet<&'f str> {
+    let mut asked = BTreeSet::new();
+    if !texts.iter().any(|text| KEYWORDS.iter().any(|keyword| contains(text, keyword))) {
+        return asked;
+    }
+    let find = |word: &[u8]| functions.iter().copied().find(|function| function.as_bytes() == word);
+    let is_keyword = |word: &[u8]| KEYWORDS.iter().any(|keyword| keyword.as_bytes() == word);
+    // A program may define these for another compiler only.
+    let macros = Macros::of(texts, |name| is_keyword(name) || find(name).is_some());
+    let leads = macros.leading_to(functions.iter().map(|function| function.as_bytes()));
+    let mut steps_left = (1 << 20) + 4 * texts.iter().map(|text| text.len()).sum::<usize>();
+    for text in texts.iter().filter(|text| words(text).any(|word| leads.contains(word))) {
+        let Some(code) = macros.expand(text, &mut steps_left) else {
+            return functions.iter().copied().collect();
+        };
+        asked.extend(questions(&code).into_iter().flat_map(words).filter_map(find));
+    }
+    asked
+}
+
+fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !is_word_byte(byte)).filter(|word| !word.is_empty())
+}
+
+/// The questions in code that has no macros and no comments.
+fn questions(code: &[u8]) -> Vec<&[u8]> {
+    let mut questions = Vec::new();
+    for keyword in KEYWORDS {
+        let mut read_up_to = 0;
+        for at in memmem::find_iter(code, keyword) {
+            if at < read_up_to {
+                continue;
+            }
+            let before = &code[at.saturating_sub(LONGEST_QUESTION)..at];
+            let start = at + keyword.len();
+            let after = &code[start..code.len().min(start + LONGEST_QUESTION)];
+            let is_requirement = keyword == "requires" && expects_expression(before);
+            let operand = operand(after.strip_prefix(b"__").unwrap_or(after), is_requirement);
+            read_up_to = start + operand.len();
+            let holds_call = operand.iter().filter(|&&byte| byte == b'(').count() > 1;
+            if is_requirement || holds_call && is_in_template_head(before) {
+                questions.push(operand);
+            }
+        }
+    }
+    questions
+}
+
+/// The parentheses that a text starts with, and with `has_body` the braces after them.
+fn operand(text: &[u8], has_body: bool) -> &[u8] {
+    let mut depth = 0usize;
+    for (at, byte) in text.iter().enumerate() {
+        match byte {
+            b'(' | b'{' => depth += 1,
+            b')' if depth == 1 && has_body => depth = 0,
+            b')' | b'}' if depth == 1 => return &text[..=at],
+            b')' | b'}' if depth > 1 => depth -= 1,
+            _ if depth == 0 && !byte.is_ascii_whitespace() => return &text[..at],
+            _ => {}
+        }
+    }
+    text
+}
+
+/// Tells the `requires` that begins an expression from the one that follows a declaration.
+fn expects_expression(before: &[u8]) -> bool {
+    let before = before.trim_ascii_end();
+    before.last().is_some_and(|last| b"(=&|!,{?:".contains(last))
+        || before.ends_with(b"requires")
+        || before.ends_with(b"return")
+}
+
+/// Whether a text ends after the start of a template or a generic lambda, and before its body.
+fn is_in_template_head(before: &[u8]) -> bool {
+    let statement = &before[memchr::memrchr(b';', before).unwrap_or(0)..];
+    let parameters = &statement[memchr::memchr(b'(', statement).unwrap_or(statement.len())..];
+    [(statement, "template"), (parameters, "auto")].into_iter().any(|(text, keyword)| {
+        let head = memmem::rfind(text, keyword.as_bytes()).map(|at| &text[at..]);
+        head.is_some_and(|head| {
+            memchr::memchr_iter(b'{', head).count() == memchr::memchr_iter(b'}', head).count()
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn asks(text: &str) -> bool {
+        let texts: Vec<_> = text.split("<next file>").map(str::as_bytes).collect();
+        functions_asked_about(&texts, &["sin"]).contains("sin")
+    }
+
+    #[test]
+    fn a_template_asks_about_a_function() {
+        for question in [
+            "template <class T> auto f(T x) -> decltype(void(T{}), std::sin(x));",
+            "template <class T> concept C = requires(T x) { cos(x); sin(x); };",
+            "template <class T> char f(int (*)[sizeof(sin(T()))]);",
+            "template <class T, bool = noexcept(sin(T()))> char f(T);",
+            "template <class T> __typeof__(sin(T())) f(T);",
+            "template <class T> /* one; two { */ auto f(T x) -> decltype(sin(x));",
+            "template <class T> int f(T x) { int r; if constexpr (requires { sin(x); }) return 1; }",
+            "auto f = [](auto x) -> decltype(sin(x)) { return 1; };",
+        ] {
+            assert!(asks(question), "{question}");
+        }
+    }
+
+    #[test]
+    fn a_question_is_seen_through_macros() {
+        let has = "#define HAS(f) template <class T> auto has_##f(T x) -> decltype(f(x));\n<next file>";
+        for question in [
+            "#define RETURNS(x) \\\n -> decltype(x) { return x; }\ntemplate <class T> auto f(T x) RETURNS((sin)(x))",
+            "#define A(x) decltype(x)\n#define B(x) A(x)\n<next file>template <class T> B(sin(T())) f(T);",
+            "#define SINE sin\n#define OP SINE\n<next file>template <class T> decltype(OP(T())) f(T);",
+            "#define GENERIC template <class T>\nGENERIC decltype(sin(T())) f(T);",
+            "#if 0\n#define sin other\n#endif\ntemplate <class T> decltype(sin(T())) f(T);",
+            "#define CAT(a, b) a##b\n<next file>template <class T> decltype(CAT(s, in)(T())) f(T);",
+            &format!("{has}HAS(sin)"),
+            &format!("{has}#define EACH(X) X(cos) X(sin)\n<next file>EACH(HAS)"),
+        ] {
+            assert!(asks(question), "{question}");
+        }
+    }
+
+    #[test]
+    fn a_plain_call_is_no_question() {
+        for plain in [
+            "template <class T> struct A; auto size = sizeof(sin(1));",
+            "template <class T> auto f(T x) -> decltype(+x) { return sin(x); }",
+            "template <class T> T f(T x) requires (sizeof(T) == 4) { return sin(x); }",
+            "template <class T> void f(T x) { using R = decltype(sin(x)); }",
+            "#define SAME(x) x\ntemplate <class T, class = decltype(T())> void f(T x = SAME(sin(1)));",
+            "template <class T> requires C<T> T f(T x) { return sin(x); }",
+            "#define OP(f) template <class T> auto op(T x) -> decltype(T(x)) { return f(x); }\nOP(sin)",
+            "#define UNUSED(T) template <class T> decltype(sin(T())) f(T);",
+        ] {
+            assert!(!asks(plain), "{plain}");
+        }
+    }
+}
