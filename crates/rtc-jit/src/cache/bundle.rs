@@ -18,10 +18,11 @@ pub(super) fn write(
     output.write_all(&[&MAGIC[..], &VERSION.to_le_bytes()].concat())?;
     for item in entries {
         let (key, entry) = item?;
-        let bytes = entry.portable().encode(&key);
-        output.write_all(&(bytes.len() as u64).to_le_bytes())?;
-        output.write_all(&bytes)?;
-        written.add(bytes.len() as u64);
+        let portable = entry.portable();
+        let encoded = portable.encode(&key);
+        output.write_all(&encoded.size.to_le_bytes())?;
+        encoded.write_to(&mut output)?;
+        written.add(encoded.size);
     }
     output.write_all(&0u64.to_le_bytes())?;
     output.flush().map(|()| written)

@@ -9,7 +9,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Read},
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -156,17 +156,23 @@ impl DiskCache {
     }
 
     fn write(&self, key: &Key, entry: &Entry, path: &Path) -> io::Result<()> {
-        self.write_whole(path, &entry.encode(key))
+        let encoded = entry.encode(key);
+        self.write_whole(path, encoded.size, |file| encoded.write_to(file))
     }
 
     /// A reader sees the old file or the whole new one. Nothing is synced: after a power cut, a checksum tells.
-    pub(super) fn write_whole(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    pub(super) fn write_whole(
+        &self,
+        path: &Path,
+        bytes: u64,
+        fill: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<()> {
         let temporary_dir = self.path("tmp");
         let replaced = fs::metadata(path).map_or(0, |file| file.len());
         // Counted first, so that a writer who is killed leaves the count too high and not too low.
-        let size = self.count(|size| (size + bytes.len() as u64).saturating_sub(replaced))?;
+        let size = self.count(|size| (size + bytes).saturating_sub(replaced))?;
         let mut temporary = self.in_dir(&temporary_dir, || temporary_file(&temporary_dir))?;
-        temporary.write_all(bytes)?;
+        fill(temporary.as_file())?;
         // A hit sets an exact time. The kernel's coarser clock could make this new entry seem older than such a one.
         temporary.as_file().set_modified(SystemTime::now())?;
         self.in_dir(path.parent().unwrap_or(path), || fs::rename(temporary.path(), path))?;

@@ -1,6 +1,9 @@
 //! The stored form of one result: a magic number, a version, the key, a checksum and the postcard-encoded entry.
 
-use std::sync::Arc;
+use std::{
+    io::{self, BufWriter, Write},
+    sync::Arc,
+};
 
 use rtc_core::{Failure, compilation_output::Contents};
 use serde::{Deserialize, Serialize};
@@ -12,6 +15,7 @@ const MAGIC: &[u8; 8] = b"RTCENTRY";
 /// The version of an entry that holds a result, and of one in whose body a rejection follows empty contents.
 const RESULT: u32 = 1;
 const REJECTION: u32 = 2;
+const BUFFER_SIZE: usize = 64 << 10;
 
 /// A result and what it was made from. In its log, numbers stand for the job's folders.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,21 +26,38 @@ pub(crate) struct Entry {
     pub(crate) rejection: Option<Arc<Failure>>,
 }
 
+/// An entry that is ready to be written. Its body is not held as bytes, which would copy a large one.
+pub(super) struct Encoded<'a> {
+    entry: &'a Entry,
+    header: Vec<u8>,
+    /// In bytes, with the header.
+    pub(super) size: u64,
+}
+
+impl Encoded<'_> {
+    pub(super) fn write_to(&self, writer: impl Write) -> io::Result<()> {
+        let mut writer = BufWriter::with_capacity(BUFFER_SIZE, writer);
+        writer.write_all(&self.header)?;
+        self.entry.write_body(writer)
+    }
+}
+
 impl Entry {
-    pub(super) fn encode(&self, key: &Key) -> Vec<u8> {
+    pub(super) fn encode(&self, key: &Key) -> Encoded<'_> {
         let version = if self.rejection.is_some() { REJECTION } else { RESULT };
-        // The body is written after its header, so that a large one is not copied again.
-        let mut bytes = Vec::with_capacity(self.size());
-        bytes.extend([&MAGIC[..], &version.to_le_bytes(), &key.0, &[0; blake3::OUT_LEN]].concat());
-        let header_size = bytes.len();
-        let written = match &self.rejection {
-            None => encoding::write(self, &mut bytes),
-            Some(failure) => encoding::write(&(self, failure), &mut bytes),
-        };
-        written.expect("plain data always serialises");
-        let checksum = blake3::keyed_hash(&key.0, &bytes[header_size..]);
-        bytes[header_size - blake3::OUT_LEN..header_size].copy_from_slice(checksum.as_bytes());
-        bytes
+        let mut checksum = blake3::Hasher::new_keyed(&key.0);
+        self.write_body(BufWriter::with_capacity(BUFFER_SIZE, &mut checksum))
+            .expect("plain data always serialises");
+        let header = [&MAGIC[..], &version.to_le_bytes(), &key.0, checksum.finalize().as_bytes()].concat();
+        Encoded { entry: self, size: header.len() as u64 + checksum.count(), header }
+    }
+
+    fn write_body(&self, mut writer: BufWriter<impl Write>) -> io::Result<()> {
+        match &self.rejection {
+            None => encoding::write(self, &mut writer)?,
+            Some(failure) => encoding::write(&(self, failure), &mut writer)?,
+        }
+        writer.into_inner().map(drop).map_err(io::Error::from)
     }
 
     /// The entry and the key that it was stored under.

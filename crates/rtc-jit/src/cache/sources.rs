@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io,
+    io::{self, Write},
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -22,6 +22,6 @@ impl DiskCache {
                 File::options().write(true).open(path).and_then(|file| file.set_modified(SystemTime::now()));
             return Ok(());
         }
-        self.write_whole(path, text)
+        self.write_whole(path, text.len() as u64, |mut file| file.write_all(text))
     }
 }

@@ -317,7 +317,7 @@ fn follow(
     let mut is_accepted = false;
     loop {
         supervision.wait_for(worker, &request.task)?;
-        match protocol::receive(&mut worker.channel) {
+        match protocol::receive_report(&mut worker.channel) {
             Ok((Report::Accepted, _)) => is_accepted = true,
             Ok((Report::HeadersParsed, _)) => (supervision.release_waiting_jobs)(),
             Ok((Report::Paused { id, parsed, bytes }, handles)) => {

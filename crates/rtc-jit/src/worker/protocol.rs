@@ -52,7 +52,18 @@ pub(crate) enum Report {
         bytes: u64,
     },
     Declined(Declined),
+    /// The compiler's log follows as a frame of its own, which the engine keeps without copying it.
     Done(rtc_core::Result<Response>),
+}
+
+impl Report {
+    fn log_mut(&mut self) -> Option<&mut String> {
+        let Self::Done(Ok(response)) = self else { return None };
+        Some(match &mut response.result {
+            Ok(contents) => &mut contents.log,
+            Err(failure) => &mut failure.log,
+        })
+    }
 }
 
 pub(super) fn send(
@@ -68,9 +79,22 @@ pub(super) fn send(
     body.flush()
 }
 
-pub(super) fn send_greeting(channel: &mut Channel) -> io::Result<()> {
-    let greeting = greeting();
-    channel.begin_frame(greeting.len() as u64, None)?.write_all(&greeting)
+pub(super) fn send_bytes(channel: &mut Channel, bytes: &[u8]) -> io::Result<()> {
+    channel.begin_frame(bytes.len() as u64, None)?.write_all(bytes)
+}
+
+pub(super) fn send_report(channel: &mut Channel, mut report: Report) -> io::Result<()> {
+    let log = report.log_mut().map(std::mem::take);
+    send(channel, &report, None)?;
+    log.map_or(Ok(()), |log| send_bytes(channel, log.as_bytes()))
+}
+
+pub(super) fn receive_report(channel: &mut Channel) -> io::Result<(Report, Option<Handles>)> {
+    let (mut report, handles) = receive::<Report>(channel)?;
+    if let Some(log) = report.log_mut() {
+        *log = String::from_utf8(channel.receive()?.0).map_err(io::Error::other)?;
+    }
+    Ok((report, handles))
 }
 
 pub(super) fn receive<T: DeserializeOwned>(channel: &mut Channel) -> io::Result<(T, Option<Handles>)> {

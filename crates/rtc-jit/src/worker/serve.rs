@@ -35,7 +35,7 @@ struct Worker {
 
 /// Follows orders until the engine goes away.
 fn serve(mut channel: Channel) {
-    if protocol::send_greeting(&mut channel).is_ok() {
+    if protocol::send_bytes(&mut channel, &protocol::greeting()).is_ok() {
         let worker = Worker { channel: Mutex::new(channel), pages: Mutex::new(None) };
         // A fork copies only one thread, so the compilers run on this one, which needs their large stack.
         sys::with_stack(STACK_SIZE, || worker.follow_orders());
@@ -62,11 +62,11 @@ impl Worker {
                         Some(scratch) => sys::with_programs_in(scratch, run).map_err(no_thread).flatten(),
                         None => run(),
                     };
-                    self.send(&Report::Done(result));
+                    self.send(Report::Done(result));
                 }
                 Order::Run(request, Some(plan)) => {
                     self.begin(&request);
-                    self.send(&Report::Done(frontend.run_pausing(&request, plan, self)));
+                    self.send(Report::Done(frontend.run_pausing(&request, plan, self)));
                     if let Some(pages) = *lock(&self.pages) {
                         pages.record();
                     }
@@ -77,7 +77,7 @@ impl Worker {
                     let one_job = OneJobWorker { worker: self, parsed: OnceLock::new() };
                     let result = frontend.run_pausing(&request, plan, &one_job);
                     if one_job.has_job() {
-                        self.send(&Report::Done(result));
+                        self.send(Report::Done(result));
                     }
                     sys::exit_at_once();
                 }
@@ -95,8 +95,8 @@ impl Worker {
             .map_or_else(|_| sys::exit_at_once(), |(message, _)| message)
     }
 
-    fn send(&self, report: &Report) {
-        if protocol::send(&mut lock(&self.channel), report, None).is_err() {
+    fn send(&self, report: Report) {
+        if protocol::send_report(&mut lock(&self.channel), report).is_err() {
             sys::exit_at_once();
         }
     }
@@ -125,7 +125,7 @@ impl Worker {
                 error.kind(),
                 ErrorKind::Unsupported | ErrorKind::InvalidInput | ErrorKind::PermissionDenied
             );
-            self.send(&Report::NotForked { is_lasting });
+            self.send(Report::NotForked { is_lasting });
             Side::Original
         })
     }
@@ -181,15 +181,15 @@ impl PausingWorker for Worker {
 
     fn accept(&self) {
         lock(&self.channel).end_process_when_closed();
-        self.send(&Report::Accepted);
+        self.send(Report::Accepted);
     }
 
     fn has_parsed_headers(&self) {
-        self.send(&Report::HeadersParsed);
+        self.send(Report::HeadersParsed);
     }
 
     fn decline(&self, reason: Declined) -> ! {
-        self.send(&Report::Declined(reason));
+        self.send(Report::Declined(reason));
         sys::exit_at_once()
     }
 }

@@ -33,27 +33,45 @@ pub(super) fn replacement(name: &[u8]) -> Option<Replacement> {
 }
 
 unsafe extern "C" fn memcpy(to: *mut c_void, from: *const c_void, size: usize) -> *mut c_void {
-    if size >= SHORTEST_WATCHED {
-        with_call(|call| {
-            let SourceCopy::Awaited { source, blocks } = &mut *call.source.borrow_mut() else { return };
-            // SAFETY: the source is borrowed while it is awaited, and the library passes `size` readable bytes.
-            if unsafe { **source == *slice::from_raw_parts(from.cast::<u8>(), size) } {
-                // The first copy is a temporary, and the last is the one that NVRTC keeps.
-                *blocks = vec![ptr::slice_from_raw_parts_mut(to.cast(), size)];
-            }
-        });
-    }
     // SAFETY: these are the library's own arguments. It imports the old `memcpy`, whose buffers may overlap.
-    unsafe { libc::memmove(to, from, size) }
+    unsafe {
+        if size >= SHORTEST_WATCHED {
+            note_copy_of_source(slice::from_raw_parts(from.cast(), size), to.cast());
+        }
+        libc::memmove(to, from, size)
+    }
+}
+
+// This and `shorten_ptx` are kept out of line, so that short calls do not pay for their stack frames.
+#[cold]
+#[inline(never)]
+fn note_copy_of_source(copied: &[u8], to: *mut u8) {
+    with_call(|call| {
+        let SourceCopy::Awaited { source, blocks } = &mut *call.source.borrow_mut() else { return };
+        // SAFETY: the source is borrowed while it is awaited.
+        if unsafe { **source == *copied } {
+            // The first copy is a temporary, and the last is the one that NVRTC keeps.
+            *blocks = vec![ptr::slice_from_raw_parts_mut(to, copied.len())];
+        }
+    });
 }
 
 unsafe extern "C" fn strlen(text: *const c_char) -> usize {
-    // SAFETY: this is the library's own argument.
-    let length = unsafe { libc::strlen(text) };
-    if length < SHORTEST_WATCHED {
-        return length;
+    // SAFETY: this is the library's own argument, and `strlen` measures it.
+    unsafe {
+        let length = libc::strlen(text);
+        if length < SHORTEST_WATCHED { length } else { shorten_ptx(text, length) }
     }
-    // SAFETY: `strlen` has just read these bytes.
+}
+
+/// Shortens a text in place if it is NVRTC's PTX, and gives its length after that.
+///
+/// # Safety
+/// `text` must be a string of NVRTC's that has this length.
+#[cold]
+#[inline(never)]
+unsafe fn shorten_ptx(text: *const c_char, length: usize) -> usize {
+    // SAFETY: by the contract above.
     let bytes = unsafe { slice::from_raw_parts(text.cast::<u8>(), length) };
     if !bytes.starts_with(PTX_BANNER.as_bytes()) {
         return length;
