@@ -16,6 +16,7 @@ pub struct Hooks<'a> {
     pub(crate) shorten_ptx: Option<&'a ShortenPtx<'a>>,
     pub(crate) stays_on_thread: bool,
     pub(crate) is_reproducible: bool,
+    pub(crate) may_replace_source: bool,
 }
 
 /// Gives shorter PTX for a program's PTX, or `None` to keep it.
@@ -50,6 +51,13 @@ impl<'a> Hooks<'a> {
     #[doc(hidden)]
     pub fn reproducible(self) -> Self {
         Self { is_reproducible: true, ..self }
+    }
+
+    /// Lets the file hook call [`replace_source_end`]. NVRTC's copy of the source is searched for only then.
+    #[cfg(feature = "engine")]
+    #[doc(hidden)]
+    pub fn may_replace_source(self) -> Self {
+        Self { may_replace_source: true, ..self }
     }
 
     /// Compiles on the calling thread, which needs a stack of [`STACK_SIZE`]. [`Files::lookup`] can then fork the
@@ -132,6 +140,13 @@ pub enum Lookup {
         /// The content.
         bytes: Arc<[u8]>,
         /// Device and inode. Two paths with one identity are one file to `#pragma once`.
+        identity: (u64, u64),
+    },
+    /// A file is there. This answers only [`Access::Status`], and spares the hook its content.
+    Present {
+        /// In bytes.
+        size: usize,
+        /// As for [`Memory`](Self::Memory).
         identity: (u64, u64),
     },
     /// The compiler is to use this path on disk.

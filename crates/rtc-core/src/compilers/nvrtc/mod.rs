@@ -171,9 +171,12 @@ impl Nvrtc {
         options: &NvrtcOptions,
         hooks: Hooks<'_>,
     ) -> Result<CudaOutput> {
+        let create = || self.create(program);
+        if !hooks.may_replace_source {
+            return self.run(create, program, options, hooks);
+        }
         // SAFETY: file hooks run only during the compile, while the program lives.
-        let create = || unsafe { sys::find_source_copy(program.source(), || self.create(program)) };
-        self.run(create, program, options, hooks)
+        self.run(|| unsafe { sys::find_source_copy(program.source(), create) }, program, options, hooks)
     }
 
     /// Makes the C handle for a program, with its headers and name expressions.

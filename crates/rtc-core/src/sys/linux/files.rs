@@ -76,20 +76,20 @@ fn not_found<T>(failure: T) -> T {
 unsafe extern "C" fn stat(path: *const c_char, status: *mut libc::stat) -> c_int {
     // SAFETY: the caller passes a terminated path and room for a `stat`, which is plain data.
     unsafe {
-        match lookup(path, Access::Status) {
-            None => libc::stat(path, status),
-            Some(Lookup::Disk(path)) => libc::stat(c_path(path).as_ptr(), status),
-            Some(Lookup::Missing) => not_found(-1),
-            Some(Lookup::Memory { bytes, identity }) => {
-                let mut file: libc::stat = std::mem::zeroed();
-                (file.st_dev, file.st_ino) = identity;
-                file.st_mode = libc::S_IFREG | 0o444;
-                file.st_nlink = 1;
-                file.st_size = bytes.len() as i64;
-                status.write(file);
-                0
-            }
-        }
+        let (size, identity) = match lookup(path, Access::Status) {
+            None => return libc::stat(path, status),
+            Some(Lookup::Disk(path)) => return libc::stat(c_path(path).as_ptr(), status),
+            Some(Lookup::Missing) => return not_found(-1),
+            Some(Lookup::Memory { bytes, identity }) => (bytes.len(), identity),
+            Some(Lookup::Present { size, identity }) => (size, identity),
+        };
+        let mut file: libc::stat = std::mem::zeroed();
+        (file.st_dev, file.st_ino) = identity;
+        file.st_mode = libc::S_IFREG | 0o444;
+        file.st_nlink = 1;
+        file.st_size = size as i64;
+        status.write(file);
+        0
     }
 }
 

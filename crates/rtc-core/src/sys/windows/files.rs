@@ -43,6 +43,8 @@ use crate::{
 pub(in crate::sys) type OpenFiles = HashMap<HANDLE, MemoryFile>;
 
 pub(in crate::sys) struct MemoryFile {
+    size: usize,
+    /// Empty if the file was opened only for its status.
     bytes: Arc<[u8]>,
     identity: (u64, u64),
     position: usize,
@@ -97,24 +99,29 @@ fn open(path: &Path, rights: u32, on_disk: impl FnOnce(*const u16) -> HANDLE) ->
         Access::Status
     };
     let answer = with_call(|call| call.look_up(path, access)).flatten();
-    match answer.unwrap_or_else(|| Lookup::Disk(path.to_owned())) {
-        Lookup::Disk(path) => on_disk(Vec::from_iter(path.as_os_str().encode_wide().chain([0])).as_ptr()),
+    let file = match answer.unwrap_or_else(|| Lookup::Disk(path.to_owned())) {
+        Lookup::Disk(path) => {
+            return on_disk(Vec::from_iter(path.as_os_str().encode_wide().chain([0])).as_ptr());
+        }
         Lookup::Memory { bytes, identity } if access != Access::Write => {
-            // SAFETY: all arguments are optional.
-            let handle = unsafe { CreateEventW(ptr::null(), 0, 0, ptr::null()) };
-            if handle.is_null() {
-                return INVALID_HANDLE_VALUE;
-            }
-            let file = MemoryFile { bytes, identity, position: 0 };
-            with_call(|call| call.open_files.borrow_mut().insert(handle, file));
-            handle
+            MemoryFile { size: bytes.len(), bytes, identity, position: 0 }
+        }
+        Lookup::Present { size, identity } if access == Access::Status => {
+            MemoryFile { size, bytes: Arc::default(), identity, position: 0 }
         }
         _ => {
             // SAFETY: each thread has its own error.
             unsafe { SetLastError(ERROR_FILE_NOT_FOUND) };
-            INVALID_HANDLE_VALUE
+            return INVALID_HANDLE_VALUE;
         }
+    };
+    // SAFETY: all arguments are optional.
+    let handle = unsafe { CreateEventW(ptr::null(), 0, 0, ptr::null()) };
+    if handle.is_null() {
+        return INVALID_HANDLE_VALUE;
     }
+    with_call(|call| call.open_files.borrow_mut().insert(handle, file));
+    handle
 }
 
 unsafe fn create_wide(
@@ -177,7 +184,7 @@ unsafe fn seek(file: HANDLE, distance: i64, found: *mut i64, from: u32) -> i32 {
             let start = match from {
                 FILE_BEGIN => 0,
                 FILE_CURRENT => file.position,
-                _ => file.bytes.len(),
+                _ => file.size,
             };
             let Some(position) = start.checked_add_signed(distance as isize) else { return 0 };
             file.position = position;
@@ -198,7 +205,7 @@ unsafe fn kind(file: HANDLE) -> u32 {
 unsafe fn size(file: HANDLE, found: *mut i64) -> i32 {
     // SAFETY: these are the library's own arguments.
     unsafe {
-        let in_memory = with_file(file, |file| found.write(file.bytes.len() as i64));
+        let in_memory = with_file(file, |file| found.write(file.size as i64));
         in_memory.map_or_else(|| GetFileSizeEx(file, found), |()| 1)
     }
 }
@@ -213,7 +220,7 @@ unsafe fn describe(file: HANDLE, found: *mut Information) -> i32 {
                 dwVolumeSerialNumber: volume as u32,
                 nFileIndexHigh: (index >> 32) as u32,
                 nFileIndexLow: index as u32,
-                nFileSizeLow: file.bytes.len() as u32,
+                nFileSizeLow: file.size as u32,
                 nNumberOfLinks: 1,
                 ..mem::zeroed()
             });

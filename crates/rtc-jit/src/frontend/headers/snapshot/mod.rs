@@ -274,8 +274,12 @@ impl Files for Snapshot<'_> {
         // The source may include itself, and what lies on disk under its name plays no part.
         let program = &lock(&self.program).whole;
         if absolute == self.roots.absolute(program.name().as_bytes()) {
+            let identity = (u64::MAX, 0);
+            if access == Access::Status {
+                return Lookup::Present { size: program.source().len(), identity };
+            }
             let bytes = state.source.get_or_insert_with(|| program.source().into()).clone();
-            return Lookup::Memory { bytes, identity: (u64::MAX, 0) };
+            return Lookup::Memory { bytes, identity };
         }
         // NVRTC also asks for the status of texts that it holds in memory. Those are no dependencies.
         let is_nvrtcs = matches!(file_name(&absolute), b"__nv_nvrtc_builtin_header.h" | b"__nv_name_map");

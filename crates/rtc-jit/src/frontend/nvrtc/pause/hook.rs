@@ -212,7 +212,6 @@ impl Files for PauseHook<'_> {
             return self.serve_marker(state, number, access);
         }
         match self.session.snapshot.lookup(path, access) {
-            // NVRTC asks for the status of its own source too, which it never reads from here.
             Lookup::Memory { bytes, identity } if access == Access::Read => {
                 Lookup::Memory { bytes: state.with_macros(bytes, identity), identity }
             }

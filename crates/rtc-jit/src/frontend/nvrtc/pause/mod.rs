@@ -92,7 +92,7 @@ impl Frontend {
             repair::first_options(&late::start_options(options, &plan.late_macros), plan.needs_host_integers);
         let (hook, start_program) = PauseHook::new(first_program, options, plan, &session, worker);
         let shorten = |ptx: &[u8]| unused_variables::remove(ptx, &hook.job().options, &session.snapshot);
-        let hooks = Hooks::default().files(&hook).shorten_ptx(&shorten);
+        let hooks = Hooks::default().files(&hook).may_replace_source().shorten_ptx(&shorten);
         let mut result = session.compile_with(&start_program, &start_options, hooks);
 
         // In a fork of a paused compiler, the call above has returned with the result of a later job. So from here on

@@ -70,9 +70,9 @@ impl PausePlan {
         let Task::Cuda { program, options } = &*request.task else { return None };
         let source = program.source();
         // A plain compile refuses these bytes. After a pause, NVRTC would silently take them for the end of the text.
-        let has_end_mark = memchr::memchr2(0, 0xff, source).is_some();
+        let has_end_mark = || memchr::memchr2(0, 0xff, source).is_some();
         if source.len() > LARGEST_SOURCE
-            || has_end_mark
+            || has_end_mark()
             || options.is_timed()
             || request.copies.is_some() && !options.makes_ptx()
             || !option_files::named_by(request).is_empty()
