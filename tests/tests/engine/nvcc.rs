@@ -190,23 +190,23 @@ fn a_header_that_gcc_does_not_report_is_seen(toolkit: &Toolkit) {
 
 fn copies_that_get_the_same_time_become_one_file(toolkit: &Toolkit) {
     let project = Project::new(toolkit);
-    let write_copies = |text: &str, seconds: [u64; 2]| {
-        for (copy, seconds) in ["src/a.h", "src/b.h"].into_iter().zip(seconds) {
-            let file = fs::File::open(project.write(copy, text)).unwrap();
-            file.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+    project.write("src/a/v.h", "");
+    project.write("src/b/v.h", "#define V 1");
+    let includes = "#include \"a/all.h\"\n#undef V\n#include \"b/all.h\"";
+    project
+        .write("src/k.cu", format!("{includes}\n#ifndef V\n#define V 2\n#endif\n__device__ int value = V;"));
+    for text in ["_Pragma(\"once\")\n#define V 1", "#pragma once\n#include \"v.h\""] {
+        for (times, value) in [([1, 2], 1), ([1, 1], 2)] {
+            for (copy, seconds) in ["src/a/all.h", "src/b/all.h"].into_iter().zip(times) {
+                let file = fs::File::open(project.write(copy, text)).unwrap();
+                file.set_modified(std::time::UNIX_EPOCH + Duration::from_secs(seconds)).unwrap();
+            }
+            // A file that changed just before the compile would keep its result out of the cache anyway.
+            thread::sleep(Duration::from_millis(50));
+            let result = project.engine().compile(file_job(&project, "src/k.cu", options()));
+            assert_eq!(seen(result), (value, false), "{text}");
         }
-    };
-    let source = "#include \"a.h\"\n#undef V\n#include \"b.h\"\n#ifndef V\n#define V 2\n#endif\n__device__ int value = V;";
-    project.write("src/k.cu", source);
-    let compile = || seen(project.engine().compile(file_job(&project, "src/k.cu", options())));
-    for (seconds, value) in [([1, 2], 1), ([1, 1], 2)] {
-        write_copies("#pragma once\n#define V 1", seconds);
-        thread::sleep(Duration::from_millis(50));
-        assert_eq!(compile(), (value, false));
     }
-    write_copies("#pragma once\n#ifndef GUARD\n#define GUARD\n#define V 1\n#endif", [1, 2]);
-    thread::sleep(Duration::from_millis(50));
-    assert_eq!([compile(), compile()], [(2, false), (2, true)]);
 }
 
 fn an_include_by_a_macro_is_cached_for_every_kind_of_output(toolkit: &Toolkit) {

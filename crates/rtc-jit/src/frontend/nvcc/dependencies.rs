@@ -138,7 +138,8 @@ impl Compile<'_> {
                 // GCC would skip a copy as soon as it had the time of the original.
                 let is_copy =
                     *first_with_content.entry(state.digest).or_insert(state.identity) != state.identity;
-                candidates.is_incomplete |= is_copy && mentions::relies_on_pragma_once(&text);
+                candidates.is_incomplete |=
+                    is_copy && mentions::has_pragma_once(&text) && !mentions::is_stub(&text);
             }
             // A macro may have named it.
             let names = folders.iter().filter_map(|folder| path.strip_prefix(folder.as_slice()));

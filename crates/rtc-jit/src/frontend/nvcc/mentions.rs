@@ -5,7 +5,7 @@
 
 use crate::frontend::{
     lexer::{self, HeaderName, Lines, Token},
-    text::is_word_byte,
+    text::{contains, is_word_byte},
 };
 
 #[derive(Debug, PartialEq, Eq)]
@@ -40,41 +40,28 @@ pub(super) fn of(text: &[u8]) -> Vec<Mention> {
     found
 }
 
-/// Whether a header declares and defines nothing by itself, like the many equal stubs of Thrust.
+/// Whether a copy of a header would add nothing to it, as with the many equal stubs of Thrust. It declares and defines
+/// nothing by itself, and what it includes does not depend on its place.
 pub(super) fn is_stub(text: &[u8]) -> bool {
     let text = with_lines_joined(text);
     let mut lines = Lines::new(&text);
     while let Some(line) = lines.next_line() {
-        if !line.is_empty() && matches!(lexer::directive(line), None | Some([b"define" | b"undef", ..])) {
+        let adds_nothing = match lexer::directive(line) {
+            Some([b"include", name @ ..]) => lexer::header_name(name).is_some_and(|name| !name.is_quoted),
+            Some([b"define" | b"undef" | b"include_next" | b"import", ..]) => false,
+            Some(_) => true,
+            None => line.is_empty(),
+        };
+        if !adds_nothing {
             return false;
         }
     }
     true
 }
 
-/// Whether only `#pragma once` keeps a second copy of a header from taking effect, and no `#ifndef` around all of it.
-pub(super) fn relies_on_pragma_once(text: &[u8]) -> bool {
-    let mut lines = Lines::new(text);
-    let mut has_pragma = false;
-    let mut depth = 0usize;
-    let mut outermost_parts = 0;
-    let mut starts_with_ifndef = false;
-    while let Some(line) = lines.next_line() {
-        let directive = lexer::directive(line).unwrap_or_default();
-        let is_pragma = directive == [&b"pragma"[..], b"once"];
-        has_pragma |= is_pragma;
-        if depth == 0 && !line.is_empty() && !is_pragma {
-            outermost_parts += 1;
-            starts_with_ifndef = matches!(directive, [b"ifndef", _]);
-        }
-        match directive {
-            [b"if" | b"ifdef" | b"ifndef", ..] => depth += 1,
-            [b"endif", ..] => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    let has_guard = outermost_parts == 1 && starts_with_ifndef;
-    has_pragma && !has_guard && !is_stub(text)
+pub(super) fn has_pragma_once(text: &[u8]) -> bool {
+    contains(text, "\"once\"")
+        || lexer::directives(text).any(|directive| matches!(directive[..], [b"pragma", b"once"]))
 }
 
 /// `rest` is what follows the macro's name.

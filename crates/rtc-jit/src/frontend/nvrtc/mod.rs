@@ -1,6 +1,7 @@
 //! CUDA C++ through NVRTC, with the engine's headers and defaults.
 
 mod conditions;
+mod expansion;
 mod explain;
 mod host_calls;
 mod layout;
@@ -205,7 +206,7 @@ pub(crate) fn scan_for_fuzzer(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     pause::scan_for_fuzzer(bytes);
     layout::ignored_attribute(bytes);
-    questions::functions_asked_about(&[bytes, b"sizeof"], &["A"]);
+    questions::functions_asked_about(&[bytes, b"sizeof auto"], &["A"]);
     uses::is_in_condition(bytes, "A");
     uses::tells_variable_from_macro(bytes, "A");
     super::headers::Implied::Integers.is_brought_by(bytes);

@@ -2,45 +2,65 @@
 //!
 //! Declaring a function can change such an answer without an error.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use memchr::memmem;
 
-use super::macros::Macros;
+use super::{
+    expansion::{Expander, TooLarge},
+    macros::Macros,
+};
 use crate::frontend::text::{contains, is_word_byte};
 
-/// What can begin a question. GCC's forms with underscores hold these too.
+/// What can begin a question.
 const KEYWORDS: [&str; 5] = ["decltype", "typeof", "sizeof", "noexcept", "requires"];
+/// GCC's spellings, each of which holds one of those.
+const OTHER_SPELLINGS: [&str; 3] = ["__decltype", "__typeof", "__typeof__"];
+/// What can begin a template.
+const TEMPLATE_WORDS: [&str; 2] = ["template", "auto"];
 /// No question is longer, nor the head of its template. This keeps the search linear.
 const LONGEST_QUESTION: usize = 4000;
 
 /// Those of `functions` that stand in a question of the texts, directly or through the texts' macros. Where the macros
 /// grow too much to tell, it is all of them.
-pub(super) fn functions_asked_about<'f>(texts: &[&[u8]], functions: &[&'f str]) -> BTreeSet<&'f str> {
-    let mut asked = BTreeSet::new();
-    if !texts.iter().any(|text| KEYWORDS.iter().any(|keyword| contains(text, keyword))) {
-        return asked;
+pub(super) fn functions_asked_about<'f>(texts: &[&[u8]], functions: &[&'f str]) -> Vec<&'f str> {
+    let has_any = |words: &[&str]| texts.iter().any(|text| words.iter().any(|word| contains(text, word)));
+    if !has_any(&KEYWORDS) || !has_any(&TEMPLATE_WORDS) {
+        return Vec::new();
     }
-    let find = |word: &[u8]| functions.iter().copied().find(|function| function.as_bytes() == word);
-    let is_keyword = |word: &[u8]| KEYWORDS.iter().any(|keyword| keyword.as_bytes() == word);
-    // A program may define these for another compiler only.
-    let macros = Macros::of(texts, |name| is_keyword(name) || find(name).is_some());
-    let leads = macros.leading_to(functions.iter().map(|function| function.as_bytes()));
-    let mut steps_left = (1 << 20) + 4 * texts.iter().map(|text| text.len()).sum::<usize>();
-    for text in texts.iter().filter(|text| words(text).any(|word| leads.contains(word))) {
-        let Some(code) = macros.expand(text, &mut steps_left) else {
-            return functions.iter().copied().collect();
-        };
-        asked.extend(questions(&code).into_iter().flat_map(words).filter_map(find));
+    let macros = Macros::of(texts);
+    let Ok(questions) = questions_near(functions, texts, &macros) else { return functions.to_vec() };
+    let asked = macros.reachable_from(questions.iter().flat_map(|question| words(question)).collect());
+    functions.iter().copied().filter(|function| asked.contains(function.as_bytes())).collect()
+}
+
+/// The questions of those texts that can name one of `functions`.
+fn questions_near<'a>(
+    functions: &[&'a str],
+    texts: &[&'a [u8]],
+    macros: &Macros<'a>,
+) -> Result<Vec<Vec<u8>>, TooLarge> {
+    let names = macros.leading_to(functions);
+    // `#` stands for the macros that paste tokens.
+    let shaping_macros =
+        macros.leading_to(&[&KEYWORDS[..], &OTHER_SPELLINGS, &TEMPLATE_WORDS, &["#"]].concat());
+    let size: usize = texts.iter().map(|text| text.len()).sum();
+    let mut expander = Expander::new(macros, (2 << 20) + 4 * size);
+    let mut found = Vec::new();
+    for text in texts.iter().filter(|text| words(text).any(|word| names.contains(word))) {
+        // The text is also read as it stands, because a definition may lie in a branch that is not taken.
+        for chosen in [&shaping_macros, &HashSet::new()] {
+            found.extend(questions(&expander.expand(text, chosen)?).into_iter().map(Vec::from));
+        }
     }
-    asked
+    Ok(found)
 }
 
 fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(|byte| !is_word_byte(byte)).filter(|word| !word.is_empty())
 }
 
-/// The questions in code that has no macros and no comments.
+/// The questions in code that has no directives and no comments.
 fn questions(code: &[u8]) -> Vec<&[u8]> {
     let mut questions = Vec::new();
     for keyword in KEYWORDS {
@@ -106,7 +126,7 @@ mod tests {
 
     fn asks(text: &str) -> bool {
         let texts: Vec<_> = text.split("<next file>").map(str::as_bytes).collect();
-        functions_asked_about(&texts, &["sin"]).contains("sin")
+        functions_asked_about(&texts, &["sin"]) == ["sin"]
     }
 
     #[test]
@@ -134,12 +154,20 @@ mod tests {
             "#define SINE sin\n#define OP SINE\n<next file>template <class T> decltype(OP(T())) f(T);",
             "#define GENERIC template <class T>\nGENERIC decltype(sin(T())) f(T);",
             "#if 0\n#define sin other\n#endif\ntemplate <class T> decltype(sin(T())) f(T);",
-            "#define CAT(a, b) a##b\n<next file>template <class T> decltype(CAT(s, in)(T())) f(T);",
-            &format!("{has}HAS(sin)"),
+            "#define CAT(a, b) a##b\n#define OP_1 sin\n<next file>template <class T> decltype(CAT(OP_, 1)(T())) f(T);",
+            "#if 0\n#define ID(x) sizeof(int)\n#endif\ntemplate <class T> decltype(ID(sin(T()))) f(T);",
+            &format!("// #define GLOB *.h /*\n{has}HAS(sin)"),
             &format!("{has}#define EACH(X) X(cos) X(sin)\n<next file>EACH(HAS)"),
         ] {
             assert!(asks(question), "{question}");
         }
+    }
+
+    #[test]
+    fn macros_that_shape_no_question_cannot_make_the_search_give_up() {
+        let either = "#if A\n#define MAD(a) fma(a, x, 1)\n#else\n#define MAD(a) (a * x + 1)\n#endif\n";
+        let horner = format!("{}sin(x){}", "MAD(".repeat(40), ")".repeat(40));
+        assert!(!asks(&format!("{either}template <class T> T f(T x) {{ return sizeof(T) * {horner}; }}")));
     }
 
     #[test]

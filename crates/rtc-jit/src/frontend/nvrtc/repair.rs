@@ -234,7 +234,7 @@ fn could_be_noticed(missing: &Missing, snapshot: &Snapshot, options: &NvrtcOptio
         Use::MixedMath => !snapshot.has_read_standard("math.h"),
         Use::Macro | Use::InStd | Use::EarlyInteger => false,
     };
-    if adds_function && functions_asked_about(snapshot, options, &[name]).contains(name) {
+    if adds_function && functions_asked_about(snapshot, options, &[name]) == [name] {
         return true;
     }
     // A call of a global function could reach one from `std`.
@@ -255,7 +255,7 @@ fn functions_asked_about<'f>(
     snapshot: &Snapshot,
     options: &NvrtcOptions,
     functions: &[&'f str],
-) -> BTreeSet<&'f str> {
+) -> Vec<&'f str> {
     let definitions: Vec<_> = as_directives(options.flags()).collect();
     snapshot.with_user_texts(options, |texts| {
         let texts: Vec<_> = texts.iter().copied().chain(definitions.iter().map(Vec::as_slice)).collect();
