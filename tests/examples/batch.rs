@@ -7,12 +7,12 @@ use rtc_core::{CudaProgram, Nvrtc, NvrtcOptions};
 use rtc_jit::{Engine, Job};
 use rtc_tests::{SM80, machine_code, toolkit, workload};
 
-const KERNELS: u32 = 16;
-
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let is_timed = env::args().any(|argument| argument == "--time");
+    let kernels = if is_timed { 16 } else { 3 };
     let toolkit = toolkit("13.0");
     let program = CudaProgram::new("cub.cu", workload("cub"));
-    let options: Vec<_> = (0..KERNELS).map(|salt| NvrtcOptions::new(SM80).define("SALT", salt)).collect();
+    let options: Vec<_> = (0..kernels).map(|salt| NvrtcOptions::new(SM80).define("SALT", salt)).collect();
 
     let started = Instant::now();
     let engine = Engine::config().toolkit(toolkit.clone()).cache(false).workers(2).build()?;
@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         }
     }
     println!("machine code {}", digest.finalize());
-    if env::args().all(|argument| argument != "--time") {
+    if !is_timed {
         return Ok(());
     }
 
@@ -46,6 +46,6 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     });
     let by_threads = started.elapsed();
     let ratio = by_threads.as_secs_f64() / by_engine.as_secs_f64();
-    println!("{KERNELS} kernels: engine {by_engine:.1?}, NVRTC on two threads {by_threads:.1?}, {ratio:.2}x");
+    println!("{kernels} kernels: engine {by_engine:.1?}, NVRTC on two threads {by_threads:.1?}, {ratio:.2}x");
     Ok(())
 }

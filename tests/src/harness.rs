@@ -147,6 +147,22 @@ impl Suite {
         }
     }
 
+    /// Adds a slow test for every toolkit. It runs on [one](Self::ONE), and on the others with `--include-ignored`.
+    pub fn on_one_by_default(&mut self, test: impl Fn(&Toolkit) + Copy + Send + 'static) -> &mut Self {
+        let known = self.0.len();
+        self.on(Self::ALL, test);
+        let added = self.0.split_off(known);
+        let is_optional = |trial: &Trial| {
+            let version = trial.name().rsplit('@').next().unwrap_or_default();
+            Self::ALL.contains(&version) && !Self::ONE.contains(&version)
+        };
+        self.0.extend(added.into_iter().map(|trial| {
+            let is_ignored = is_optional(&trial);
+            trial.with_ignored_flag(is_ignored)
+        }));
+        self
+    }
+
     /// Adds a test for the modern toolkits, and for any other that has `part`.
     pub fn on_those_with(
         &mut self,
@@ -196,7 +212,13 @@ pub fn in_child<T>(body: impl FnOnce(), drive: impl FnOnce(&mut Command) -> T) -
     let folder = tempfile::tempdir().unwrap();
     let proof = folder.path().join("began");
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", &NAME.with_borrow(String::clone), "--test-threads=1", "--format=terse"]);
+    command.args([
+        "--exact",
+        &NAME.with_borrow(String::clone),
+        "--include-ignored",
+        "--test-threads=1",
+        "--format=terse",
+    ]);
     let result = drive(command.env(CHILD, &proof));
     assert!(proof.exists(), "no child ran the test's body");
     result

@@ -47,7 +47,7 @@ pub(crate) fn register(suite: &mut Suite) {
         suite.on(Suite::MODERN, a_linkers_handle_leaves_no_state_on_its_thread)
     );
     suite.on(Suite::ALL, threads_get_the_same_bytes);
-    linux_only!("it asks glibc's allocator", suite.on(Suite::ALL, two_thousand_compiles_do_not_leak));
+    linux_only!("it asks glibc's allocator", suite.on_one_by_default(two_thousand_compiles_do_not_leak));
 }
 
 fn sm80() -> NvrtcOptions {
@@ -263,7 +263,8 @@ fn any_thread_can_exit_while_a_library_loads(toolkit: &Toolkit) {
     };
     const EXIT_STATUS: i32 = 7;
     in_child(body, |command| {
-        for delay in (0..40_000).step_by(500) {
+        // Wine takes seconds to start each process.
+        for delay in (0..40_000).step_by(if cfg!(windows) { 5000 } else { 500 }) {
             let output = command.env("DELAY", delay.to_string()).output().unwrap();
             assert!(output.status.code() == Some(EXIT_STATUS), "after {delay} µs: {output:?}");
         }

@@ -10,8 +10,8 @@ use rtc_tests::{
 };
 
 pub(crate) fn register(suite: &mut Suite) {
-    linux_only!("it counts forks", suite.on(Suite::ALL, a_sweep_parses_its_headers_once));
-    linux_only!("it counts forks", suite.on(&["11.8", "13.0"], a_stream_keeps_every_header_set));
+    linux_only!("it counts forks", suite.on_one_by_default(a_sweep_parses_its_headers_once));
+    linux_only!("it counts forks", suite.on_one_by_default(a_stream_keeps_every_header_set));
     linux_only!("it counts forks", suite.on(Suite::ALL, name_expressions_and_file_names_may_differ));
     linux_only!("it counts forks", suite.on(Suite::ALL, what_precedes_the_includes_keeps_its_meaning));
     linux_only!("it counts forks", suite.on(Suite::ALL, a_macro_that_a_header_sees_has_its_value_there));

@@ -53,11 +53,10 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
     }
 
     let mut batch = in_wine(Command::new("wine"));
-    let on_windows = output(batch.arg(build_dir.join("examples/batch.exe")).arg("--time"))?;
+    let on_windows = output(batch.arg(build_dir.join("examples/batch.exe")))?;
     setup::toolkit(LINKED)?;
     let on_linux = output(&mut cargo("run --quiet -p rtc-tests --example batch"))?;
-    eprintln!("{on_windows}");
-    ensure!(on_windows.lines().next() == Some(&on_linux), "on Linux, the batch has {on_linux}");
+    ensure!(on_windows == on_linux, "the batch has {on_windows} on Windows, and {on_linux} on Linux");
     Ok(())
 }
 

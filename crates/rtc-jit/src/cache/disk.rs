@@ -160,17 +160,18 @@ impl DiskCache {
         self.write_whole(path, encoded.size, |file| encoded.write_to(file))
     }
 
-    /// A reader sees the old file or the whole new one. Nothing is synced: after a power cut, a checksum tells.
+    /// Makes a file of the `length` bytes that `fill` writes. A reader sees the old file or the whole new one. Nothing is
+    /// synced: after a power cut, a checksum tells.
     pub(super) fn write_whole(
         &self,
         path: &Path,
-        bytes: u64,
+        length: u64,
         fill: impl FnOnce(&File) -> io::Result<()>,
     ) -> io::Result<()> {
         let temporary_dir = self.path("tmp");
         let replaced = fs::metadata(path).map_or(0, |file| file.len());
         // Counted first, so that a writer who is killed leaves the count too high and not too low.
-        let size = self.count(|size| (size + bytes).saturating_sub(replaced))?;
+        let size = self.count(|size| (size + length).saturating_sub(replaced))?;
         let mut temporary = self.in_dir(&temporary_dir, || temporary_file(&temporary_dir))?;
         fill(temporary.as_file())?;
         // A hit sets an exact time. The kernel's coarser clock could make this new entry seem older than such a one.
