@@ -7,10 +7,12 @@ use std::{
 
 use crate::sys::{children_of, user_time};
 
-/// Waits for a child of `parent` that has been compiling for a tenth of a second.
+/// Waits for a child of `parent` that is compiling, and has used more processor time than it takes to start.
 pub fn busy_worker(parent: u32) -> u32 {
+    // In hundredths of a second. Under Wine, a start alone can take a tenth.
+    const PAST_START: u64 = if cfg!(windows) { 100 } else { 10 };
     let is_busy = |worker: &u32| {
-        let Some(before) = user_time(*worker).filter(|ticks| *ticks >= 10) else { return false };
+        let Some(before) = user_time(*worker).filter(|ticks| *ticks >= PAST_START) else { return false };
         thread::sleep(Duration::from_millis(30));
         user_time(*worker) > Some(before)
     };
