@@ -172,6 +172,15 @@ fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
     ] {
         assert_error!(compile(&engine, &with_unused(&used, unused), options().define("UNUSED", 1)), header);
     }
+    // The same where an `#if` reaches the name through a macro that is defined elsewhere.
+    let with_limit = || options().define("UNUSED", 1).define("LIMIT", "INT_MAX");
+    let by_value = "#if LIMIT > 5\n__device__ int out = 1;\n#else\n__device__ int out = 2;\n#endif";
+    for (unused, header) in
+        [("std::is_same<int, int>::value", "<type_traits>"), ("decltype(INT_MAX)(1)", "<limits.h>")]
+    {
+        assert_error!(compile(&engine, &with_unused(by_value, unused), with_limit()), header);
+        assert_eq!(result_in(&ptx_of(&engine, &with_unused(&tests("LIMIT"), unused), with_limit())), 1);
+    }
 }
 
 fn a_program_that_nvrtc_accepts_keeps_its_integers(toolkit: &Toolkit) {

@@ -33,11 +33,9 @@ fn names_differing_macro(text: &[u8]) -> bool {
 
 /// The tokens of each `#if` in a text, and of its relatives.
 pub(super) fn of(text: &[u8]) -> impl Iterator<Item = Vec<Token<'_>>> {
-    lexer::directives(text).filter(|directive| is_condition(directive))
-}
-
-pub(super) fn is_condition(directive: &[Token]) -> bool {
-    matches!(directive, [b"if" | b"ifdef" | b"ifndef" | b"elif" | b"elifdef" | b"elifndef", ..])
+    lexer::directives(text).filter(|directive| {
+        matches!(directive[..], [b"if" | b"ifdef" | b"ifndef" | b"elif" | b"elifdef" | b"elifndef", ..])
+    })
 }
 
 /// Whether it has the form `defined(__NVCC__) || defined(__CUDACC__)`, which holds under both compilers.

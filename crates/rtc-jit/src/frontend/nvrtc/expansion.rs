@@ -36,6 +36,11 @@ impl<'m, 'a> Expander<'m, 'a> {
         Self { macros, steps_left: steps, replaced: Vec::new() }
     }
 
+    /// How many uses of macros it has expanded so far.
+    pub(super) fn expansions(&self) -> usize {
+        self.replaced.len()
+    }
+
     /// A text's code without directives and comments, with a space after each token. Only the uses of macros that are
     /// `chosen`, or have such a one among their arguments, are expanded, each completely.
     pub(super) fn expand(&mut self, text: &'a [u8], chosen: &HashSet<Token>) -> Result<Vec<u8>, TooLarge> {

@@ -9,7 +9,11 @@ use crate::frontend::{
     text::is_word_byte,
 };
 
-pub(super) struct Macros<'a>(HashMap<Token<'a>, BTreeSet<Definition<'a>>>);
+pub(super) struct Macros<'a> {
+    definitions: HashMap<Token<'a>, BTreeSet<Definition<'a>>>,
+    /// For each token, the macros whose bodies hold it.
+    holders: HashMap<Token<'a>, Vec<Token<'a>>>,
+}
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Definition<'a> {
@@ -22,42 +26,40 @@ pub(super) struct Definition<'a> {
 
 impl<'a> Macros<'a> {
     pub(super) fn of(texts: &[&'a [u8]]) -> Self {
-        let mut macros = HashMap::<_, BTreeSet<_>>::new();
+        let mut macros = Self { definitions: HashMap::new(), holders: HashMap::new() };
         // Much of the text is in files with no macros, which need not be divided into tokens.
         let defining = texts.iter().filter(|text| {
             memmem::find_iter(text, "define").any(|at| !text.get(at + 6).is_some_and(is_word_byte))
         });
         for directive in defining.flat_map(|text| lexer::directives(text)) {
             if let [b"define", name, ref rest @ ..] = directive[..] {
-                macros.entry(name).or_default().insert(Definition::new(name, rest));
+                let definition = Definition::new(name, rest);
+                for token in &definition.body {
+                    macros.holders.entry(token).or_default().push(name);
+                }
+                macros.definitions.entry(name).or_default().insert(definition);
             }
         }
-        Self(macros)
+        macros
     }
 
     pub(super) fn has(&self, name: &[u8]) -> bool {
-        self.0.contains_key(name)
+        self.definitions.contains_key(name)
     }
 
     pub(super) fn definitions(&self, name: &[u8]) -> impl Iterator<Item = &Definition<'a>> + use<'_, 'a> {
-        self.0.get(name).into_iter().flatten()
+        self.definitions.get(name).into_iter().flatten()
     }
 
     /// These words, the macros whose expansion can hold one, and the beginnings from which either can be pasted.
     pub(super) fn leading_to(&self, words: &[&'a str]) -> HashSet<Token<'a>> {
         // Shorter beginnings, such as `a` and `at`, stand in nearly every text.
         const SHORTEST_BEGINNING: usize = 3;
-        let mut holders = HashMap::<Token, Vec<Token>>::new();
-        for (&name, definitions) in &self.0 {
-            for token in definitions.iter().flat_map(|definition| &definition.body) {
-                holders.entry(token).or_default().push(name);
-            }
-        }
         let mut unvisited: Vec<_> = words.iter().map(|word| word.as_bytes()).collect();
         let mut found = HashSet::new();
         while let Some(word) = unvisited.pop() {
             if found.insert(word) {
-                unvisited.extend(holders.remove(word).unwrap_or_default());
+                unvisited.extend(self.holders.get(word).into_iter().flatten());
                 unvisited.extend((word.len() > SHORTEST_BEGINNING).then(|| &word[..word.len() - 1]));
             }
         }

@@ -6,6 +6,7 @@ mod explain;
 mod host_calls;
 mod layout;
 mod macros;
+mod observers;
 pub(crate) mod pause;
 mod questions;
 mod repair;

@@ -25,7 +25,7 @@ const LONGEST_QUESTION: usize = 4000;
 /// grow too much to tell, it is all of them.
 pub(super) fn functions_asked_about<'f>(texts: &[&[u8]], functions: &[&'f str]) -> Vec<&'f str> {
     let has_any = |words: &[&str]| texts.iter().any(|text| words.iter().any(|word| contains(text, word)));
-    if !has_any(&KEYWORDS) || !has_any(&TEMPLATE_WORDS) {
+    if functions.is_empty() || !has_any(&KEYWORDS) || !has_any(&TEMPLATE_WORDS) {
         return Vec::new();
     }
     let macros = Macros::of(texts);
@@ -48,9 +48,11 @@ fn questions_near<'a>(
     let mut expander = Expander::new(macros, (2 << 20) + 4 * size);
     let mut found = Vec::new();
     for text in texts.iter().filter(|text| words(text).any(|word| names.contains(word))) {
+        let expansions = expander.expansions();
+        found.extend(questions(&expander.expand(text, &shaping_macros)?).into_iter().map(Vec::from));
         // The text is also read as it stands, because a definition may lie in a branch that is not taken.
-        for chosen in [&shaping_macros, &HashSet::new()] {
-            found.extend(questions(&expander.expand(text, chosen)?).into_iter().map(Vec::from));
+        if expander.expansions() > expansions {
+            found.extend(questions(&expander.expand(text, &HashSet::new())?).into_iter().map(Vec::from));
         }
     }
     Ok(found)

@@ -7,10 +7,13 @@ use std::collections::BTreeSet;
 
 use rtc_core::{CudaProgram, Failure, Log, NvrtcOptions, diagnostics::Severity, options::Flag};
 
-use super::{conditions, pause, questions, uses};
+use super::{
+    observers::{self, Observers},
+    pause, uses,
+};
 use crate::frontend::{
     headers::{
-        IncludeRoots, Integers, Snapshot, as_directives, standard,
+        IncludeRoots, Integers, Snapshot, standard,
         supply::{self, Supply, Use},
     },
     text::{contains, mentions_word},
@@ -95,7 +98,8 @@ impl Repairs {
     fn complete_math(&mut self, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
         let known = self.headers.len();
         if snapshot.has_read_standard("math.h") {
-            let asked = functions_asked_about(snapshot, options, &Vec::from_iter(supply::rare_math()));
+            let asked =
+                observers::functions_asked_about(snapshot, options, &Vec::from_iter(supply::rare_math()));
             self.headers.extend(asked.into_iter().map(|name| Use::MixedMath.header(name)));
         }
         self.headers.len() > known
@@ -131,14 +135,15 @@ impl Repairs {
             missing.partition(|Missing { name, supply, .. }| {
                 snapshot.any_user_text(options, |text| supply.implied(name).is_brought_by(text))
             });
-        for missing in shown_by_nvcc {
+        let observers = Observers::of(&shown_by_nvcc, snapshot, options);
+        for missing in &shown_by_nvcc {
             // A name that brings its whole header must not bring one that nvcc would lack too.
             if missing.supply.reads_libcudacxx
                 && unknown_to_nvcc.iter().any(|unknown| unknown.supply.header == missing.supply.header)
             {
                 continue;
             }
-            if could_be_noticed(&missing, snapshot, options) {
+            if observers.could_notice(missing) {
                 if missing.usage == Use::MixedMath {
                     self.withheld_overload = Some(missing.name.to_owned());
                 }
@@ -219,48 +224,6 @@ fn in_best_form<'a>(
         Missing::new(Use::Macro, name).filter(|_| snapshot.any_user_text(options, needs_macro))
     };
     other.unwrap_or(missing)
-}
-
-/// Whether supplying a name could change what another part of the program means. The program is then told to
-/// include the header itself.
-fn could_be_noticed(missing: &Missing, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
-    let &Missing { usage, name, ref supply } = missing;
-    let any_text = |test: &dyn Fn(&[u8]) -> bool| snapshot.any_user_text(options, test);
-
-    // A template could find that a call has become valid.
-    let adds_function = match usage {
-        Use::Global => supply::is_standard_function(name),
-        // After <math.h>, a template that asks about the function has its overloads in any case.
-        Use::MixedMath => !snapshot.has_read_standard("math.h"),
-        Use::Macro | Use::InStd | Use::EarlyInteger => false,
-    };
-    if adds_function && functions_asked_about(snapshot, options, &[name]) == [name] {
-        return true;
-    }
-    // A call of a global function could reach one from `std`.
-    if supply.overloads_global && any_text(&|text| contains(text, b"using namespace std")) {
-        return true;
-    }
-    // An `#if` could change its outcome, by this macro or by those of libcu++ unless the program has read that anyway.
-    let brings_macros = supply.reads_libcudacxx && !snapshot.has_read("/cuda/std/climits");
-    let tests_standard_macro = |text: &[u8]| {
-        conditions::of(text).flatten().any(|token| str::from_utf8(token).is_ok_and(supply::is_standard_macro))
-    };
-    usage == Use::Macro && any_text(&|text| uses::is_in_condition(text, name))
-        || brings_macros && any_text(&tests_standard_macro)
-}
-
-/// [`questions::functions_asked_about`] for all of the user's texts, with the macros that options define.
-fn functions_asked_about<'f>(
-    snapshot: &Snapshot,
-    options: &NvrtcOptions,
-    functions: &[&'f str],
-) -> Vec<&'f str> {
-    let definitions: Vec<_> = as_directives(options.flags()).collect();
-    snapshot.with_user_texts(options, |texts| {
-        let texts: Vec<_> = texts.iter().copied().chain(definitions.iter().map(Vec::as_slice)).collect();
-        questions::functions_asked_about(&texts, functions)
-    })
 }
 
 fn quoted_after<'a>(message: &'a str, start: &str) -> Option<&'a str> {

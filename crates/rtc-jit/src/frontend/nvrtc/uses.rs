@@ -1,26 +1,29 @@
 //! Finds the uses of a constant that depend on how it was supplied, or on whether it was.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
-use super::conditions;
+use super::{conditions, macros::Macros};
 use crate::frontend::{
     lexer::{self, Lines, Token},
     text::{is_word_byte, mentions_word},
 };
 
-/// Whether an `#if` of a text depends on a macro, directly or through the text's own macros.
-pub(super) fn is_in_condition(text: &[u8], name: &str) -> bool {
-    let mut names = BTreeSet::from([name.as_bytes()]);
-    for directive in lexer::directives(text) {
-        if directive.iter().any(|token| names.contains(token)) {
-            match directive[..] {
-                [b"define", defined, ..] => _ = names.insert(defined),
-                _ if conditions::is_condition(&directive) => return true,
-                _ => {}
+/// The words on which the texts' `#if`s depend, directly or through the texts' macros.
+pub(super) fn words_in_conditions<'a>(texts: &[&'a [u8]]) -> HashSet<Token<'a>> {
+    let mut only_looked_up = Vec::new();
+    let mut expanded = Vec::new();
+    for condition in texts.iter().flat_map(|text| conditions::of(text)) {
+        for at in 1..condition.len() {
+            match condition[..at] {
+                [.., b"defined"] | [.., b"defined", b"("] => only_looked_up.push(condition[at]),
+                [b"if" | b"elif", ..] => expanded.push(condition[at]),
+                _ => only_looked_up.push(condition[at]),
             }
         }
     }
-    false
+    let mut words = Macros::of(texts).reachable_from(expanded);
+    words.extend(only_looked_up);
+    words
 }
 
 /// Whether a text uses a constant in a way that tells a variable from a macro: it takes the address or the declared
@@ -68,8 +71,15 @@ mod tests {
 
     #[test]
     fn a_condition_can_depend_on_a_macro_through_another() {
-        assert!(is_in_condition(b"#define LIMIT (N - 1)\n#if LIMIT > 5", "N"));
-        assert!(!is_in_condition(b"#define LIMIT (N - 1)\n#if OTHER > 5", "N"));
+        let depends = |condition: &str| {
+            words_in_conditions(&[condition.as_bytes(), b"#define LIMIT (N - 1)"]).contains(&b"N"[..])
+        };
+        for dependent in ["#if LIMIT > 5", "#elif defined(A) && LIMIT", "#ifdef N", "#if defined(N)"] {
+            assert!(depends(dependent), "{dependent}");
+        }
+        for independent in ["#if OTHER > 5", "#ifndef LIMIT", "#if defined LIMIT", "#if !defined(LIMIT)"] {
+            assert!(!depends(independent), "{independent}");
+        }
     }
 
     #[test]
