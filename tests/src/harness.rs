@@ -86,26 +86,33 @@ fn name_of<F>(_: &F) -> &'static str {
     std::any::type_name::<F>().split_once("::").map_or("", |(_, path)| path)
 }
 
-impl Suite {
-    fn add(&mut self, name: String, needs: &[Need], test: impl FnOnce() + Send + 'static) {
-        let required = env::var("RTC_TEST_REQUIRE").unwrap_or_default();
-        let unmet: Vec<_> = needs.iter().copied().filter(|need| !need.class().1).collect();
-        let is_required =
-            |need: &Need| required.split(',').any(|name| name == need.class().0 || name == need.name());
-        // A test that is skipped for one need does not fail for another.
-        let missing = unmet.first().filter(|_| unmet.iter().all(is_required));
-        let failure = missing.map(|need| format!("`{}` is required and absent", need.name()));
-        self.0.push(Trial::ignorable_test(name.clone(), move || {
-            failure.map_or(Ok(()), Err)?;
-            if let Some(need) = unmet.first() {
-                return Ok(Completion::ignored_with(format!("it needs {}", need.name())));
-            }
-            NAME.set(name);
-            test();
-            Ok(Completion::Completed)
-        }));
-    }
+fn trial(name: String, needs: &[Need], test: impl FnOnce() + Send + 'static) -> Trial {
+    let required = env::var("RTC_TEST_REQUIRE").unwrap_or_default();
+    let unmet: Vec<_> = needs.iter().copied().filter(|need| !need.class().1).collect();
+    let is_required =
+        |need: &Need| required.split(',').any(|name| name == need.class().0 || name == need.name());
+    // A test that is skipped for one need does not fail for another.
+    let missing = unmet.first().filter(|_| unmet.iter().all(is_required));
+    let failure = missing.map(|need| format!("`{}` is required and absent", need.name()));
+    Trial::ignorable_test(name.clone(), move || {
+        failure.map_or(Ok(()), Err)?;
+        if let Some(need) = unmet.first() {
+            return Ok(Completion::ignored_with(format!("it needs {}", need.name())));
+        }
+        NAME.set(name);
+        test();
+        Ok(Completion::Completed)
+    })
+}
 
+/// A test on the pinned toolkit of a version.
+fn trial_on(version: &str, needs: &[Need], test: impl Fn(&Toolkit) + Send + 'static) -> Trial {
+    let needs = [&[Need::Toolkit(version.parse().unwrap())], needs].concat();
+    let version = version.to_owned();
+    trial(format!("{}@{version}", name_of(&test)), &needs, move || test(&toolkit(&version)))
+}
+
+impl Suite {
     /// Reports a test of a module as one that makes no sense on this system.
     pub fn skip(&mut self, module: &str, test: &str, reason: &'static str) {
         let name = format!("{}::{test}", module.split_once("::").map_or("", |(_, path)| path));
@@ -114,7 +121,7 @@ impl Suite {
 
     /// Adds a test that runs once.
     pub fn test(&mut self, needs: &[Need], test: impl FnOnce() + Send + 'static) -> &mut Self {
-        self.add(name_of(&test).to_owned(), needs, test);
+        self.0.push(trial(name_of(&test).to_owned(), needs, test));
         self
     }
 
@@ -130,11 +137,9 @@ impl Suite {
         needs: &[Need],
         test: impl Fn(&Toolkit) + Copy + Send + 'static,
     ) -> &mut Self {
-        for version in versions.iter().map(ToString::to_string) {
-            let mut needs = [needs, &[Need::Toolkit(version.parse().unwrap())]].concat();
-            needs.extend((versions == Self::WITH_NVCC).then_some(Need::NVCC));
-            self.add(format!("{}@{version}", name_of(&test)), &needs, move || test(&toolkit(&version)));
-        }
+        let mut all_needs = needs.to_vec();
+        all_needs.extend((versions == Self::WITH_NVCC).then_some(Need::NVCC));
+        self.0.extend(versions.iter().map(|version| trial_on(version, &all_needs, test)));
         match other_toolkit() {
             Some(other)
                 if versions == Self::ALL
@@ -149,18 +154,14 @@ impl Suite {
 
     /// Adds a slow test for every toolkit. It runs on [one](Self::ONE), and on the others with `--include-ignored`.
     pub fn on_one_by_default(&mut self, test: impl Fn(&Toolkit) + Copy + Send + 'static) -> &mut Self {
-        let known = self.0.len();
-        self.on(Self::ALL, test);
-        let added = self.0.split_off(known);
-        let is_optional = |trial: &Trial| {
-            let version = trial.name().rsplit('@').next().unwrap_or_default();
-            Self::ALL.contains(&version) && !Self::ONE.contains(&version)
-        };
-        self.0.extend(added.into_iter().map(|trial| {
-            let is_ignored = is_optional(&trial);
-            trial.with_ignored_flag(is_ignored)
-        }));
-        self
+        for version in Self::ALL {
+            let trial = trial_on(version, &[], test).with_ignored_flag(!Self::ONE.contains(version));
+            self.0.push(trial);
+        }
+        match other_toolkit() {
+            Some(other) => self.on_other(other, &[], test),
+            None => self,
+        }
     }
 
     /// Adds a test for the modern toolkits, and for any other that has `part`.
@@ -182,7 +183,7 @@ impl Suite {
         needs: &[Need],
         test: impl Fn(&Toolkit) + Send + 'static,
     ) -> &mut Self {
-        self.add(format!("{}@{}", name_of(&test), other.version()), needs, move || test(&other));
+        self.0.push(trial(format!("{}@{}", name_of(&test), other.version()), needs, move || test(&other)));
         self
     }
 

@@ -7,7 +7,7 @@
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     ffi::OsStr,
     path::{Path, PathBuf},
     time::SystemTime,
@@ -80,15 +80,18 @@ impl Candidates {
         never_included.any(|name| file_name(name) == file_name(path))
     }
 
+    /// The paths of the other files that were read, may have `#pragma once`, and hold the same bytes as this one.
+    fn copies_of(&self, state: &FileState, size: u64) -> impl Iterator<Item = &Path> {
+        let of_same_size = self.read_once.get(&size).into_iter().flatten();
+        of_same_size
+            .filter(|(_, read)| read.digest == state.digest && read.identity != state.identity)
+            .map(|(path, _)| sys::path_from_bytes(path))
+    }
+
     /// Whether a file that was not read may have been skipped for its time, which no dependency records.
     fn may_skip_by_time(&self, state: &FileState, stamp: Stamp) -> bool {
-        self.read_once.get(&stamp.size).into_iter().flatten().any(|(path, read)| {
-            let has_same_time = || {
-                Stamp::of(sys::path_from_bytes(path))
-                    .is_ok_and(|read| read.is_some_and(|read| read.has_second_of(&stamp)))
-            };
-            read.digest == state.digest && read.identity != state.identity && has_same_time()
-        })
+        self.copies_of(state, stamp.size)
+            .any(|copy| Stamp::of(copy).is_ok_and(|copy| copy.is_some_and(|copy| copy.has_second_of(&stamp))))
     }
 }
 
@@ -117,7 +120,6 @@ impl Compile<'_> {
             || self.options.flags().iter().any(names_untracked_file);
         let mut candidates = Candidates { is_incomplete, ..Candidates::default() };
         let mut seen = BTreeMap::new();
-        let mut first_with_content = HashMap::new();
         for text in self.own_texts() {
             self.scan(&text, &self.roots.list[0].absolute, true, &mut candidates);
         }
@@ -134,10 +136,10 @@ impl Compile<'_> {
             let is_users = !self.roots.locate(&path).is_empty() && self.in_toolkit(&path).is_none();
             self.scan(&text, folder_of(&path), is_users, &mut candidates);
             if contains(&text, "once") {
-                candidates.read_once.entry(text.len() as u64).or_default().push((path.clone(), state));
+                let size = text.len() as u64;
                 // GCC would skip a copy as soon as it had the time of the original.
-                let is_copy =
-                    *first_with_content.entry(state.digest).or_insert(state.identity) != state.identity;
+                let is_copy = candidates.copies_of(&state, size).next().is_some();
+                candidates.read_once.entry(size).or_default().push((path.clone(), state));
                 candidates.is_incomplete |=
                     is_copy && mentions::has_pragma_once(&text) && !mentions::is_stub(&text);
             }
