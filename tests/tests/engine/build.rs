@@ -13,6 +13,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, errors_name_every_file);
     suite.on(Suite::ONE, a_type_that_no_kernel_takes_is_warned_of);
     suite.on(Suite::ONE, a_large_module_can_be_split);
+    suite.on(Suite::ONE, a_small_module_is_built_as_without_splitting);
 }
 
 /// The generated source and what cargo would be told.
@@ -135,6 +136,17 @@ fn check_split(toolkit: &Toolkit, build: Build) {
     assert_eq!(text.matches("InOut<f32>").count(), 20);
     let cubins = images(&project).into_iter().flat_map(|image| rtc_core::inspect::fatbin_cubins(&image));
     assert_eq!(cubins.map(|cubin| cubin.inspect().unwrap().kernels.len()).collect::<Vec<_>>(), [10, 10]);
+}
+
+fn a_small_module_is_built_as_without_splitting(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let archs = ["sm_80", "compute_80", "sm_90"].map(|name| name.parse().unwrap());
+    let build = Build::new().nvrtc().file(project.write("k.cu", "__global__ void k() {}")).archs(archs);
+    let built = |splits| {
+        let (text, _) = run(&project, build.clone().split_large_modules(splits)).unwrap();
+        (text, images(&project))
+    };
+    assert_eq!(built(true), built(false));
 }
 
 fn the_defaults_serve_every_later_gpu(toolkit: &Toolkit) {

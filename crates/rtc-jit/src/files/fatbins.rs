@@ -33,6 +33,62 @@ impl Fatbins {
     pub fn image_of(&self, symbol: &str) -> usize {
         self.image_of.get(symbol).copied().unwrap_or(0)
     }
+
+    /// `parts` has one result for each target.
+    fn whole(engine: &Engine, archs: &[Arch], parts: &[Compiled]) -> Result<Self> {
+        let modules = parts.iter().map(Output::inspect).collect::<Result<Vec<_>, _>>()?;
+        Ok(Self {
+            images: vec![pack(engine, parts)?],
+            modules: archs.iter().copied().zip(modules).collect(),
+            has_fallback: false,
+            image_of: HashMap::new(),
+        })
+    }
+
+    /// `ptx` has the whole module for each virtual target, and `archs` are the real ones.
+    fn split(engine: &Engine, archs: &[Arch], split: SplitCubins, ptx: Vec<Compiled>) -> Result<Self> {
+        let SplitCubins { modules, mut parts_of_images, image_of } = split;
+        let has_fallback = !ptx.is_empty();
+        parts_of_images.extend(has_fallback.then_some(ptx));
+        Ok(Self {
+            images: parallel::try_each(&parts_of_images, |parts| pack(engine, parts))?,
+            modules: archs.iter().copied().zip(modules).collect(),
+            has_fallback,
+            image_of,
+        })
+    }
+}
+
+/// A module's machine code for each real target.
+enum Cubins {
+    Whole(Vec<Compiled>),
+    Split(SplitCubins),
+}
+
+struct SplitCubins {
+    modules: Vec<Module>,
+    /// For each group of kernels, its cubin for each target that has any of them.
+    parts_of_images: Vec<Vec<Compiled>>,
+    image_of: HashMap<String, usize>,
+}
+
+impl SplitCubins {
+    /// `modules` has one for each target.
+    fn link(modules: &[OnDemand]) -> Result<Self> {
+        let groups = group_kernels(modules.iter().flat_map(OnDemand::kernel_sizes).collect());
+        let cubins = parallel::try_each(modules, |module| link_groups(module, &groups))?;
+        let mut parts_of_images = Vec::new();
+        let mut image_of = HashMap::new();
+        for (image, group) in groups.iter().enumerate() {
+            parts_of_images.push(cubins.iter().filter_map(|of_target| of_target[image].clone()).collect());
+            image_of.extend(group.iter().map(|&symbol| (symbol.to_owned(), image)));
+        }
+        Ok(Self {
+            modules: modules.iter().map(|module| module.module().clone()).collect(),
+            parts_of_images,
+            image_of,
+        })
+    }
 }
 
 /// Packs the first artifact of each part into a fatbin. The artifacts of the first part follow it, so that
@@ -60,14 +116,7 @@ impl FileOptions {
     /// # Errors
     /// Those of [`compile`](Self::compile).
     pub fn compile_to_fatbin(&self, engine: &Engine, source: &Source, archs: &[Arch]) -> Result<Fatbins> {
-        let parts = self.for_fatbin().compile(engine, source, archs)?;
-        let modules = parts.iter().map(Output::inspect).collect::<Result<Vec<_>, _>>()?;
-        Ok(Fatbins {
-            images: vec![pack(engine, &parts)?],
-            modules: archs.iter().copied().zip(modules).collect(),
-            has_fallback: false,
-            image_of: HashMap::new(),
-        })
+        Fatbins::whole(engine, archs, &self.for_fatbin().compile(engine, source, archs)?)
     }
 
     /// The same, but the kernels of a large module are optimised in groups, in parallel, and each group gets a
@@ -85,48 +134,35 @@ impl FileOptions {
         let options = self.for_fatbin();
         let (ptx_archs, cubin_archs): (Vec<Arch>, Vec<Arch>) =
             archs.iter().partition(|arch| arch.is_virtual());
-        let modules = parallel::try_each(&cubin_archs, |&arch| {
-            engine.on_demand(program.clone(), options.cuda_options(arch))
-        })?;
-        let is_worth_splitting = |module: &OnDemand| {
-            module.whole_because().is_none() && module.module().kernels.len() >= FEWEST_KERNELS_TO_SPLIT
+        let compile_cubins = || -> Result<_> {
+            let modules = parallel::try_each(&cubin_archs, |&arch| {
+                engine.on_demand(program.clone(), options.cuda_options(arch))
+            })?;
+            Ok(if !modules.is_empty() && modules.iter().all(is_worth_splitting) {
+                Cubins::Split(SplitCubins::link(&modules)?)
+            } else {
+                Cubins::Whole(options.compile(engine, source, &cubin_archs)?)
+            })
         };
-        if modules.is_empty() || !modules.iter().all(is_worth_splitting) {
-            return self.compile_to_fatbin(engine, source, archs);
+        // PTX cannot be split, so for a large module it takes longest, and must start at once.
+        let (cubins, ptx) = parallel::join(compile_cubins, || options.compile(engine, source, &ptx_archs));
+        match cubins? {
+            Cubins::Split(split) => Fatbins::split(engine, &cubin_archs, split, ptx?),
+            Cubins::Whole(cubins) => {
+                let (mut cubins, mut ptx) = (cubins.into_iter(), ptx?.into_iter());
+                let next_for = |arch: &Arch| if arch.is_virtual() { ptx.next() } else { cubins.next() };
+                Fatbins::whole(engine, archs, &Vec::from_iter(archs.iter().filter_map(next_for)))
+            }
         }
-
-        let groups = group_kernels(modules.iter().flat_map(OnDemand::kernel_sizes).collect());
-        let (cubins, ptx) = parallel::join(
-            || parallel::try_each(&modules, |module| link_groups(module, &groups)),
-            || options.compile(engine, source, &ptx_archs),
-        );
-        let cubins = cubins?;
-        let ptx = ptx?;
-
-        let mut parts_of_images: Vec<Vec<Compiled>> = Vec::new();
-        let mut image_of = HashMap::new();
-        for (image, group) in groups.iter().enumerate() {
-            parts_of_images.push(cubins.iter().filter_map(|of_target| of_target[image].clone()).collect());
-            image_of.extend(group.iter().map(|&symbol| (symbol.to_owned(), image)));
-        }
-        let has_fallback = !ptx.is_empty();
-        if has_fallback {
-            parts_of_images.push(ptx);
-        }
-        Ok(Fatbins {
-            images: parallel::try_each(&parts_of_images, |parts| pack(engine, parts))?,
-            modules: cubin_archs
-                .into_iter()
-                .zip(modules.iter().map(|module| module.module().clone()))
-                .collect(),
-            has_fallback,
-            image_of,
-        })
     }
 
     fn for_fatbin(&self) -> Self {
         Self { emit: Emit::Fatbin, ..self.clone() }
     }
+}
+
+fn is_worth_splitting(module: &OnDemand) -> bool {
+    module.whole_because().is_none() && module.module().kernels.len() >= FEWEST_KERNELS_TO_SPLIT
 }
 
 /// One target's cubin for each group, or `None` where that target has none of the group's kernels.

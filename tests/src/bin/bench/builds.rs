@@ -28,15 +28,14 @@ const FILES: [&str; 11] = [
 
 const OPTIONS: [&str; 3] = ["-std=c++17", "--expt-relaxed-constexpr", "-w"];
 
-fn nvcc(report: &mut Report, files: &[PathBuf], kind: &str) {
+fn nvcc(report: &mut Report, files: &[PathBuf], output: &[&str]) {
     let program = toolkit().root().join("bin/nvcc");
     if !program.exists() {
         return report.note = Some("the toolkit has no nvcc".to_owned());
     }
     let compile = |index: usize| {
         let mut command = Command::new(&program);
-        command.args(OPTIONS).args([
-            kind,
+        command.args(OPTIONS).args(output).args([
             "-gencode=arch=compute_90,code=sm_90",
             "-o",
             &format!("nvcc-{index}"),
@@ -59,12 +58,12 @@ fn checkout() -> Vec<PathBuf> {
     FILES.map(|name| PathBuf::from(format!("{name}.cu"))).into()
 }
 
-fn build(files: &[PathBuf], splits: bool) {
+fn build(files: &[PathBuf], splits: bool, has_ptx: bool) {
     let out = tempfile::tempdir_in(".").unwrap();
     Build::new()
         .files(files)
         .archs([SM90])
-        .ptx_fallback(false)
+        .ptx_fallback(has_ptx)
         .nvcc_options(OPTIONS)
         .split_large_modules(splits)
         .compile_into(out.path(), "kernels")
@@ -81,12 +80,12 @@ fn edit() -> PathBuf {
 fn candle(report: &mut Report, name: &str) {
     let files = checkout();
     if matches!(name, "clean" | "edit") {
-        build(&files, true);
+        build(&files, true, false);
     }
     if name == "edit" {
         edit();
     }
-    report.time("rtc", || build(&files, name != "whole"));
+    report.time("rtc", || build(&files, name != "whole", name == "ptx"));
 }
 
 fn command_line(report: &mut Report, files: &[PathBuf]) {
@@ -103,7 +102,7 @@ pub(crate) fn rows() -> Vec<Row> {
         Row::new(format!("build-{name}"), format!("candle's 11 files: {what}"), target)
             .trial(move |report| candle(report, name))
     };
-    let all_with_nvcc = |report: &mut Report| nvcc(report, &checkout(), "-fatbin");
+    let all_with_nvcc = |report: &mut Report| nvcc(report, &checkout(), &["-fatbin"]);
     let variants = |name: &'static str, count: usize| {
         let write = move |index| {
             let path = PathBuf::from(format!("k{index}.cu"));
@@ -112,13 +111,16 @@ pub(crate) fn rows() -> Vec<Row> {
         let files = move || (0..count).map(write).collect::<Vec<_>>();
         Row::new(format!("cli-{name}"), format!("`rtc compile`: {count} of {name}.cu"), "2x")
             .trial(move |report| command_line(report, &files()))
-            .trial(move |report| nvcc(report, &files(), "-cubin"))
+            .trial(move |report| nvcc(report, &files(), &["-cubin"]))
     };
     vec![
         row("split", "cold, large modules split", "2x").trial(all_with_nvcc),
+        row("ptx", "cold, large modules split, with PTX", "2x").trial(|report| {
+            nvcc(report, &checkout(), &["-fatbin", "-gencode=arch=compute_90,code=compute_90"])
+        }),
         row("whole", "cold", "1x").trial(all_with_nvcc),
         row("edit", "one line of affine.cu edited", "1x")
-            .trial(|report| nvcc(report, &[checkout(), vec![edit()]].concat()[FILES.len()..], "-fatbin")),
+            .trial(|report| nvcc(report, &[checkout(), vec![edit()]].concat()[FILES.len()..], &["-fatbin"])),
         row("clean", "after `cargo clean`", "30x").trial(all_with_nvcc),
         variants("tiny", 1),
         variants("half", 64),
