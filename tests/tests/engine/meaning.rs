@@ -93,6 +93,10 @@ fn programs_mean_what_they_mean_to_nvcc(toolkit: &Toolkit) {
     }
     let is_big =
         "#if BYTE_ORDER == BIG_ENDIAN\n__device__ int out = 1;\n#else\n__device__ int out = 2;\n#endif";
+    let is_wide = "#if 1 && \\\n ULONG_MAX > 0xffffffff\n__device__ int out = 8;\n#else\n__device__ int out = 4;\n#endif";
+    let fallback = |name: &str, value: &str| {
+        format!("#ifndef {name}\n#define {name} {value}\n#endif\n__device__ int out = sizeof({name});")
+    };
     for (source, expected, warning) in [
         ("__device__ int out = CLOCKS_PER_SEC + __WORDSIZE;", 1_000_064, ""),
         (&format!("#include <cstdlib>\n{is_big}"), 2, ""),
@@ -101,10 +105,17 @@ fn programs_mean_what_they_mean_to_nvcc(toolkit: &Toolkit) {
             5,
             "",
         ),
+        (&format!("#include <climits>\n{is_wide}"), 8, ""),
+        (&format!("#include <cuda/std/climits>\n{is_wide}"), 8, ""),
+        (&fallback("M_PI", "3.14159265358979323846"), 8, ""),
+        (&fallback("INT_MAX", "0x7fffffff"), 4, ""),
         ("#define TWO_PI (2 * M_PI)\n__device__ int out = decltype(M_PI)(TWO_PI);", 6, ""),
         ("constexpr int next(decltype(INT_MAX) x) { return ++x; }\n__device__ int out = next(1);", 2, ""),
         // These keep NVRTC's meaning.
         (is_big, 1, "<endian.h>"),
+        (is_wide, 4, "<limits.h>"),
+        (&fallback("M_PI", "3.14159265f"), 4, "<math.h>"),
+        (&fallback("INFINITY", "(1e+30f)"), 4, "<math.h>"),
         (
             "typedef struct { float x, y, z; } __align__(16) A; __device__ int out = sizeof(A);",
             12,
@@ -145,6 +156,7 @@ fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
         (case("meaning/int64.cu"), 64),
         (case("meaning/pi.cu"), 4),
         (with_unused(&tests("M_PI"), "M_PI"), 2),
+        (with_unused(&tests("ULONG_MAX"), "ULONG_MAX"), 2),
         (with_unused(&tests("INT_MAX"), "std::numeric_limits<int>::max() + std::sqrt(2) + LONG_MAX"), 2),
         (with_unused("typedef char int8_t; __device__ int out = sizeof(int8_t);", "int64_t(1) + uint(1)"), 1),
         (with_unused("__device__ int out = sizeof(fmax(1.f, 1));", "fmax(f, 1.0)"), 4),
@@ -163,6 +175,9 @@ fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
         (takes_int("sqrt"), "sqrt(2)", "<cmath>"),
         (takes_int("strlen"), "strlen(\"\")", "<string.h>"),
         (tests("INT_MAX"), "decltype(INT_MAX)(1)", "<limits.h>"),
+        (tests("stderr"), "sizeof(stderr)", "<stdio.h>"),
+        (format!("#include <chrono>\n{}", tests("INT64_C")), "INT64_C(1)", "<stdint.h>"),
+        (format!("#include <thread>\n{}", tests("offsetof")), "sizeof(std::ostream*)", "<iosfwd>"),
         ("namespace std {} using namespace std;".to_owned(), "std::pair<int, int>().first", "<utility>"),
         (
             "using namespace std; __device__ int out = sizeof(fmax(1.f, 1));".to_owned(),
@@ -300,6 +315,16 @@ fn what_nvrtc_lacks_gets_true_help(toolkit: &Toolkit) {
             "#include <thrust/device_vector.h>",
         ] {
             assert_error!(compile(&engine, source, options()), NVCC);
+        }
+        for declaration in ["std::vector<int> sizes;", "S(std::vector<int>& sizes) : B(1) {}"] {
+            let source =
+                format!("#include <vector>\nstruct B {{ B(int); }};\nstruct S : B {{ {declaration} }};");
+            let error = compile(&engine, &source, options()).unwrap_err().to_string();
+            assert!(error.contains("this is host code") && !error.contains("GCC"), "{error}");
+        }
+        for declaration in ["struct P { ::std::pair<int, int> p; };", "typedef std::pair <int, int> P;"] {
+            let source = format!("{declaration}\n__device__ int out = sizeof(P);");
+            assert_eq!(result_in(&ptx_of(&engine, &source, options())), 8);
         }
         let sum =
             "#include <cub/cub.cuh>\nvoid total(int* p, size_t n) { cub::DeviceReduce::Sum(p, n, p, p, 8); }";

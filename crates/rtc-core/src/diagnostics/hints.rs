@@ -102,7 +102,7 @@ fn advice_by_kind(error: &Diagnostic) -> Option<&'static str> {
         |prefix| name.strip_prefix(prefix).is_some_and(|rest: &str| rest.starts_with(char::is_uppercase));
     let is_in = |folder| error.file.as_deref().is_some_and(|file| file.contains(folder));
     if says_any(&["not allowed in JIT mode", "calling a __host__ function", "exception handling"])
-        || says("namespace \"std\" has no member") && HOST_ONLY.split(' ').any(|known| known == name)
+        || error.missing_from_std().is_some_and(|missing| HOST_ONLY.split(' ').any(|known| known == missing))
         || is_undefined && ["cuda", "cu", "cublas", "cufft", "cusparse", "nccl"].into_iter().any(is_api)
         || ["cub::Device", "std::chrono", "thrust::cuda::", "thrust::device_vector", "thrust::host_vector"]
             .into_iter()
@@ -138,10 +138,9 @@ fn advice_by_kind(error: &Diagnostic) -> Option<&'static str> {
 
 /// Whether an error points at a compound literal, `(float2){1, 2}`, or at a designator, `{.a = 1}` or `{[0] = 1}`.
 fn is_at_gnu_initialiser(error: &Diagnostic) -> bool {
-    let (Some(line), Some(column)) = (&error.excerpt, error.column) else { return false };
-    let at = line.char_indices().nth((column as usize).saturating_sub(1)).map_or(line.len(), |(at, _)| at);
-    let before = line[..at].trim_end();
-    match line[at..].chars().next() {
+    let Some((before, rest)) = error.split_excerpt() else { return false };
+    let before = before.trim_end();
+    match rest.chars().next() {
         Some('{') => before.ends_with(')'),
         Some('.') => before.is_empty() || before.ends_with(['{', ',']),
         _ => before.strip_suffix('[').is_some_and(|rest| rest.trim_end().ends_with(['{', ','])),
@@ -158,6 +157,10 @@ pub(super) fn attach(diagnostics: &mut Vec<Diagnostic>, extra: &[String], author
     for diagnostic in diagnostics.iter_mut().filter(|diagnostic| diagnostic.severity == Severity::Error) {
         if diagnostic.file.as_deref().is_some_and(|file| file.ends_with(NAME_MAP)) {
             blame_name_expression(diagnostic);
+        }
+        if diagnostic.missing_from_std().is_some() {
+            // After an unknown template the parser misreads standard code, and its errors resemble those for extensions.
+            given.insert(GNU_EXTENSION);
         }
         for (needles, advice) in ADVICE {
             let says = |needle: &&str| {

@@ -105,6 +105,24 @@ impl Diagnostic {
             help,
         }
     }
+
+    /// The name that the error finds missing from `std`, if that is its cause.
+    pub fn missing_from_std(&self) -> Option<&str> {
+        if let Some(rest) = self.message.strip_prefix("namespace \"std\" has no ") {
+            return rest.split('"').nth(1);
+        }
+        // Where a declaration begins with an unknown template, the compiler takes that for the declared name.
+        let (_, rest) = self.split_excerpt().filter(|_| self.message == "qualified name is not allowed")?;
+        let (name, _) = rest.trim_start_matches("::").strip_prefix("std::")?.split_once('<')?;
+        Some(name.trim_end()).filter(|name| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
+    }
+
+    /// The source line before the column, and from it on.
+    fn split_excerpt(&self) -> Option<(&str, &str)> {
+        let line = self.excerpt.as_deref()?;
+        let at = line.char_indices().nth((self.column? as usize).saturating_sub(1));
+        Some(line.split_at(at.map_or(line.len(), |(at, _)| at)))
+    }
 }
 
 /// What the assembler calls PTX that it got from memory.

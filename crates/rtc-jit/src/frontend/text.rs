@@ -64,6 +64,11 @@ pub(crate) fn mentions_word(text: &[u8], word: impl AsRef<[u8]>) -> bool {
     })
 }
 
+/// The identifiers and numbers of a text, those in comments too.
+pub(crate) fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !is_word_byte(byte)).filter(|word| !word.is_empty())
+}
+
 /// Whether text can ask for the name of the file that is being compiled. The start or the end of such a
 /// macro's name counts too, because tokens can be pasted and lines joined.
 pub(crate) fn names_own_file(text: &[u8]) -> bool {

@@ -99,6 +99,20 @@ impl Supply {
         Self { text, header, reads_libcudacxx: false, overloads_global: false }
     }
 
+    /// The standard macros that it defines, itself or through rtc's headers.
+    pub(crate) fn macros(&self) -> Vec<&str> {
+        let mut macros = Vec::new();
+        let mut texts = vec![self.text.as_str()];
+        while let Some(text) = texts.pop() {
+            let included = text.lines().filter_map(|line| line.strip_prefix("#include <")?.strip_suffix('>'));
+            for header in included.filter_map(standard::text) {
+                texts.push(header);
+            }
+            macros.extend(defined_in(text).filter(|name| is_standard_macro(name)));
+        }
+        macros
+    }
+
     /// When nvcc shows this header's name.
     pub(crate) fn implied(&self, name: &str) -> Implied {
         match (self.header, name) {
@@ -135,6 +149,11 @@ pub(super) fn text(path: &str) -> Option<String> {
 pub(crate) fn is_standard_macro(name: &str) -> bool {
     c_declaration(name)
         .is_some_and(|(header, line)| header != "rtc/builtins.h" && line.starts_with("#define"))
+}
+
+/// The macros that a header's own text defines, apart from rtc's private ones.
+pub(crate) fn defined_in(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| line.starts_with("#define ")).filter_map(declared_name)
 }
 
 /// Whether a standard header, and not only rtc, declares a function of this name.
@@ -183,7 +202,7 @@ fn global(name: &str) -> Option<Supply> {
     }
     match line.strip_prefix(&format!("#define {name} ")) {
         // A macro that casts a number to a pointer stays a macro, because that is no constant expression.
-        Some(value) if !value.contains('*') => {
+        Some(value) if !value.contains("*)") => {
             // In this namespace it is dropped from the module unless its address is taken.
             text += &format!("namespace __rtc {{ constexpr auto {name} = {value}; }}\nusing __rtc::{name};");
         }

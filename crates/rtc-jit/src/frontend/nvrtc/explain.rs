@@ -75,8 +75,8 @@ fn standard_name(failure: &Failure) -> Option<String> {
                  and include the header"
             ));
         }
-        let Some(Missing { usage, name, supply }) = repair::missing_name(&error.message) else {
-            let is_unexplained = error.message.starts_with("namespace \"std\" has no member")
+        let Some(Missing { usage, name, supply }) = repair::missing_name(error) else {
+            let is_unexplained = error.missing_from_std().is_some()
                 && diagnostics.iter().all(|diagnostic| diagnostic.help.is_empty());
             return is_unexplained.then(|| {
                 or_nvcc!("if its header is included, it may need a later -std. rtc's headers hold part of the standard library, and the rest needs").to_owned()

@@ -4,6 +4,7 @@ mod conditions;
 mod expansion;
 mod explain;
 mod host_calls;
+mod implicit_macros;
 mod layout;
 mod macros;
 mod observers;
@@ -208,7 +209,8 @@ pub(crate) fn scan_for_fuzzer(bytes: &[u8]) {
     pause::scan_for_fuzzer(bytes);
     layout::ignored_attribute(bytes);
     questions::functions_asked_about(&[bytes, b"sizeof auto"], &["A"]);
-    uses::is_in_condition(bytes, "A");
+    uses::words_in_conditions(&[bytes]);
+    implicit_macros::may_be_tested_in(bytes);
     uses::tells_variable_from_macro(bytes, "A");
     super::headers::Implied::Integers.is_brought_by(bytes);
     conditions::of(bytes).flatten().for_each(|token| _ = super::lexer::line_number(bytes, token));

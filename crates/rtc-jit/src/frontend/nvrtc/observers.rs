@@ -45,10 +45,11 @@ impl<'a> Observers<'a> {
         {
             return true;
         }
-        // An `#if` could change its outcome, by this macro or by those of libcu++ unless the program has read that anyway.
-        let brings_macros = missing.supply.reads_libcudacxx && !snapshot.has_read("/cuda/std/climits");
-        missing.usage == Use::Macro && self.tested_macros().contains(missing.name)
-            || brings_macros && !self.tested_macros().is_empty()
+        // An `#if` could change its outcome. libcu++ defines most standard macros, unless the program has read it anyway.
+        if missing.supply.reads_libcudacxx {
+            return !snapshot.has_read("/cuda/std/climits") && !self.tested_macros().is_empty();
+        }
+        missing.supply.macros().into_iter().any(|name| self.tested_macros().contains(name))
     }
 
     fn tested_macros(&self) -> &BTreeSet<String> {

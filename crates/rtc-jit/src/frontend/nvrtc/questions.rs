@@ -10,7 +10,7 @@ use super::{
     expansion::{Expander, TooLarge},
     macros::Macros,
 };
-use crate::frontend::text::{contains, is_word_byte};
+use crate::frontend::text::{contains, words};
 
 /// What can begin a question.
 const KEYWORDS: [&str; 5] = ["decltype", "typeof", "sizeof", "noexcept", "requires"];
@@ -56,10 +56,6 @@ fn questions_near<'a>(
         }
     }
     Ok(found)
-}
-
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|byte| !is_word_byte(byte)).filter(|word| !word.is_empty())
 }
 
 /// The questions in code that has no directives and no comments.

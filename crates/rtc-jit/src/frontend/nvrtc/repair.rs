@@ -5,7 +5,11 @@
 
 use std::collections::BTreeSet;
 
-use rtc_core::{CudaProgram, Failure, Log, NvrtcOptions, diagnostics::Severity, options::Flag};
+use rtc_core::{
+    CudaProgram, Failure, Log, NvrtcOptions,
+    diagnostics::{Diagnostic, Severity},
+    options::Flag,
+};
 
 use super::{
     observers::{self, Observers},
@@ -48,6 +52,10 @@ pub(super) struct Missing<'a> {
 impl<'a> Missing<'a> {
     fn new(usage: Use, name: &'a str) -> Option<Self> {
         Some(Self { usage, name, supply: usage.supply(name)? })
+    }
+
+    fn first_of((usages, name): (&[Use], &'a str)) -> Option<Self> {
+        usages.iter().find_map(|&usage| Self::new(usage, name))
     }
 }
 
@@ -126,10 +134,10 @@ impl Repairs {
         if needs_thrusts_back_end {
             self.headers.insert("rtc/thrust.h".to_owned());
         }
-        let messages: BTreeSet<_> = errors().map(|error| error.message.as_str()).collect();
-        let missing = messages
+        let distinct: BTreeSet<_> = errors().filter_map(lacked_name).collect();
+        let missing = distinct
             .into_iter()
-            .filter_map(missing_name)
+            .filter_map(Missing::first_of)
             .map(|name| in_best_form(name, first, snapshot, options));
         let (shown_by_nvcc, unknown_to_nvcc): (Vec<_>, Vec<_>) =
             missing.partition(|Missing { name, supply, .. }| {
@@ -243,17 +251,22 @@ fn is_disputed_integer(name: &str) -> bool {
 }
 
 /// The standard name whose absence an error reports.
-pub(super) fn missing_name(message: &str) -> Option<Missing<'_>> {
-    let (usages, name): (&[Use], _) = if let Some(name) = quoted_after(message, "identifier ") {
+pub(super) fn missing_name(error: &Diagnostic) -> Option<Missing<'_>> {
+    Missing::first_of(lacked_name(error)?)
+}
+
+/// The name that an error lacks, standard or not, with the ways in which it may be meant.
+fn lacked_name(error: &Diagnostic) -> Option<(&[Use], &str)> {
+    let message = &error.message;
+    Some(if let Some(name) = quoted_after(message, "identifier ") {
         // After `using namespace std` it may be a name from there. A short one is more likely the user's own.
         (if name.len() > 5 { &[Use::Global, Use::InStd] } else { &[Use::Global] }, name)
     } else if let Some(name) = quoted_after(message, "the global scope has no ") {
         (&[Use::Global], name)
-    } else if let Some(name) = quoted_after(message, "namespace \"std\" has no ") {
+    } else if let Some(name) = error.missing_from_std() {
         (&[Use::InStd], name)
     } else {
         let name = quoted_after(message, "more than one instance of overloaded function ")?;
         (&[Use::MixedMath], name.trim_start_matches("std::"))
-    };
-    usages.iter().find_map(|&usage| Missing::new(usage, name))
+    })
 }

@@ -183,6 +183,13 @@ impl<'a> Snapshot<'a> {
         read(&Vec::from_iter(own_texts(&program.whole, options).chain(headers)))
     }
 
+    /// The texts of the toolkit's headers that were read so far.
+    pub(crate) fn toolkit_texts(&self) -> Vec<Arc<SourceFile>> {
+        let state = lock(&self.state);
+        let of_toolkit = state.seen.iter().filter(|(path, _)| self.roots.is_in_toolkit(path));
+        of_toolkit.filter_map(|(_, file)| file.clone()).collect()
+    }
+
     pub(crate) fn any_user_text(&self, options: &NvrtcOptions, test: impl Fn(&[u8]) -> bool) -> bool {
         self.with_user_texts(options, |texts| texts.iter().any(|text| test(text)))
     }
