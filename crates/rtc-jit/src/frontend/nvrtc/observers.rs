@@ -21,7 +21,7 @@ pub(super) struct Observers<'a> {
     options: &'a NvrtcOptions,
     /// The missing functions of which a template asks whether a call is valid.
     asked_functions: Vec<&'a str>,
-    /// The standard macros on which an `#if` depends.
+    /// The macros of the standard or of libcu++ on which an `#if` depends.
     tested_macros: OnceCell<BTreeSet<String>>,
 }
 
@@ -45,9 +45,14 @@ impl<'a> Observers<'a> {
         {
             return true;
         }
-        // An `#if` could change its outcome. libcu++ defines most standard macros, unless the program has read it anyway.
+        // An `#if` could change its outcome.
         if missing.supply.reads_libcudacxx {
-            return !snapshot.has_read("/cuda/std/climits") && !self.tested_macros().is_empty();
+            let has_libcudacxx = snapshot.has_read("/cuda/std/");
+            // Which standard macros it defines depends on its release, but `M_PI` and its like are never among them.
+            let could_be_new = |name: &str| {
+                if is_libcudacxx_macro(name) { !has_libcudacxx } else { !name.starts_with("M_") }
+            };
+            return self.tested_macros().iter().any(|name| could_be_new(name));
         }
         missing.supply.macros().into_iter().any(|name| self.tested_macros().contains(name))
     }
@@ -56,10 +61,18 @@ impl<'a> Observers<'a> {
         self.tested_macros.get_or_init(|| {
             with_texts(self.snapshot, self.options, |texts| {
                 let words = uses::words_in_conditions(texts).into_iter().flat_map(str::from_utf8);
-                words.filter(|word| supply::is_standard_macro(word)).map(String::from).collect()
+                words
+                    .filter(|word| supply::is_standard_macro(word) || is_libcudacxx_macro(word))
+                    .map(String::from)
+                    .collect()
             })
         })
     }
+}
+
+fn is_libcudacxx_macro(name: &str) -> bool {
+    let name = name.trim_start_matches('_');
+    ["CCCL_", "cccl_", "LIBCUDACXX_", "NV_IF_", "NV_TARGET_"].iter().any(|start| name.starts_with(start))
 }
 
 fn adds_function(missing: &Missing, snapshot: &Snapshot) -> bool {
