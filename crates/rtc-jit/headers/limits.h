@@ -18,4 +18,7 @@
 #define LLONG_MIN (-__LONG_LONG_MAX__ - 1)
 #define LLONG_MAX __LONG_LONG_MAX__
 #define ULLONG_MAX 0xffffffffffffffffULL
+#define LONG_LONG_MIN (-__LONG_LONG_MAX__ - 1)
+#define LONG_LONG_MAX __LONG_LONG_MAX__
+#define ULONG_LONG_MAX 0xffffffffffffffffULL
 #endif

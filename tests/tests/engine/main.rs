@@ -27,6 +27,7 @@ mod shared;
 mod source_copies;
 mod staleness;
 mod storage;
+mod supply;
 
 fn main() -> std::process::ExitCode {
     let mut suite = rtc_tests::Suite::default();
@@ -44,6 +45,7 @@ fn main() -> std::process::ExitCode {
         isolation::register,
         jobs::register,
         meaning::register,
+        supply::register,
         model::register,
         nvcc::register,
         on_demand::register,

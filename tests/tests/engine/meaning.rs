@@ -15,19 +15,11 @@ pub(crate) fn register(suite: &mut Suite) {
     );
     linux_only!(
         "it expects the types and macros of GCC",
-        suite.on(Suite::ALL, an_unused_function_changes_nothing_else)
-    );
-    linux_only!(
-        "it expects the types and macros of GCC",
         suite.on(Suite::ALL, a_program_that_nvrtc_accepts_keeps_its_integers)
     );
     linux_only!(
         "it expects the types and macros of GCC",
         suite.on(Suite::ONE, the_hosts_integers_after_libcudacxx_take_one_pass)
-    );
-    linux_only!(
-        "it expects the types and macros of GCC",
-        suite.on(Suite::ALL, what_both_compilers_reject_is_rejected)
     );
     suite.on(Suite::ALL, the_containers_with_the_hosts_layout_work);
     suite.on(Suite::ALL, device_code_for_nvcc_compiles);
@@ -42,27 +34,27 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, a_kernel_cannot_call_the_hosts_functions);
 }
 
-const NVCC: &str = "the nvcc front end (`Job::nvcc`, or `--nvcc`)";
+pub(crate) const NVCC: &str = "the nvcc front end (`Job::nvcc`, or `--nvcc`)";
 
-fn options() -> NvrtcOptions {
+pub(crate) fn options() -> NvrtcOptions {
     NvrtcOptions::new(Arch::sm(90).to_virtual())
 }
 
-fn engine(toolkit: &Toolkit) -> Engine {
+pub(crate) fn engine(toolkit: &Toolkit) -> Engine {
     Engine::config().toolkit(toolkit.clone()).cache(false).build().unwrap()
 }
 
-fn compile(engine: &Engine, source: &str, options: NvrtcOptions) -> rtc_jit::Result<Compiled> {
+pub(crate) fn compile(engine: &Engine, source: &str, options: NvrtcOptions) -> rtc_jit::Result<Compiled> {
     engine.compile(Job::cuda(CudaProgram::new("k.cu", source), options))
 }
 
-fn ptx_of(engine: &Engine, source: &str, options: NvrtcOptions) -> String {
+pub(crate) fn ptx_of(engine: &Engine, source: &str, options: NvrtcOptions) -> String {
     let output = compile(engine, source, options).unwrap_or_else(|error| panic!("{source}\n{error}"));
     output.ptx().unwrap().as_text().unwrap().to_owned()
 }
 
 /// The value of `out`, or the first constant in the kernel.
-fn result_in(ptx: &str) -> i64 {
+pub(crate) fn result_in(ptx: &str) -> i64 {
     let after = match ptx.split_once(".u32 out = ") {
         Some((_, after)) => after,
         None => ptx.split_once(".entry").unwrap().1.split_once("%r1, ").expect(ptx).1,
@@ -109,6 +101,13 @@ fn programs_mean_what_they_mean_to_nvcc(toolkit: &Toolkit) {
         (&format!("#include <cuda/std/climits>\n{is_wide}"), 8, ""),
         (&fallback("M_PI", "3.14159265358979323846"), 8, ""),
         (&fallback("INT_MAX", "0x7fffffff"), 4, ""),
+        (&fallback("MAXFLOAT", "3.402823466e+38f"), 4, ""),
+        (&format!("#ifdef M_PI\n#undef M_PI\n#endif\n{}", fallback("M_PI", "3.14f")), 4, ""),
+        (
+            "namespace std { template <> struct numeric_limits<dim3> { enum { digits = 3 }; }; }\n__device__ int out = std::numeric_limits<dim3>::digits;",
+            3,
+            "",
+        ),
         ("#define TWO_PI (2 * M_PI)\n__device__ int out = decltype(M_PI)(TWO_PI);", 6, ""),
         ("constexpr int next(decltype(INT_MAX) x) { return ++x; }\n__device__ int out = next(1);", 2, ""),
         // These keep NVRTC's meaning.
@@ -129,79 +128,6 @@ fn programs_mean_what_they_mean_to_nvcc(toolkit: &Toolkit) {
             "{}",
             output.log()
         );
-    }
-}
-
-fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
-    let engine = engine(toolkit);
-    let with_unused = |used: &str, unused: &str| {
-        format!("{used}\n#ifdef UNUSED\n__device__ double unused(float f) {{ return {unused}; }}\n#endif")
-    };
-    let tests = |name: &str| {
-        format!("#ifdef {name}\n__device__ int out = 1;\n#else\n__device__ int out = 2;\n#endif")
-    };
-    let takes_int = |function: &str| {
-        format!(
-            "template <class T> constexpr auto takes(T x) -> decltype({function}(x), 1) {{ return 1; }}\n\
-             constexpr int takes(...) {{ return 2; }}\n__device__ int out = takes(1);"
-        )
-    };
-    let through_macros = "#include <cmath>\n#define IF_VALID(call) decltype(call, 1)\n#define EACH(X) X(tanh)\n\
-        #define TAKES(f) template <class T> constexpr auto takes(T x) -> IF_VALID(f(x)) { return 1; }\n\
-        EACH(TAKES) constexpr int takes(...) { return 2; }\n__device__ int out = takes(1);";
-    let early_integer = "#ifdef UNUSED\n__device__ int64_t unused() { return 1; }\n#endif\n#include <cuda/std/cstdint>\n\
-        constexpr int f(long) { return 1; } constexpr int f(long long) { return 2; }\n\
-        __device__ int out = f(cuda::std::int64_t());";
-    for (source, expected) in [
-        (case("meaning/int64.cu"), 64),
-        (case("meaning/pi.cu"), 4),
-        (with_unused(&tests("M_PI"), "M_PI"), 2),
-        (with_unused(&tests("M_PI"), "std::min(1, 2) + std::is_same<int, int>::value"), 2),
-        (with_unused(&tests("ULONG_MAX"), "ULONG_MAX"), 2),
-        (with_unused(&tests("INT_MAX"), "std::numeric_limits<int>::max() + std::sqrt(2) + LONG_MAX"), 2),
-        (with_unused("typedef char int8_t; __device__ int out = sizeof(int8_t);", "int64_t(1) + uint(1)"), 1),
-        (with_unused("__device__ int out = sizeof(fmax(1.f, 1));", "fmax(f, 1.0)"), 4),
-        (early_integer.to_owned(), 2),
-        (with_unused(through_macros, "tanh(2)"), 1),
-        (with_unused(&format!("#include <cmath>\n{}", takes_int("std::sin")), "sin(2)"), 1),
-        (with_unused(&format!("#include <cmath>\n{}", takes_int("sin")), "sin(2)"), 1),
-    ] {
-        for options in [options(), options().define("UNUSED", 1)] {
-            assert_eq!(result_in(&ptx_of(&engine, &source, options)), expected, "{source}");
-        }
-    }
-    // These names cannot come alone, and the programs would notice what comes with them.
-    for (used, unused, header) in [
-        (tests("INT_MAX"), "std::is_same<int, int>::value", "<type_traits>"),
-        (takes_int("sqrt"), "sqrt(2)", "<cmath>"),
-        (takes_int("strlen"), "strlen(\"\")", "<string.h>"),
-        (tests("INT_MAX"), "decltype(INT_MAX)(1)", "<limits.h>"),
-        (
-            format!("#include <cuda/std/climits>\n{}", tests("INT8_MAX")),
-            "std::is_same<int, int>::value",
-            "<type_traits>",
-        ),
-        (tests("_LIBCUDACXX_CUDA_API_VERSION"), "std::is_same<int, int>::value", "<type_traits>"),
-        (tests("stderr"), "sizeof(stderr)", "<stdio.h>"),
-        (format!("#include <chrono>\n{}", tests("INT64_C")), "INT64_C(1)", "<stdint.h>"),
-        (format!("#include <thread>\n{}", tests("offsetof")), "sizeof(std::ostream*)", "<iosfwd>"),
-        ("namespace std {} using namespace std;".to_owned(), "std::pair<int, int>().first", "<utility>"),
-        (
-            "using namespace std; __device__ int out = sizeof(fmax(1.f, 1));".to_owned(),
-            "std::fmax(f, f)",
-            "<cmath>",
-        ),
-    ] {
-        assert_error!(compile(&engine, &with_unused(&used, unused), options().define("UNUSED", 1)), header);
-    }
-    // The same where an `#if` reaches the name through a macro that is defined elsewhere.
-    let with_limit = || options().define("UNUSED", 1).define("LIMIT", "INT_MAX");
-    let by_value = "#if LIMIT > 5\n__device__ int out = 1;\n#else\n__device__ int out = 2;\n#endif";
-    for (unused, header) in
-        [("std::is_same<int, int>::value", "<type_traits>"), ("decltype(INT_MAX)(1)", "<limits.h>")]
-    {
-        assert_error!(compile(&engine, &with_unused(by_value, unused), with_limit()), header);
-        assert_eq!(result_in(&ptx_of(&engine, &with_unused(&tests("LIMIT"), unused), with_limit())), 1);
     }
 }
 
@@ -246,32 +172,6 @@ fn the_hosts_integers_after_libcudacxx_take_one_pass(toolkit: &Toolkit) {
     assert_eq!(engine.stats().precompiled_header_uses, 1);
 }
 
-fn what_both_compilers_reject_is_rejected(toolkit: &Toolkit) {
-    let engine = engine(toolkit);
-    for (source, words) in [
-        (case("meaning/host_call.cu"), NVCC),
-        (case("meaning/own_type.cu"), "remove any other declaration"),
-        ("#include <atomic>\ntypedef long long int64_t;".to_owned(), "redeclaration"),
-        (case("std-headers/macros.cu"), "include <float.h>"),
-        ("#include <span>\n__device__ int size = sizeof(std::span<int>);".to_owned(), "a later -std"),
-        ("__device__ uint32_t out;".to_owned(), "include <stdint.h>"),
-        ("__global__ void k(double* p) { *p = *&M_PI; }".to_owned(), "lvalue"),
-        (
-            "__device__ int size = sizeof(std::max(1, 2) + std::clamp(1, 2, 3));".to_owned(),
-            "include <algorithm>",
-        ),
-        ("__device__ int out = ::INT_MAX;".to_owned(), "expected an identifier"),
-        ("struct A { int INT_MAX; };\n__device__ int out = INT_MAX;".to_owned(), "expected an identifier"),
-        (
-            "#include <cstdint>\n__device__ void f(int64_t* a) { long long* b = a; }".to_owned(),
-            "cannot be used",
-        ),
-    ] {
-        let error = compile(&engine, &source, options()).expect_err(&source).to_string();
-        assert!(error.contains(words), "{error}");
-    }
-}
-
 fn the_containers_with_the_hosts_layout_work(toolkit: &Toolkit) {
     let output = compile(&engine(toolkit), &case("meaning/containers.cu"), options()).unwrap();
     assert_eq!(output.log(), "");
@@ -303,6 +203,7 @@ fn what_nvrtc_lacks_gets_true_help(toolkit: &Toolkit) {
         "__global__ void k(int* p) { typeof(*p) q = *p; }",
         "#include <vector>\nint main() { std::vector<int> sizes(32); }",
         "#include <dlfcn.h>",
+        "#include <type_traits>\nnamespace std { template <> struct is_floating_point<dim3> {}; }",
         "__device__ int number = __COUNTER__;",
         "__global__ void k(int* p) { register int x = *p; }",
         "#include <algorithm>\nvoid f(int* p) { std::random_shuffle(p, p + 4); }",

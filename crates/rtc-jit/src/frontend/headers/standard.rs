@@ -16,6 +16,9 @@ pub(crate) const TARGET: &str = "rtc/facts.h";
 /// The header after which the toolkit's headers declare the host's integers.
 pub(crate) const HOST_INTEGERS: &str = "rtc/host_integers.h";
 
+/// An empty header that follows the supplied ones. A compile shows by reading it which files those have brought in.
+pub(crate) const END_OF_SUPPLY: &str = "rtc/end_of_supply.h";
+
 macro_rules! headers {
     ($($name:literal)*) => {
         &[(TARGET, sys::TARGET_FACTS), $(($name, include_str!(concat!("../../../headers/", $name)))),*]
@@ -124,7 +127,7 @@ pub(super) fn name_of(path: &Path) -> Option<String> {
 
 pub(super) fn lookup(name: &str) -> Lookup {
     static FILES: LazyLock<HashMap<&str, Lookup>> = LazyLock::new(|| {
-        let empty = EMPTY.iter().map(|name| (*name, "\n"));
+        let empty = EMPTY.iter().chain([&END_OF_SUPPLY]).map(|name| (*name, "\n"));
         let streams = STREAMS.iter().map(|name| (*name, "#include <string>\n"));
         let file = |((name, text), inode): ((_, &str), u64)| {
             (name, Lookup::Memory { bytes: text.as_bytes().into(), identity: (u64::MAX, inode) })

@@ -76,6 +76,12 @@ fn standard_name(failure: &Failure) -> Option<String> {
             ));
         }
         let Some(Missing { usage, name, supply }) = repair::missing_name(error) else {
+            if error.message == "qualified name is not allowed" && error.missing_from_std().is_none() {
+                return Some("if this begins with a template such as `std::pair`, include its header".to_owned());
+            }
+            if error.message.contains("\"cuda::std::") && error.message.ends_with("specialized in the current scope") {
+                return Some(or_nvcc!("rtc's `std` takes this from `cuda::std`: specialise it there, or use").to_owned());
+            }
             let is_unexplained = error.missing_from_std().is_some()
                 && diagnostics.iter().all(|diagnostic| diagnostic.help.is_empty());
             return is_unexplained.then(|| {

@@ -9,6 +9,7 @@ use rtc_core::NvrtcOptions;
 use super::macros::{Definition, Macros};
 use crate::frontend::{
     headers::{Snapshot, standard, supply},
+    lexer,
     text::{contains, words},
 };
 
@@ -51,9 +52,11 @@ pub(super) fn lacking_header(
     let is_lacking = snapshot.with_user_texts(options, |texts| {
         let texts = texts.iter().copied().chain(of_toolkit.iter().map(|file| &*file.text));
         let naming: Vec<_> = texts.filter(|text| contains(text, name)).collect();
-        Macros::of(&naming)
-            .definitions(name)
-            .all(|definition| is_float_literal(definition) && !name.ends_with(b"f"))
+        let is_float_on_host = name.ends_with(b"f") || name == b"MAXFLOAT";
+        let differs = |definition| is_float_literal(definition) && !is_float_on_host;
+        let is_replaced =
+            |text: &&[u8]| lexer::directives(text).any(|directive| directive[..] == [b"undef", name]);
+        Macros::of(&naming).definitions(name).all(differs) && !naming.iter().any(is_replaced)
     });
     is_lacking.then_some(header)
 }

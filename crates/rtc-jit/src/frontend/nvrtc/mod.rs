@@ -174,7 +174,7 @@ impl Session<'_> {
             }
             explain::add_hints(failure, self.toolkit, self.roots, self.snapshot.is_confined());
             failure.hints.extend(host_calls::hint(failure, &self.snapshot));
-            failure.hints.extend(repairs.hint());
+            failure.hints.extend(repairs.hints());
             is_complete &= !explain::lacks_toolkit_header(failure, self.toolkit);
         }
         Response::rejected(error, self.snapshot.files_read().dependencies, self.roots, is_complete)
@@ -210,6 +210,7 @@ pub(crate) fn scan_for_fuzzer(bytes: &[u8]) {
     layout::ignored_attribute(bytes);
     questions::functions_asked_about(&[bytes, b"sizeof auto"], &["A"]);
     uses::words_in_conditions(&[bytes]);
+    uses::defined_or_undefined(&[bytes]);
     implicit_macros::may_be_tested_in(bytes);
     uses::tells_variable_from_macro(bytes, "A");
     super::headers::Implied::Integers.is_brought_by(bytes);

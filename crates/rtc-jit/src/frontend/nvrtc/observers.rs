@@ -12,7 +12,7 @@ use crate::frontend::{
         Snapshot, as_directives,
         supply::{self, Use},
     },
-    text::contains,
+    text::{contains, words},
 };
 
 /// What the user's texts observe. Each search is made once, for all the names that a compile lacked.
@@ -21,7 +21,7 @@ pub(super) struct Observers<'a> {
     options: &'a NvrtcOptions,
     /// The missing functions of which a template asks whether a call is valid.
     asked_functions: Vec<&'a str>,
-    /// The macros of the standard or of libcu++ on which an `#if` depends.
+    /// The standard macros on which an `#if` depends.
     tested_macros: OnceCell<BTreeSet<String>>,
 }
 
@@ -40,19 +40,13 @@ impl<'a> Observers<'a> {
             return true;
         }
         // A call of a global function could reach one from `std`.
-        if missing.supply.overloads_global
-            && snapshot.any_user_text(options, |text| contains(text, b"using namespace std"))
-        {
+        if missing.supply.overloads_global && snapshot.any_user_text(options, opens_std) {
             return true;
         }
         // An `#if` could change its outcome.
         if missing.supply.reads_libcudacxx {
-            let has_libcudacxx = snapshot.has_read("/cuda/std/");
             // Which standard macros it defines depends on its release, but `M_PI` and its like are never among them.
-            let could_be_new = |name: &str| {
-                if is_libcudacxx_macro(name) { !has_libcudacxx } else { !name.starts_with("M_") }
-            };
-            return self.tested_macros().iter().any(|name| could_be_new(name));
+            return self.tested_macros().iter().any(|name| !name.starts_with("M_"));
         }
         missing.supply.macros().into_iter().any(|name| self.tested_macros().contains(name))
     }
@@ -61,18 +55,50 @@ impl<'a> Observers<'a> {
         self.tested_macros.get_or_init(|| {
             with_texts(self.snapshot, self.options, |texts| {
                 let words = uses::words_in_conditions(texts).into_iter().flat_map(str::from_utf8);
-                words
-                    .filter(|word| supply::is_standard_macro(word) || is_libcudacxx_macro(word))
-                    .map(String::from)
-                    .collect()
+                words.filter(|word| supply::is_standard_macro(word)).map(String::from).collect()
             })
         })
     }
 }
 
-fn is_libcudacxx_macro(name: &str) -> bool {
-    let name = name.trim_start_matches('_');
-    ["CCCL_", "cccl_", "LIBCUDACXX_", "NV_IF_", "NV_TARGET_"].iter().any(|start| name.starts_with(start))
+/// A macro of the toolkit's on which the program and the supplied headers would disagree, since those come first:
+/// the program defines it and they test it, or the other way round. It takes a compile with them to tell.
+pub(super) fn macro_out_of_order(snapshot: &Snapshot, options: &NvrtcOptions) -> Option<String> {
+    let supplied = snapshot.read_by_supply();
+    if supplied.is_empty() {
+        return None;
+    }
+    let supplied: Vec<_> = supplied.iter().map(|file| &*file.text).collect();
+    snapshot.with_user_texts(options, |own| {
+        let defined_by_program = toolkit_macros(uses::defined_or_undefined(own));
+        let tested_by_program = toolkit_macros(uses::words_in_conditions(own));
+        // Most programs name none, and are spared the search of libcu++.
+        let setting = (!defined_by_program.is_empty())
+            .then(|| toolkit_macros(uses::words_in_conditions(&supplied)))
+            .and_then(|tested| defined_by_program.intersection(&tested).next().copied());
+        let test = (!tested_by_program.is_empty())
+            .then(|| toolkit_macros(uses::defined_or_undefined(&supplied)))
+            .and_then(|defined| tested_by_program.intersection(&defined).next().copied());
+        setting.or(test).map(String::from)
+    })
+}
+
+/// Those of the words that configure or describe the toolkit's libraries. Their headers also name others, such as
+/// `__host__`, but only to stand in for a compiler that lacks them.
+fn toolkit_macros<'t>(words: impl IntoIterator<Item = &'t [u8]>) -> BTreeSet<&'t str> {
+    const STARTS: [&str; 8] = ["CCCL_", "cccl_", "LIBCUDACXX_", "CUB_", "THRUST_", "CUDA_", "NV_", "NDEBUG"];
+    let is_toolkits =
+        |word: &&str| STARTS.iter().any(|start| word.trim_start_matches('_').starts_with(start));
+    let words = words.into_iter().flat_map(str::from_utf8);
+    words.filter(is_toolkits).filter(|word| !word.starts_with("__CUDA_ARCH")).collect()
+}
+
+/// Whether a text has `using namespace std`, in any spelling.
+fn opens_std(text: &[u8]) -> bool {
+    contains(text, "using")
+        && Vec::from_iter(words(text))
+            .array_windows()
+            .any(|next| *next == [&b"using"[..], b"namespace", b"std"])
 }
 
 fn adds_function(missing: &Missing, snapshot: &Snapshot) -> bool {

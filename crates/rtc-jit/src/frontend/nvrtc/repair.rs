@@ -3,7 +3,7 @@
 //! nvcc includes a dozen host headers in every file. Including ours up front would break the programs that
 //! were written for NVRTC and declare those names themselves, and would slow every compile.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rtc_core::{
     CudaProgram, Failure, Log, NvrtcOptions,
@@ -23,10 +23,17 @@ use crate::frontend::{
     text::{contains, mentions_word},
 };
 
+/// The header that selects Thrust's sequential back end.
+const THRUST: &str = "rtc/thrust.h";
+
 /// What a program gets before its first line.
 pub(super) struct Repairs {
     /// The headers that supply names.
     headers: BTreeSet<String>,
+    /// Those of them that read the toolkit's headers, each with the name by which a program can include it itself.
+    reading_toolkit: BTreeMap<String, &'static str>,
+    /// Why those were taken back, if they were.
+    withdrawal: Option<String>,
     /// Whose integers the toolkit's headers declare, whatever the order of the includes.
     integers: Option<Integers>,
     /// What the first compile showed, before any repair could change it.
@@ -85,6 +92,8 @@ impl Repairs {
     pub(super) fn new(needs_host_integers: bool) -> Self {
         Self {
             headers: BTreeSet::new(),
+            reading_toolkit: BTreeMap::new(),
+            withdrawal: None,
             integers: needs_host_integers.then_some(Integers::Host),
             first: None,
             withheld_overload: None,
@@ -98,8 +107,28 @@ impl Repairs {
         snapshot: &Snapshot,
         options: &NvrtcOptions,
     ) -> bool {
+        if self.withdrawal.is_some() {
+            return false;
+        }
+        if self.withdraw_if_noticed(snapshot, options) {
+            return true;
+        }
         let completes_math = self.complete_math(snapshot, options);
         failure.is_some_and(|failure| self.learn_from_errors(failure, snapshot, options)) || completes_math
+    }
+
+    /// Takes back the headers that read the toolkit's, if the program would need those to come later. The next compile
+    /// is the last, and reports the names as missing.
+    fn withdraw_if_noticed(&mut self, snapshot: &Snapshot, options: &NvrtcOptions) -> bool {
+        let Some(name) = observers::macro_out_of_order(snapshot, options) else { return false };
+        let withdrawn = std::mem::take(&mut self.reading_toolkit);
+        self.headers.retain(|header| !withdrawn.contains_key(header));
+        let includes: BTreeSet<_> = withdrawn.values().map(|header| format!("<{header}>")).collect();
+        self.withdrawal = Some(format!(
+            "include {}. rtc cannot put that before this program, which defines or tests the macro `{name}`",
+            Vec::from_iter(includes).join(" and ")
+        ));
+        true
     }
 
     /// <math.h> leaves some overloads to be supplied after an error. A template that asks about one causes no error.
@@ -132,7 +161,8 @@ impl Repairs {
             .filter_map(|error| error.file.as_deref())
             .any(|file| file.contains("/thrust/") || uses_thrust && file.contains("/cub/device/"));
         if needs_thrusts_back_end {
-            self.headers.insert("rtc/thrust.h".to_owned());
+            self.headers.insert(THRUST.to_owned());
+            self.reading_toolkit.insert(THRUST.to_owned(), THRUST);
         }
         let distinct: BTreeSet<_> = errors().filter_map(lacked_name).collect();
         let missing = distinct
@@ -144,10 +174,14 @@ impl Repairs {
                 snapshot.any_user_text(options, |text| supply.implied(name).is_brought_by(text))
             });
         let observers = Observers::of(&shown_by_nvcc, snapshot, options);
+        let lacks_toolkit_name = errors().any(is_about_toolkit_name);
         for missing in &shown_by_nvcc {
-            // A name that brings its whole header must not bring one that nvcc would lack too.
+            // A name that brings its whole header and libcu++ must not bring one that nvcc would lack too.
+            let would_bring = |unknown: &Missing| {
+                unknown.supply.header == missing.supply.header || unknown.usage == Use::Global
+            };
             if missing.supply.reads_libcudacxx
-                && unknown_to_nvcc.iter().any(|unknown| unknown.supply.header == missing.supply.header)
+                && (lacks_toolkit_name || unknown_to_nvcc.iter().any(would_bring))
             {
                 continue;
             }
@@ -158,8 +192,11 @@ impl Repairs {
                 continue;
             }
             self.headers.insert(missing.usage.header(missing.name));
-            if missing.supply.reads_libcudacxx && first.integers == Some(Integers::Nvrtc) {
-                self.integers.get_or_insert(Integers::Nvrtc);
+            if missing.supply.reads_libcudacxx {
+                self.reading_toolkit.insert(missing.usage.header(missing.name), missing.supply.header);
+                if first.integers == Some(Integers::Nvrtc) {
+                    self.integers.get_or_insert(Integers::Nvrtc);
+                }
             }
         }
         self.headers.len() > known
@@ -185,13 +222,16 @@ impl Repairs {
         self.integers.replace(wanted) != Some(wanted)
     }
 
-    pub(super) fn hint(&self) -> Option<String> {
-        let name = self.withheld_overload.as_ref()?;
-        Some(format!("if `{name}` is called with integers or with numbers of mixed types, include <cmath>"))
+    pub(super) fn hints(&self) -> impl Iterator<Item = String> {
+        let of_overload = self.withheld_overload.iter().map(|name| {
+            format!("if `{name}` is called with integers or with numbers of mixed types, include <cmath>")
+        });
+        self.withdrawal.clone().into_iter().chain(of_overload)
     }
 
     pub(super) fn apply(&self, options: &NvrtcOptions) -> NvrtcOptions {
-        let headers = self.headers.iter().map(String::as_str);
+        let end = (!self.reading_toolkit.is_empty()).then_some(standard::END_OF_SUPPLY);
+        let headers = self.headers.iter().map(String::as_str).chain(end);
         match self.integers {
             Some(Integers::Host) => {
                 include_first(options, [standard::HOST_INTEGERS].into_iter().chain(headers))
@@ -234,6 +274,16 @@ fn in_best_form<'a>(
     other.unwrap_or(missing)
 }
 
+/// Whether an error lacks one of the names that libcu++ declares or brings along, and that no compiler shows by itself.
+fn is_about_toolkit_name(error: &Diagnostic) -> bool {
+    const STARTS: [&str; 6] =
+        ["half", "__half", "__float2half", "nv_bfloat", "__nv_bfloat", "__float2bfloat"];
+    let is_of_small_floats = |name: &str| STARTS.iter().any(|start| name.starts_with(start));
+    quoted_after(&error.message, "identifier ").is_some_and(is_of_small_floats)
+        || error.message.starts_with("name followed by \"::\"")
+            && error.excerpt.as_deref().is_some_and(|line| line.contains("cuda::"))
+}
+
 fn quoted_after<'a>(message: &'a str, start: &str) -> Option<&'a str> {
     message.strip_prefix(start)?.split('"').nth(1)
 }
@@ -263,7 +313,7 @@ fn lacked_name(error: &Diagnostic) -> Option<(&[Use], &str)> {
         (if name.len() > 5 { &[Use::Global, Use::InStd] } else { &[Use::Global] }, name)
     } else if let Some(name) = quoted_after(message, "the global scope has no ") {
         (&[Use::Global], name)
-    } else if let Some(name) = error.missing_from_std() {
+    } else if let Some(name) = error.missing_from_std().or(message.strip_suffix(" is not a template")) {
         (&[Use::InStd], name)
     } else {
         let name = quoted_after(message, "more than one instance of overloaded function ")?;

@@ -26,6 +26,16 @@ pub(super) fn words_in_conditions<'a>(texts: &[&'a [u8]]) -> HashSet<Token<'a>> 
     words
 }
 
+/// The macros that the texts `#define` or `#undef`.
+pub(super) fn defined_or_undefined<'a>(texts: &[&'a [u8]]) -> HashSet<Token<'a>> {
+    let directives = texts.iter().flat_map(|text| lexer::directives(text));
+    let name = |directive: Vec<Token<'a>>| match directive[..] {
+        [b"define" | b"undef", name, ..] => Some(name),
+        _ => None,
+    };
+    directives.filter_map(name).collect()
+}
+
 /// Whether a text uses a constant in a way that tells a variable from a macro: it takes the address or the declared
 /// type, qualifies the name, or declares it.
 pub(super) fn tells_variable_from_macro(text: &[u8], name: &str) -> bool {

@@ -83,6 +83,10 @@ struct State {
     standard: BTreeSet<String>,
     /// By absolute path. `None` where there is no regular file.
     seen: BTreeMap<Vec<u8>, Option<Arc<SourceFile>>>,
+    /// The files that the present compile has been given.
+    given: Vec<Arc<SourceFile>>,
+    /// Those that it had been given when it came to [`standard::END_OF_SUPPLY`].
+    read_by_supply: Vec<Arc<SourceFile>>,
     /// The program's own text, once it has been asked for.
     source: Option<Arc<[u8]>>,
     size: usize,
@@ -190,6 +194,11 @@ impl<'a> Snapshot<'a> {
         of_toolkit.filter_map(|(_, file)| file.clone()).collect()
     }
 
+    /// The files that supplied headers have brought in before the program's first line.
+    pub(crate) fn read_by_supply(&self) -> Vec<Arc<SourceFile>> {
+        lock(&self.state).read_by_supply.clone()
+    }
+
     pub(crate) fn any_user_text(&self, options: &NvrtcOptions, test: impl Fn(&[u8]) -> bool) -> bool {
         self.with_user_texts(options, |texts| texts.iter().any(|text| test(text)))
     }
@@ -261,8 +270,11 @@ impl Files for Snapshot<'_> {
         let state = &mut *lock(&self.state);
         state.was_asked = true;
         if let Some(name) = standard::name_of(path) {
-            if name == standard::HOST_INTEGERS {
-                state.integers.get_or_insert(Integers::Host);
+            match name.as_str() {
+                standard::TARGET => state.given.clear(),
+                standard::HOST_INTEGERS => _ = state.integers.get_or_insert(Integers::Host),
+                standard::END_OF_SUPPLY => state.read_by_supply = state.given.clone(),
+                _ => {}
             }
             let found = standard::lookup(&name);
             if matches!(found, Lookup::Memory { .. }) {
@@ -304,6 +316,7 @@ impl Files for Snapshot<'_> {
             state.seen.insert(absolute, found.clone());
             found
         });
+        state.given.extend(found.clone().filter(|_| access != Access::Status));
         found.map_or(Lookup::Missing, |file| Lookup::Memory {
             bytes: file.text.clone(),
             identity: file.state.identity,
