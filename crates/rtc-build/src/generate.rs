@@ -49,15 +49,10 @@ impl Generator<'_> {
                 None => ("DynKernel".to_owned(), "dyn_kernel"),
             };
             let image = compiled.fatbins.image_of(&kernel.symbol);
-            let load = if compiled.fatbins.has_fallback {
-                format!("IMAGES[{image}].load_or(&IMAGES[{}], context)", images.len() - 1)
-            } else {
-                format!("IMAGES[{image}].load(context)")
-            };
             let _ = write!(
                 text,
                 "\n    #[doc = {:?}]\n    pub fn {name}(\n        context: &::std::sync::Arc<::rtc_driver::cudarc::driver::CudaContext>,\n    \
-                 ) -> ::rtc_driver::Result<::rtc_driver::{result}> {{\n        {load}?.{find}({:?})\n    }}\n",
+                 ) -> ::rtc_driver::Result<::rtc_driver::{result}> {{\n        IMAGES[{image}].load(context)?.{find}({:?})\n    }}\n",
                 format!("`` {} ``", declaration(kernel)),
                 kernel.symbol,
             );

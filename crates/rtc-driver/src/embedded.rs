@@ -8,7 +8,7 @@ use std::{
 use cudarc::driver::CudaContext;
 use rtc_core::Artifact;
 
-use crate::{Error, Module, Result, lock};
+use crate::{Module, Result, lock};
 
 /// Compiled code that is part of this executable, as `rtc-build` generates it.
 ///
@@ -42,15 +42,6 @@ impl Embedded {
     /// Lets go of a context, which this otherwise keeps alive. Kernels that are still held stay usable.
     pub fn unload(&self, context: &CudaContext) {
         lock(&self.loaded).retain(|module| !is_in(module, context));
-    }
-
-    /// Loads it or, if it cannot run on the context's GPU, `fallback`.
-    #[doc(hidden)]
-    pub fn load_or(&self, fallback: &Self, context: &Arc<CudaContext>) -> Result<Module> {
-        match self.load(context) {
-            Err(refusal @ Error::Load { .. }) => fallback.load(context).map_err(|_| refusal),
-            loaded => loaded,
-        }
     }
 }
 

@@ -129,13 +129,24 @@ fn check_split(toolkit: &Toolkit, build: Build) {
     let project = Project::new(toolkit);
     let source: String =
         (0..20).map(|n| format!("extern \"C\" __global__ void k{n}(float* p) {{ *p += {n}; }}\n")).collect();
-    let (text, _) =
-        run(&project, build.file(project.write("many.cu", source)).archs([SM80]).split_large_modules(true))
-            .unwrap();
-    assert_eq!(text.matches("load_or(&IMAGES[2]").count(), 20);
+    let build = build.file(project.write("many.cu", source)).archs([SM80]).split_large_modules(true);
+    let (text, _) = run(&project, build.clone()).unwrap();
     assert_eq!(text.matches("InOut<f32>").count(), 20);
-    let cubins = images(&project).into_iter().flat_map(|image| rtc_core::inspect::fatbin_cubins(&image));
-    assert_eq!(cubins.map(|cubin| cubin.inspect().unwrap().kernels.len()).collect::<Vec<_>>(), [10, 10]);
+    let mut kernels_of_ptx = 0;
+    for image in images(&project) {
+        let kernels_for = |gpu| {
+            let code = rtc_core::inspect::fatbin_image_for(&image, gpu).unwrap();
+            code.inspect().unwrap().kernels.into_iter().map(|kernel| kernel.symbol).collect::<Vec<_>>()
+        };
+        assert_eq!(kernels_for(80).len(), 10);
+        assert!(kernels_for(80).iter().all(|symbol| kernels_for(90).contains(symbol)));
+        kernels_of_ptx += kernels_for(90).len();
+    }
+    // The PTX that has `k1` also has `k10` to `k19`.
+    assert!((20..=30).contains(&kernels_of_ptx), "{kernels_of_ptx}");
+
+    let for_another_gpu = build.nvrtc().nvrtc_options(["-arch=sm_90"]);
+    assert_error!(run(&project, for_another_gpu), "cannot serve sm_80");
 }
 
 fn a_small_module_is_built_as_without_splitting(toolkit: &Toolkit) {

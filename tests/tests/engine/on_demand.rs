@@ -1,11 +1,14 @@
 //! Compiling only the kernels that are used.
 
+use std::collections::BTreeSet;
+
 use rtc_core::options::Math;
 use rtc_jit::{Compiled, CudaProgram, NvrtcOptions, Output, Toolkit};
 use rtc_tests::{Project, SM80, Suite, assert_error, case, machine_code, workload};
 
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::MODERN, only_the_named_kernels_are_built_and_cached);
+    suite.on(Suite::MODERN, ptx_of_some_kernels_follows_the_modules_options);
     suite.on(Suite::ALL, a_module_with_state_stays_whole);
 }
 
@@ -70,6 +73,33 @@ fn only_the_named_kernels_are_built_and_cached(toolkit: &Toolkit) {
         machine_code(split.cubin().unwrap())["add2"].len(),
         machine_code(whole.cubin().unwrap())["add2"].len()
     );
+}
+
+fn ptx_of_some_kernels_follows_the_modules_options(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let engine = project.engine();
+    let source = r#"extern "C" __global__ void other() {}
+        extern "C" __global__ void __launch_bounds__(64) math(float* p) { *p = sinf(*p) / sqrtf(p[1]) + p[2] * p[3]; }"#;
+    let program = CudaProgram::new("k.cu", source);
+    let arithmetic = |compiled: &Compiled| -> BTreeSet<String> {
+        let text = String::from_utf8_lossy(compiled.ptx().unwrap().as_bytes());
+        let starts = [".maxntid", "sm_", "add.", "mul.", "fma.", "div.", "sqrt.", "rsqrt.", "sin."];
+        let is_kept = |word: &&str| starts.iter().any(|start| word.starts_with(start));
+        let is_integer = |word: &&str| word.ends_with("s32") || word.ends_with("s64");
+        text.split_whitespace().filter(is_kept).filter(|word| !is_integer(word)).map(str::to_owned).collect()
+    };
+    let plain = NvrtcOptions::new(SM80.to_virtual());
+    let mut seen = BTreeSet::new();
+    for raw in
+        [&[][..], &["--use_fast_math"], &["--fmad=false"], &["--ftz=true", "-maxrregcount=32", "-Xptxas=-O2"]]
+    {
+        let options = plain.clone().raw(raw.to_vec());
+        let whole = engine.compile(rtc_jit::Job::cuda(program.clone(), options.clone())).unwrap();
+        let split = engine.compile_kernels(program.clone(), options, &["math"]).unwrap();
+        assert_eq!(kernels(&split), ["math"]);
+        assert_eq!(arithmetic(&split), arithmetic(&whole), "{raw:?}");
+        assert!(seen.insert(arithmetic(&split)), "{raw:?} changed nothing");
+    }
 }
 
 fn a_module_with_state_stays_whole(toolkit: &Toolkit) {

@@ -1,8 +1,11 @@
 //! Kernels from every route, and real ones, give the CPU's results.
 
 use rtc_core::{LinkOptions, NvvmOptions, NvvmProgram, PtxOptions, PtxProgram};
-use rtc_driver::{CudaProgram, Grid, In, InOut, Module, Null, Output};
-use rtc_jit::{Assembler, Inputs, Job};
+use rtc_driver::{Arch, CudaProgram, Grid, In, InOut, Module, Null, Output};
+use rtc_jit::{
+    Assembler, Inputs, Job,
+    files::{FileOptions, Source},
+};
 use rtc_tests::{Need, Suite, corpus_dir, ir, ptx, workload};
 use serial_test::file_serial;
 
@@ -15,6 +18,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.test(&[Need::Gpu], thrusts_algorithms_in_a_kernel);
     suite.test(&[Need::Gpu, Need::Corpus], cutes_gemm);
     suite.test(&[Need::Gpu], kernels_on_demand_share_their_modules_variables);
+    suite.test(&[Need::Gpu, Need::Corpus], a_split_module_gives_the_whole_ones_results_from_cubins_and_ptx);
     suite.test(&[Need::Gpu], inspection_agrees_with_the_driver);
 }
 
@@ -182,6 +186,35 @@ fn kernels_on_demand_share_their_modules_variables() {
     .unwrap();
     assert_eq!(stream.clone_dtoh(&out).unwrap(), [4.0]);
     assert!(split.kernel::<(InOut<f32>, u32)>("one").is_err());
+}
+
+#[file_serial]
+fn a_split_module_gives_the_whole_ones_results_from_cubins_and_ptx() {
+    const COUNT: usize = 1000;
+    let (jit, stream) = set_up();
+    let positive = Vec::from_iter(random_floats(COUNT, 1).into_iter().map(|x| x + 2.5));
+    let input = stream.clone_htod(&positive).unwrap();
+    let run = |module: &Module, name: &str| {
+        let kernel = module.kernel::<(usize, usize, In<usize>, In<f32>, InOut<f32>)>(name).unwrap();
+        let mut output = stream.alloc_zeros::<f32>(COUNT).unwrap();
+        // SAFETY: without a layout, the kernel reads and writes `COUNT` consecutive floats.
+        unsafe { kernel.launch(&stream, Grid::new(4, 256), (COUNT, 0, Null, &input, &mut output)) }.unwrap();
+        stream.clone_dtoh(&output).unwrap()
+    };
+    let source = Source::Cuda(candle("unary"));
+    let options = FileOptions { uses_nvcc: true, ..FileOptions::default() };
+    // With the second list, the driver has to compile the PTX.
+    for archs in [[jit.arch(), jit.arch().to_virtual()], [Arch::sm(75), Arch::compute(75)]] {
+        let split = options.compile_to_split_fatbins(jit.engine(), &source, &archs).unwrap();
+        assert!(split.images.len() > 1);
+        let whole = options.compile_to_fatbin(jit.engine(), &source, &archs).unwrap();
+        let whole = Module::load(jit.context(), &whole.images[0]).unwrap();
+        for operation in ["exp", "log", "sin", "cos", "tanh", "erf", "sqrt", "recip", "gelu", "silu"] {
+            let name = format!("u{operation}_f32");
+            let part = Module::load(jit.context(), &split.images[split.image_of(&name)]).unwrap();
+            assert_close(&run(&part, &name), run(&whole, &name), 1e-6);
+        }
+    }
 }
 
 #[file_serial]

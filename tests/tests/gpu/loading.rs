@@ -67,12 +67,6 @@ fn fatbins_files_and_ptx_with_options() {
         );
         assert_adds(Module::load_file(context, &file), &stream);
     }
-    let cubin = older.cubin().unwrap().as_bytes().to_vec().leak();
-    let fallback = ptx("1.5").leak();
-    assert_adds(
-        Embedded::new("k", cubin).load_or(&Embedded::new("k", fallback.as_bytes()), context),
-        &stream,
-    );
 
     let hungry = r#"extern "C" __global__ void k(volatile float* p) {
         float v[60];

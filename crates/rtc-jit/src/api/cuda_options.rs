@@ -95,11 +95,14 @@ impl CudaOptions {
     /// does not.
     pub(crate) fn for_lto_ir(&self) -> Self {
         const RELOCATABLE: &str = "__CUDACC_RDC__";
+        // A real target and its virtual one have the same LTO IR, so they share the job.
+        let arch = self.arch().to_virtual();
         Self(match self.0.clone() {
-            Choice::Nvrtc(options) => Choice::Nvrtc(options.lto(true).undefine(RELOCATABLE)),
-            Choice::Nvcc { options, .. } => {
-                Choice::Nvcc { options: options.lto(true).undefine(RELOCATABLE), declares_kernels: false }
-            }
+            Choice::Nvrtc(options) => Choice::Nvrtc(options.with_arch(arch).lto(true).undefine(RELOCATABLE)),
+            Choice::Nvcc { options, .. } => Choice::Nvcc {
+                options: options.with_arch(arch).lto(true).undefine(RELOCATABLE),
+                declares_kernels: false,
+            },
         })
     }
 }

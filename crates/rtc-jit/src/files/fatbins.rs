@@ -22,8 +22,6 @@ pub struct Fatbins {
     pub images: Vec<Compiled>,
     /// The kernels and variables for each target. `#if` can make them differ.
     pub modules: Vec<(Arch, Module)>,
-    /// Whether the module was split and the last image is the PTX of all of it, for GPUs that no cubin suits.
-    pub has_fallback: bool,
     /// Empty unless the module was split.
     image_of: HashMap<String, usize>,
 }
@@ -40,52 +38,23 @@ impl Fatbins {
         Ok(Self {
             images: vec![pack(engine, parts)?],
             modules: archs.iter().copied().zip(modules).collect(),
-            has_fallback: false,
             image_of: HashMap::new(),
         })
     }
 
-    /// `ptx` has the whole module for each virtual target, and `archs` are the real ones.
-    fn split(engine: &Engine, archs: &[Arch], split: SplitCubins, ptx: Vec<Compiled>) -> Result<Self> {
-        let SplitCubins { modules, mut parts_of_images, image_of } = split;
-        let has_fallback = !ptx.is_empty();
-        parts_of_images.extend(has_fallback.then_some(ptx));
-        Ok(Self {
-            images: parallel::try_each(&parts_of_images, |parts| pack(engine, parts))?,
-            modules: archs.iter().copied().zip(modules).collect(),
-            has_fallback,
-            image_of,
-        })
-    }
-}
-
-/// A module's machine code for each real target.
-enum Cubins {
-    Whole(Vec<Compiled>),
-    Split(SplitCubins),
-}
-
-struct SplitCubins {
-    modules: Vec<Module>,
-    /// For each group of kernels, its cubin for each target that has any of them.
-    parts_of_images: Vec<Vec<Compiled>>,
-    image_of: HashMap<String, usize>,
-}
-
-impl SplitCubins {
     /// `modules` has one for each target.
-    fn link(modules: &[OnDemand]) -> Result<Self> {
+    fn split(engine: &Engine, archs: &[Arch], modules: &[OnDemand]) -> Result<Self> {
         let groups = group_kernels(modules.iter().flat_map(OnDemand::kernel_sizes).collect());
-        let cubins = parallel::try_each(modules, |module| link_groups(module, &groups))?;
-        let mut parts_of_images = Vec::new();
+        let linked = parallel::try_each(modules, |module| link_groups(module, &groups))?;
+        let mut parts_of_images: Vec<Vec<Compiled>> = Vec::new();
         let mut image_of = HashMap::new();
         for (image, group) in groups.iter().enumerate() {
-            parts_of_images.push(cubins.iter().filter_map(|of_target| of_target[image].clone()).collect());
+            parts_of_images.push(linked.iter().filter_map(|of_target| of_target[image].clone()).collect());
             image_of.extend(group.iter().map(|&symbol| (symbol.to_owned(), image)));
         }
         Ok(Self {
-            modules: modules.iter().map(|module| module.module().clone()).collect(),
-            parts_of_images,
+            images: parallel::try_each(&parts_of_images, |parts| pack(engine, parts))?,
+            modules: archs.iter().copied().zip(modules.iter().map(OnDemand::module).cloned()).collect(),
             image_of,
         })
     }
@@ -132,27 +101,16 @@ impl FileOptions {
     ) -> Result<Fatbins> {
         let Source::Cuda(program) = source else { return self.compile_to_fatbin(engine, source, archs) };
         let options = self.for_fatbin();
-        let (ptx_archs, cubin_archs): (Vec<Arch>, Vec<Arch>) =
-            archs.iter().partition(|arch| arch.is_virtual());
-        let compile_cubins = || -> Result<_> {
-            let modules = parallel::try_each(&cubin_archs, |&arch| {
-                engine.on_demand(program.clone(), options.cuda_options(arch))
-            })?;
-            Ok(if !modules.is_empty() && modules.iter().all(is_worth_splitting) {
-                Cubins::Split(SplitCubins::link(&modules)?)
-            } else {
-                Cubins::Whole(options.compile(engine, source, &cubin_archs)?)
-            })
-        };
-        // PTX cannot be split, so for a large module it takes longest, and must start at once.
-        let (cubins, ptx) = parallel::join(compile_cubins, || options.compile(engine, source, &ptx_archs));
-        match cubins? {
-            Cubins::Split(split) => Fatbins::split(engine, &cubin_archs, split, ptx?),
-            Cubins::Whole(cubins) => {
-                let (mut cubins, mut ptx) = (cubins.into_iter(), ptx?.into_iter());
-                let next_for = |arch: &Arch| if arch.is_virtual() { ptx.next() } else { cubins.next() };
-                Fatbins::whole(engine, archs, &Vec::from_iter(archs.iter().filter_map(next_for)))
-            }
+        // A raw option can name another target. The compile of the whole module judges whether that one serves.
+        if archs.iter().any(|&arch| options.cuda_options(arch).arch() != arch) {
+            return self.compile_to_fatbin(engine, source, archs);
+        }
+        let modules =
+            parallel::try_each(archs, |&arch| engine.on_demand(program.clone(), options.cuda_options(arch)))?;
+        if !modules.is_empty() && modules.iter().all(is_worth_splitting) {
+            Fatbins::split(engine, archs, &modules)
+        } else {
+            self.compile_to_fatbin(engine, source, archs)
         }
     }
 
@@ -165,7 +123,7 @@ fn is_worth_splitting(module: &OnDemand) -> bool {
     module.whole_because().is_none() && module.module().kernels.len() >= FEWEST_KERNELS_TO_SPLIT
 }
 
-/// One target's cubin for each group, or `None` where that target has none of the group's kernels.
+/// One target's cubin or PTX for each group, or `None` where that target has none of the group's kernels.
 fn link_groups(module: &OnDemand, groups: &[Vec<&str>]) -> Result<Vec<Option<Compiled>>> {
     let kernels = &module.module().kernels;
     let exists =
@@ -173,11 +131,7 @@ fn link_groups(module: &OnDemand, groups: &[Vec<&str>]) -> Result<Vec<Option<Com
     let present: Vec<Vec<&str>> =
         groups.iter().map(|group| group.iter().copied().filter(exists).collect()).collect();
     let linked = module.compile_groups(&present.iter().map(Vec::as_slice).collect::<Vec<_>>());
-    present
-        .iter()
-        .zip(linked)
-        .map(|(group, cubin)| (!group.is_empty()).then_some(cubin).transpose())
-        .collect()
+    present.iter().zip(linked).map(|(group, code)| (!group.is_empty()).then_some(code).transpose()).collect()
 }
 
 /// Gives each kernel, the largest first, to the lightest group. The number of groups follows the module's

@@ -39,7 +39,7 @@ impl Engine {
         self.open(program, options.into(), |_, _| {})
     }
 
-    /// One cubin that holds these kernels of a module. It gives what [`OnDemand::kernels`] does, and sooner.
+    /// The code of these kernels of a module. It gives what [`OnDemand::kernels`] does, and sooner.
     ///
     /// # Errors
     /// Those of [`OnDemand::kernels`].
@@ -133,7 +133,8 @@ impl OnDemand {
         if let Form::Whole { reason, .. } = &self.form { Some(reason) } else { None }
     }
 
-    /// One cubin that holds these kernels, named as for [`Module::kernel`].
+    /// One cubin that holds these kernels, named as for [`Module::kernel`]. For a `compute_` target it is PTX, which
+    /// also keeps each kernel whose symbol contains one of theirs.
     ///
     /// # Errors
     /// Those of [`Engine::compile`], and [`Error::Core`](crate::Error::Core) if the module has no such kernel.
@@ -141,14 +142,14 @@ impl OnDemand {
         self.compile_groups(&[names]).swap_remove(0)
     }
 
-    /// One cubin for each kernel, in the order of [`module`](Self::module), compiled in parallel.
+    /// The code of each kernel, in the order of [`module`](Self::module), compiled in parallel.
     pub fn each_kernel(&self) -> Vec<Result<Compiled>> {
         let groups: Vec<_> =
             self.module.kernels.iter().map(|kernel| std::slice::from_ref(&kernel.symbol)).collect();
         self.compile_groups(&groups)
     }
 
-    /// One cubin for each group of kernels, compiled in parallel.
+    /// The code of each group of kernels, compiled in parallel.
     pub(crate) fn compile_groups(&self, groups: &[&[impl AsRef<str>]]) -> Vec<Result<Compiled>> {
         let groups: Vec<_> = groups.iter().map(|names| self.symbols(names)).collect();
         let (lto_ir, options, sizes) = match &self.form {
@@ -192,7 +193,10 @@ fn link(lto_ir: &Compiled, options: &LinkOptions, symbols: &[impl Borrow<str>]) 
 
 /// Makes a link of LTO IR give the kernels with these symbols and no others.
 pub(crate) fn only_kernels(options: LinkOptions, symbols: &[impl Borrow<str>]) -> LinkOptions {
-    // The first option matches substrings and saves the optimiser's time; the second is exact.
+    // The first option matches substrings and saves the optimiser's time. The second is exact, but is the assembler's.
     let options = symbols.iter().fold(options, |options, symbol| options.keep_kernel(symbol.borrow()));
+    if options.arch().is_virtual() {
+        return options;
+    }
     options.ptxas_option(&format!("--entry={}", symbols.join(",")))
 }

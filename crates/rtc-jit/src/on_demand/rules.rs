@@ -80,8 +80,8 @@ pub(super) fn link_options(toolkit: &Toolkit, options: &CudaOptions) -> Result<L
     if toolkit.version() < Version::new(12, 9) || !toolkit.has(Component::NvJitLink) {
         return Err("splitting needs a front end and nvJitLink from CUDA 12.9 or later".to_owned());
     }
-    if options.arch().is_virtual() || options.is_relocatable() {
-        return Err("only a whole program for a real architecture can be split".to_owned());
+    if options.is_relocatable() {
+        return Err("only a whole program can be split".to_owned());
     }
     LinkOptions::for_finishing(options.arch(), options.flags())
         .map_err(|flag| format!("`{flag}` applies to whole modules"))
