@@ -4,7 +4,10 @@ use std::fs;
 
 use rtc_build::{Arch, Build};
 use rtc_core::toolkit::Component;
-use rtc_jit::Toolkit;
+use rtc_jit::{
+    Toolkit,
+    files::{FileOptions, Source},
+};
 use rtc_tests::{Project, SM80, Suite, assert_error, ir};
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -158,6 +161,12 @@ fn a_small_module_is_built_as_without_splitting(toolkit: &Toolkit) {
         (text, images(&project))
     };
     assert_eq!(built(true), built(false));
+
+    let engine = project.config().cache(false).build().unwrap();
+    let source = Source::new("k.cu", b"__global__ void k() {}", &[]).unwrap();
+    FileOptions::default().compile_to_split_fatbins(&engine, &source, &archs).unwrap();
+    // Two passes for one target show that it is small. Then come the targets and the fatbin.
+    assert_eq!(engine.stats().compiles, 2 + 3 + 1);
 }
 
 fn the_defaults_serve_every_later_gpu(toolkit: &Toolkit) {

@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use rtc_core::{Arch, FatbinOptions, Output, compilation_output::Inputs, inspect::Module};
+use rtc_core::{Arch, CudaProgram, FatbinOptions, Output, compilation_output::Inputs, inspect::Module};
 
 use super::{Emit, FileOptions, Source};
 use crate::{Compiled, Engine, Job, OnDemand, Result, parallel};
@@ -99,28 +99,39 @@ impl FileOptions {
         source: &Source,
         archs: &[Arch],
     ) -> Result<Fatbins> {
-        let Source::Cuda(program) = source else { return self.compile_to_fatbin(engine, source, archs) };
-        let options = self.for_fatbin();
-        // A raw option can name another target. The compile of the whole module judges whether that one serves.
-        if archs.iter().any(|&arch| options.cuda_options(arch).arch() != arch) {
-            return self.compile_to_fatbin(engine, source, archs);
+        if let Source::Cuda(program) = source
+            && let Some(modules) = self.for_fatbin().modules_to_split(engine, program, archs)?
+        {
+            return Fatbins::split(engine, archs, &modules);
         }
-        let modules =
-            parallel::try_each(archs, |&arch| engine.on_demand(program.clone(), options.cuda_options(arch)))?;
-        if !modules.is_empty() && modules.iter().all(is_worth_splitting) {
-            Fatbins::split(engine, archs, &modules)
-        } else {
-            self.compile_to_fatbin(engine, source, archs)
-        }
+        self.compile_to_fatbin(engine, source, archs)
+    }
+
+    /// The module for each target, if it can be split and is large enough for all of them.
+    fn modules_to_split(
+        &self,
+        engine: &Engine,
+        program: &CudaProgram,
+        archs: &[Arch],
+    ) -> Result<Option<Vec<OnDemand>>> {
+        let open = |&arch: &Arch| -> Result<_> {
+            let options = self.cuda_options(arch);
+            // A raw option can name another target. The compile of the whole module judges whether that one serves.
+            if options.arch() != arch {
+                return Ok(None);
+            }
+            let is_large = |module: &OnDemand| module.module().kernels.len() >= FEWEST_KERNELS_TO_SPLIT;
+            Ok(engine.try_split(program, &options)?.filter(is_large))
+        };
+        // Most files are small, and one target is enough to show that.
+        let Some((first, others)) = archs.split_first() else { return Ok(None) };
+        let Some(first) = open(first)? else { return Ok(None) };
+        Ok([Some(first)].into_iter().chain(parallel::try_each(others, open)?).collect())
     }
 
     fn for_fatbin(&self) -> Self {
         Self { emit: Emit::Fatbin, ..self.clone() }
     }
-}
-
-fn is_worth_splitting(module: &OnDemand) -> bool {
-    module.whole_because().is_none() && module.module().kernels.len() >= FEWEST_KERNELS_TO_SPLIT
 }
 
 /// One target's cubin or PTX for each group, or `None` where that target has none of the group's kernels.

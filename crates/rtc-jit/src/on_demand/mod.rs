@@ -71,25 +71,39 @@ impl Engine {
         module?.kernels(names)
     }
 
-    /// Calls `meanwhile` with the LTO IR if that is ready before it is known what the module holds.
+    /// The module in its split form, or `None` if it has to stay whole. It is not compiled whole then.
+    pub(crate) fn try_split(&self, program: &CudaProgram, options: &CudaOptions) -> Result<Option<OnDemand>> {
+        Ok(self.split(program, options, |_, _| {})?.ok())
+    }
+
     fn open(
         &self,
         program: CudaProgram,
         options: CudaOptions,
         meanwhile: impl FnOnce(&Compiled, &LinkOptions),
     ) -> Result<OnDemand> {
-        let job = |options: CudaOptions| options.job(program.clone());
-        let whole = |reason: String| {
-            let compiled = self.compile(job(options.clone()))?;
+        self.split(&program, &options, meanwhile)?.or_else(|reason| {
+            let compiled = self.compile(options.job(program))?;
             Ok(OnDemand {
                 engine: self.clone(),
                 module: compiled.inspect()?,
                 form: Form::Whole { compiled, reason },
             })
-        };
-        let link_options = match rules::link_options(self.toolkit(), &options) {
+        })
+    }
+
+    /// The module in its split form, or the reason to keep it whole. Calls `meanwhile` with the LTO IR if that is
+    /// ready before it is known what the module holds.
+    fn split(
+        &self,
+        program: &CudaProgram,
+        options: &CudaOptions,
+        meanwhile: impl FnOnce(&Compiled, &LinkOptions),
+    ) -> Result<Result<OnDemand, String>> {
+        let job = |options: CudaOptions| options.job(program.clone());
+        let link_options = match rules::link_options(self.toolkit(), options) {
             Ok(link_options) => link_options,
-            Err(reason) => return whole(reason),
+            Err(reason) => return Ok(Err(reason)),
         };
         // LTO IR cannot be inspected, so unoptimised PTX is made beside it to list the kernels and variables.
         // That takes up to twice as long.
@@ -101,15 +115,14 @@ impl Engine {
         let listing = listing.wait()?;
         let module = listing.inspect()?;
         let ptx = listing.ptx()?;
-        if let Err(reason) = rules::check_module(&module, ptx, &options) {
-            return whole(reason);
-        }
-        let sizes = rtc_core::inspect::reachable_sizes(ptx, &module);
-        Ok(OnDemand {
-            engine: self.clone(),
-            module,
-            form: Form::Split { lto_ir, options: link_options, sizes },
-        })
+        Ok(rules::check_module(&module, ptx, options).map(|()| {
+            let sizes = rtc_core::inspect::reachable_sizes(ptx, &module);
+            OnDemand {
+                engine: self.clone(),
+                module,
+                form: Form::Split { lto_ir, options: link_options, sizes },
+            }
+        }))
     }
 }
 
