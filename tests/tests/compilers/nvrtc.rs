@@ -20,6 +20,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(&["13.5"], tile_code_and_bundled_headers);
     suite.on(Suite::ALL, name_expressions);
     suite.on(Suite::ALL, errors_read_like_a_compilers);
+    suite.on(Suite::MODERN, columns_count_characters);
     suite.on(Suite::ALL, dead_ends_get_advice);
     suite.on(Suite::ALL, text_is_decoded_and_names_are_made_safe);
     suite.on(Suite::ALL, fast_math_really_is);
@@ -107,6 +108,14 @@ fn name_expressions(toolkit: &Toolkit) {
         nvrtc.compile(&program.name_expression("plain\n__device__ int injected;"), &sm80()),
         "name expression"
     );
+}
+
+fn columns_count_characters(toolkit: &Toolkit) {
+    for comment in [b"abc", "\u{e9}\t\u{65e5}".as_bytes(), b"\xE9\xE9c"] {
+        let source = [b"__global__ void k() {\n\t/*", comment, b"*/ nope = 1; }"].concat();
+        let error = compile(toolkit, source, sm80()).unwrap_err();
+        assert_eq!(error.failure().unwrap().diagnostics()[0].column, Some(10), "{comment:?}");
+    }
 }
 
 fn errors_read_like_a_compilers(toolkit: &Toolkit) {

@@ -53,7 +53,7 @@ pub(super) fn compile(
     if status == nvrtcResult::NVRTC_ERROR_CANCELLED {
         return Err(Error::Cancelled);
     }
-    let log = ffi::full_log(fetch!(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog)?);
+    let log = ffi::full_log(align_carets(fetch!(handle, nvrtcGetProgramLogSize, nvrtcGetProgramLog)?));
     if let Err(code) = status.check() {
         let mut hints = advice(nvrtc, program, options, &log);
         // A caller with a file hook has its own search, and gives its own advice.
@@ -78,6 +78,27 @@ pub(super) fn compile(
     }
     let contents = Contents { program: program.name().to_owned(), artifacts, lowered_names, log };
     Ok(CudaOutput { contents, pch: pch_outcome(&handle) })
+}
+
+/// NVRTC indents the `^` below a quoted line by bytes. This makes it characters, as nvcc has it.
+fn align_carets(log: Vec<u8>) -> Vec<u8> {
+    if log.is_ascii() {
+        return log;
+    }
+    let mut aligned = Vec::with_capacity(log.len());
+    let mut line_above: &[u8] = &[];
+    for line in log.split_inclusive(|&byte| byte == b'\n') {
+        let marked = line.trim_ascii_start();
+        match line_above.get(..line.len() - marked.len()) {
+            Some(before) if marked.trim_ascii_end() == b"^" => {
+                let indent = String::from_utf8_lossy(before).replace(|c| c != '\t', " ");
+                aligned.extend(indent.as_bytes().iter().chain(marked));
+            }
+            _ => aligned.extend(line),
+        }
+        line_above = line;
+    }
+    aligned
 }
 
 /// NVRTC aborts when it cannot write the trace.
