@@ -1,7 +1,7 @@
 //! Telling cargo of a build's warnings, and of all that would change its result.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     fs, io,
     path::{Path, PathBuf},
     time::UNIX_EPOCH,
@@ -28,7 +28,11 @@ pub(crate) fn report(
         let all = first.clone().after(rest);
         read.extend(all.headers_read());
         missed.extend(all.headers_missed());
-        directives.show("warning", &Renderer::plain().render(&all.diagnostics()));
+        // Each target and each group of kernels can repeat a warning.
+        let mut seen = HashSet::new();
+        let mut warnings = all.diagnostics();
+        warnings.retain(|warning| seen.insert(warning.clone()));
+        directives.show("warning", &Renderer::plain().render(&warnings));
     }
     let folders =
         link_to(&missed, links).map_err(|source| Error::Write { path: links.to_owned(), source })?;

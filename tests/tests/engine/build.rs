@@ -16,6 +16,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ONE, errors_name_every_file);
     suite.on(Suite::ONE, a_type_that_no_kernel_takes_is_warned_of);
     suite.on(Suite::ONE, a_large_module_can_be_split);
+    suite.on(Suite::ONE, split_targets_keep_their_own_kernels_and_warn_once);
     suite.on(Suite::ONE, a_small_module_is_built_as_without_splitting);
 }
 
@@ -123,6 +124,10 @@ fn a_type_that_no_kernel_takes_is_warned_of(toolkit: &Toolkit) {
     assert_eq!(directives, ["cargo::warning=map_type names `B`, which no kernel takes"]);
 }
 
+fn twenty_kernels() -> String {
+    (0..20).map(|n| format!("extern \"C\" __global__ void k{n}(float* p) {{ *p += {n}; }}\n")).collect()
+}
+
 fn a_large_module_can_be_split(toolkit: &Toolkit) {
     check_split(toolkit, Build::new());
     check_split(toolkit, Build::new().nvrtc());
@@ -130,9 +135,8 @@ fn a_large_module_can_be_split(toolkit: &Toolkit) {
 
 fn check_split(toolkit: &Toolkit, build: Build) {
     let project = Project::new(toolkit);
-    let source: String =
-        (0..20).map(|n| format!("extern \"C\" __global__ void k{n}(float* p) {{ *p += {n}; }}\n")).collect();
-    let build = build.file(project.write("many.cu", source)).archs([SM80]).split_large_modules(true);
+    let build =
+        build.file(project.write("many.cu", twenty_kernels())).archs([SM80]).split_large_modules(true);
     let (text, _) = run(&project, build.clone()).unwrap();
     assert_eq!(text.matches("InOut<f32>").count(), 20);
     let mut kernels_of_ptx = 0;
@@ -150,6 +154,31 @@ fn check_split(toolkit: &Toolkit, build: Build) {
 
     let for_another_gpu = build.nvrtc().nvrtc_options(["-arch=sm_90"]);
     assert_error!(run(&project, for_another_gpu), "cannot serve sm_80");
+}
+
+fn split_targets_keep_their_own_kernels_and_warn_once(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    // The last kernel is large enough to get a group of its own.
+    let source = format!(
+        r#"{}
+        #warning once
+        #if __CUDA_ARCH__ < 900
+        extern "C" __global__ void older(volatile float* p) {{ int unused; {} }}
+        #endif"#,
+        twenty_kernels(),
+        "*p += 1;".repeat(200)
+    );
+    let build = Build::new().nvrtc().file(project.write("k.cu", source)).archs([SM80, Arch::sm(90)]);
+    let (_, directives) = run(&project, build.split_large_modules(true)).unwrap();
+    assert_eq!(directives.iter().filter(|line| line.starts_with("cargo::warning=warning")).count(), 2);
+    let images_with_older = |gpu| {
+        let code = |image| rtc_core::inspect::fatbin_image_for(&image, gpu).unwrap();
+        images(&project)
+            .into_iter()
+            .filter(|image| code(image.clone()).inspect().unwrap().kernel("older").is_ok())
+            .count()
+    };
+    assert_eq!([80, 90, 120].map(images_with_older), [1, 0, 0]);
 }
 
 fn a_small_module_is_built_as_without_splitting(toolkit: &Toolkit) {

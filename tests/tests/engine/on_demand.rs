@@ -9,6 +9,7 @@ use rtc_tests::{Project, SM80, Suite, assert_error, case, machine_code, workload
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::MODERN, only_the_named_kernels_are_built_and_cached);
     suite.on(Suite::MODERN, ptx_of_some_kernels_follows_the_modules_options);
+    suite.on(Suite::MODERN, a_family_keeps_its_instructions);
     suite.on(Suite::ALL, a_module_with_state_stays_whole);
 }
 
@@ -100,6 +101,20 @@ fn ptx_of_some_kernels_follows_the_modules_options(toolkit: &Toolkit) {
         assert_eq!(arithmetic(&split), arithmetic(&whole), "{raw:?}");
         assert!(seen.insert(arithmetic(&split)), "{raw:?} changed nothing");
     }
+}
+
+fn a_family_keeps_its_instructions(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    let source = r#"extern "C" __global__ void k() { asm volatile("tcgen05.fence::before_thread_sync;"); }"#;
+    let compile = |arch: &str| {
+        let options = NvrtcOptions::new(arch.parse().unwrap());
+        project.engine().compile_kernels(CudaProgram::new("k.cu", source), options, &["k"]).unwrap()
+    };
+    assert_eq!(kernels(&compile("sm_100f")), ["k"]);
+    assert!(
+        String::from_utf8_lossy(compile("compute_100f").ptx().unwrap().as_bytes())
+            .contains(".target sm_100f")
+    );
 }
 
 fn a_module_with_state_stays_whole(toolkit: &Toolkit) {

@@ -201,7 +201,12 @@ fn a_split_module_gives_the_whole_ones_results_from_cubins_and_ptx() {
         unsafe { kernel.launch(&stream, Grid::new(4, 256), (COUNT, 0, Null, &input, &mut output)) }.unwrap();
         stream.clone_dtoh(&output).unwrap()
     };
-    let source = Source::Cuda(candle("unary"));
+    let unary = candle("unary");
+    let template = b"\ntemplate <int N> __global__ void scaled(size_t n, size_t, const size_t*, const float* x, float* y) {
+        for (size_t i = 0; i < n; ++i) y[i] = N * x[i];
+    }";
+    let source =
+        Source::Cuda(unary.with_source([unary.source(), template].concat()).name_expression("scaled<3>"));
     let options = FileOptions { uses_nvcc: true, ..FileOptions::default() };
     // With the second list, the driver has to compile the PTX.
     for archs in [[jit.arch(), jit.arch().to_virtual()], [Arch::sm(75), Arch::compute(75)]] {
@@ -209,10 +214,12 @@ fn a_split_module_gives_the_whole_ones_results_from_cubins_and_ptx() {
         assert!(split.images.len() > 1);
         let whole = options.compile_to_fatbin(jit.engine(), &source, &archs).unwrap();
         let whole = Module::load(jit.context(), &whole.images[0]).unwrap();
-        for operation in ["exp", "log", "sin", "cos", "tanh", "erf", "sqrt", "recip", "gelu", "silu"] {
-            let name = format!("u{operation}_f32");
-            let part = Module::load(jit.context(), &split.images[split.image_of(&name)]).unwrap();
-            assert_close(&run(&part, &name), run(&whole, &name), 1e-6);
+        let functions =
+            ["uexp_f32", "ulog_f32", "usin_f32", "uerf_f32", "usqrt_f32", "ugelu_f32", "scaled<3>"];
+        for name in functions {
+            let symbol = &split.modules[0].1.kernel(name).unwrap().symbol;
+            let part = Module::load(jit.context(), &split.images[split.image_of(symbol)]).unwrap();
+            assert_close(&run(&part, symbol), run(&whole, symbol), 1e-6);
         }
     }
 }

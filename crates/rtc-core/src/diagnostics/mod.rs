@@ -64,7 +64,7 @@ impl fmt::Display for Severity {
 }
 
 /// One message of a compiler.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
     /// How serious it is.

@@ -49,7 +49,7 @@ impl Fatbins {
         let mut parts_of_images: Vec<Vec<Compiled>> = Vec::new();
         let mut image_of = HashMap::new();
         for (image, group) in groups.iter().enumerate() {
-            parts_of_images.push(linked.iter().filter_map(|of_target| of_target[image].clone()).collect());
+            parts_of_images.push(linked.iter().map(|of_target| of_target[image].clone()).collect());
             image_of.extend(group.iter().map(|&symbol| (symbol.to_owned(), image)));
         }
         Ok(Self {
@@ -134,15 +134,19 @@ impl FileOptions {
     }
 }
 
-/// One target's cubin or PTX for each group, or `None` where that target has none of the group's kernels.
-fn link_groups(module: &OnDemand, groups: &[Vec<&str>]) -> Result<Vec<Option<Compiled>>> {
-    let kernels = &module.module().kernels;
-    let exists =
-        |symbol: &&str| kernels.binary_search_by(|kernel| kernel.symbol.as_str().cmp(symbol)).is_ok();
-    let present: Vec<Vec<&str>> =
-        groups.iter().map(|group| group.iter().copied().filter(exists).collect()).collect();
-    let linked = module.compile_groups(&present.iter().map(Vec::as_slice).collect::<Vec<_>>());
-    present.iter().zip(linked).map(|(group, code)| (!group.is_empty()).then_some(code).transpose()).collect()
+/// One target's cubin or PTX for each group.
+fn link_groups(module: &OnDemand, groups: &[Vec<&str>]) -> Result<Vec<Compiled>> {
+    let sizes: BTreeMap<_, _> = module.kernel_sizes().collect();
+    let lightest = sizes.iter().min_by_key(|(_, size)| **size).map(|(symbol, _)| *symbol);
+    let mut groups = groups.to_vec();
+    for group in &mut groups {
+        group.retain(|symbol| sizes.contains_key(symbol));
+        // `#if` has left this target none of them. Without code for it, its GPU would run an older target's PTX.
+        if group.is_empty() {
+            group.extend(lightest);
+        }
+    }
+    module.compile_groups(&groups.iter().map(Vec::as_slice).collect::<Vec<_>>()).into_iter().collect()
 }
 
 /// Gives each kernel, the largest first, to the lightest group. The number of groups follows the module's

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use rtc_core::{
-    Artifact, LinkOptions, Toolkit, Version,
+    Artifact, Features, LinkOptions, Toolkit, Version,
     inspect::{Kernel, Module, Variable, calls_through_pointers},
     toolkit::Component,
 };
@@ -79,6 +79,10 @@ fn is_library_constant(variable: &Variable) -> bool {
 pub(super) fn link_options(toolkit: &Toolkit, options: &CudaOptions) -> Result<LinkOptions, String> {
     if toolkit.version() < Version::new(12, 9) || !toolkit.has(Component::NvJitLink) {
         return Err("splitting needs a front end and nvJitLink from CUDA 12.9 or later".to_owned());
+    }
+    // The older linker drops the `f`, and with it the instructions that only the family has.
+    if options.arch().features() == Features::Family && toolkit.version() < Version::new(13, 5) {
+        return Err(format!("splitting for {} needs CUDA 13.5 or later", options.arch()));
     }
     if options.is_relocatable() {
         return Err("only a whole program can be split".to_owned());
