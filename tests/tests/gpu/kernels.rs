@@ -173,19 +173,17 @@ fn kernels_on_demand_share_their_modules_variables() {
     }
     assert_eq!(stream.clone_dtoh(&out).unwrap(), [10.5]);
 
-    let split = jit
-        .on_demand(
-            "extern \"C\" { __global__ void one(float* p, float x) { *p = x; } __global__ void two() {} }",
-            jit.options(),
-        )
-        .unwrap();
-    // SAFETY: the kernel writes one float.
-    unsafe {
-        split.kernel::<(InOut<f32>, f32)>("one").unwrap().launch(&stream, Grid::new(1, 1), (&mut out, 4.0))
+    let source =
+        "extern \"C\" { __global__ void one(float* p, float x) { *p = x; } __global__ void two() {} }";
+    for (arch, value) in [(jit.arch(), 4.0), (jit.arch().to_virtual(), 5.0)] {
+        let split = jit.on_demand(source, jit.options().with_arch(arch)).unwrap();
+        assert_eq!(split.code().whole_because(), None);
+        let one = split.kernel::<(InOut<f32>, f32)>("one").unwrap();
+        // SAFETY: the kernel writes one float.
+        unsafe { one.launch(&stream, Grid::new(1, 1), (&mut out, value)) }.unwrap();
+        assert_eq!(stream.clone_dtoh(&out).unwrap(), [value]);
+        assert!(split.kernel::<(InOut<f32>, u32)>("one").is_err());
     }
-    .unwrap();
-    assert_eq!(stream.clone_dtoh(&out).unwrap(), [4.0]);
-    assert!(split.kernel::<(InOut<f32>, u32)>("one").is_err());
 }
 
 #[file_serial]

@@ -18,7 +18,8 @@ use crate::{
 const TARGET: &str = "x86_64-pc-windows-gnu";
 const PACKAGES: &str = "-p rtc-tests -p rtc-cli --no-default-features";
 /// These take minutes under Wine, so they run only when they are named.
-const SLOW: [&str; 3] = ["differential::", "headers::standard_headers_mix", "properties::"];
+const SLOW: [&str; 4] =
+    ["differential::", "headers::standard_headers_mix", "properties::", "supply::no_header_is_put_before"];
 
 pub(super) fn test(arguments: &[String]) -> Result<()> {
     cross::install_packages(&["wine", "wine64", "gcc-mingw-w64-x86-64"])?;
