@@ -3,10 +3,13 @@
 use std::{fs, path::Path, process::Stdio, thread, time::Duration};
 
 use rtc_core::{diagnostics::Severity, toolkit::Component};
-use rtc_jit::{Compiled, CudaProgram, Error, Inputs, Job, LinkOptions, Log, NvccOptions, Output, Toolkit};
+use rtc_jit::{
+    Compiled, CudaProgram, Error, Inputs, Job, LinkOptions, Log, NvccOptions, Output, PtxOptions, PtxProgram,
+    Toolkit,
+};
 use rtc_tests::{
     Need, Project, SM80, Suite, assert_error, by_nvcc, case, children_of, eventually, in_child, is_alive,
-    machine_code, stored_value,
+    machine_code, ptx, stored_value,
 };
 
 pub(crate) fn register(suite: &mut Suite) {
@@ -28,6 +31,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on_with(Suite::ONE, &[Need::NVCC], the_users_text_stays_text);
     suite.on_with(Suite::ONE, &[Need::NVCC], what_the_machine_lacks_is_named_with_its_cure);
     suite.on_with(&["12.9"], &[Need::NVCC], a_toolkit_without_nvcc_says_so);
+    suite.on_with(Suite::ONE, &[Need::NVCC], no_fork_starts_nvcc);
     suite.on_with(Suite::ONE, &[Need::NVCC], nothing_outlives_a_stopped_job_or_its_host);
 }
 
@@ -275,6 +279,30 @@ fn the_environment_and_the_host_compiler_count(toolkit: &Toolkit) {
             assert_eq!([compile(), compile()], [(30 + flag, false), (30 + flag, true)]);
         }
     });
+}
+
+/// Under compute-sanitizer, forked workers that start programs hang.
+fn no_fork_starts_nvcc(toolkit: &Toolkit) {
+    /// The kernel's flag for a process that has not called `exec` since it was forked.
+    const IS_FORK: u64 = 0x40;
+    let project = Project::new(toolkit);
+    let log = project.path("flags");
+    // The worker leads the process group, whose number is the fifth field. Its flags are the ninth.
+    let note_flags = format!(
+        "case \"$*\" in *k.cu*) cut -d' ' -f9 /proc/$(cut -d' ' -f5 /proc/$$/stat)/stat >> {};; esac",
+        log.display()
+    );
+    let options = options().host_compiler(host_compiler(&project, &note_flags));
+    project.write("k.cu", "__device__ int value = N;");
+    let engine = project.config().workers(3).build().unwrap();
+    // These leave forks idle.
+    let assemble = |n| Job::ptx(PtxProgram::new("k.ptx", ptx(&format!("{n}.0"))), PtxOptions::new(SM80));
+    assert!(engine.compile_all((0..9).map(assemble)).iter().all(Result::is_ok));
+    let jobs = (0..3).map(|n| file_job(&project, "k.cu", options.clone().define("N", n)));
+    assert!(engine.compile_all(jobs).iter().all(Result::is_ok));
+    let flags: Vec<u64> =
+        fs::read_to_string(log).unwrap().lines().map(|line| line.parse().unwrap()).collect();
+    assert!(flags.len() >= 3 && flags.iter().all(|flags| flags & IS_FORK == 0), "{flags:x?}");
 }
 
 fn an_edit_during_the_compile_is_not_cached_over(toolkit: &Toolkit) {

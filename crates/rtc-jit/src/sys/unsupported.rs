@@ -112,7 +112,11 @@ impl Process {
         match self.channel.0 {}
     }
 
-    pub(crate) fn lead_own_group(&mut self) {}
+    pub(crate) fn is_fork(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn count_its_programs(&mut self) {}
 
     pub(crate) fn id(&self) -> ProcessId {
         match self.channel.0 {}

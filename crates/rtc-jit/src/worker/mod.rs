@@ -7,7 +7,7 @@
 //! | Template worker | It has compiled nothing and never will. It is forked whenever a new process is needed |
 //! | Paused compiler | It waits inside NVRTC with some headers parsed, and is forked for each job on those headers |
 //! | Pausing worker | A fork of either, or the engine's first process. It runs one job of CUDA C++, leaves paused compilers behind, and ends |
-//! | Plain worker | It runs other jobs, one after another, and waits in the [`pool`] between them |
+//! | Plain worker | It runs other jobs, one after another, and waits in the [`pool`] between them. One that is to run nvcc or ptxas is spawned, and not forked |
 //!
 //! Where there is no fork, as on Windows, jobs run in plain workers. While cores are idle, further workers parse the
 //! headers of recent jobs ahead of time, and each then serves one job on those headers.
@@ -214,7 +214,7 @@ impl Workers {
             (supervision.release_waiting_jobs)();
         }
         if request.builds.runs_programs() {
-            worker.lead_own_group();
+            worker.count_its_programs();
         }
         let followed_plan = plan.filter(|_| leaves_paused_compiler || is_parsed_ahead);
         let order = Order::Run(request.clone(), followed_plan.cloned());

@@ -100,8 +100,7 @@ fn run_pool_thread(unused: &Mutex<IdleProcesses>, commands: &Receiver<Command>, 
     let mut last_upkeep = Instant::now();
     loop {
         // Without processes there is no upkeep, so the thread wakes seldom.
-        let is_empty = groups.is_empty() && lock(unused).idle.is_empty();
-        let patience = if is_empty { idle_timeout.max(UPKEEP_INTERVAL) } else { UPKEEP_INTERVAL };
+        let patience = if groups.is_empty() { idle_timeout.max(UPKEEP_INTERVAL) } else { UPKEEP_INTERVAL };
         match commands.recv_timeout(patience) {
             Ok(Command::Spawn(program, reply)) => {
                 let spawned = Process::spawn(&program);

@@ -103,7 +103,7 @@ impl Processes {
             }
         } else if let Some(worker) = plan.and_then(|plan| self.take_ahead(pool, plan)) {
             return Ok((worker, Origin::ParsedAhead));
-        } else if let Some(worker) = take_idle(pool, supervision.memory_limit) {
+        } else if let Some(worker) = take_idle(pool, request, supervision.memory_limit) {
             return Ok((worker, Origin::FirstLine));
         }
         // Many programs compile one job and no more, so the first is spawned directly, without a template worker.
@@ -126,7 +126,7 @@ impl Processes {
     /// A worker that has compiled nothing yet.
     fn start(&self, pool: &Pool, request: &Request) -> Result<Process> {
         let nvrtc = matches!(*request.task, Task::Cuda { .. }).then_some(&request.builds);
-        if self.can_fork() {
+        if self.can_fork() && suits_a_fork(request) {
             let template = self.template(pool)?;
             match template.fork(nvrtc) {
                 Ok(fork) => return Ok(fork),
@@ -236,10 +236,20 @@ impl Processes {
     }
 }
 
-/// The most recently used worker that is alive and has room for a job under this limit.
-fn take_idle(pool: &Pool, memory_limit: u64) -> Option<Process> {
+/// compute-sanitizer loads a library into every process to follow the programs that it starts. That library does not
+/// learn of our forks, and hangs when two of them start programs.
+fn suits_a_fork(request: &Request) -> bool {
+    !request.builds.runs_programs()
+}
+
+/// The most recently used worker that is alive, suits the request, and has room for it under this limit.
+fn take_idle(pool: &Pool, request: &Request, memory_limit: u64) -> Option<Process> {
     loop {
-        let (worker, _) = pool.unused().idle.pop()?;
+        let (worker, _) = {
+            let idle = &mut pool.unused().idle;
+            let latest = idle.iter().rposition(|(worker, _)| suits_a_fork(request) || !worker.is_fork())?;
+            idle.remove(latest)
+        };
         // An idle worker has nothing to say unless it has died.
         if !worker.channel.is_ready(Duration::ZERO) && worker.resident_memory() <= memory_limit / 2 {
             return Some(worker);

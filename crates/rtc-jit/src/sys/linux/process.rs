@@ -127,6 +127,10 @@ impl Process {
         Ok(Self { id, group, channel, printed, owns_group: false, status: None })
     }
 
+    pub(crate) fn is_fork(&self) -> bool {
+        self.id.0 != self.group.id
+    }
+
     /// Takes over a process that this one has forked.
     pub(crate) fn adopt(&self, id: ProcessId, handles: Handles) -> io::Result<Self> {
         let channel = Channel::to_worker(handles.socket)?;
@@ -141,14 +145,9 @@ impl Process {
         })
     }
 
-    /// Gives a worker that has no forks a process group of its own, so that the programs it runs end with it.
-    pub(crate) fn lead_own_group(&mut self) {
-        // SAFETY: this only moves a child of ours, which has not called `exec` since it was forked.
-        if self.group.id != self.id.0 && self.id.is_child() && unsafe { libc::setpgid(self.id.0, 0) } == 0 {
-            lock(&self.group.known).remove(&self.id);
-            self.group = Arc::new(ProcessGroup { id: self.id.0, known: Mutex::new([self.id].into()) });
-        }
-        self.owns_group = self.group.id == self.id.0;
+    /// Makes the programs that it runs count as its own. It must be alone in its group: no fork, and never forked from.
+    pub(crate) fn count_its_programs(&mut self) {
+        self.owns_group = !self.is_fork();
     }
 
     pub(crate) fn id(&self) -> ProcessId {

@@ -137,8 +137,12 @@ impl Process {
         match handles {}
     }
 
+    pub(crate) fn is_fork(&self) -> bool {
+        false
+    }
+
     /// Makes the programs that it runs count as its own.
-    pub(crate) fn lead_own_group(&mut self) {
+    pub(crate) fn count_its_programs(&mut self) {
         self.runs_programs = true;
     }
 
