@@ -37,3 +37,6 @@ pub(crate) use exit::{Running, is_exiting};
 pub(crate) use source::{find_source_copy, replace_source_end};
 pub(crate) use system::{SharedLibrary, at_exit, wait_first_at_exit};
 pub(crate) use thread::{run_on_resident_thread, run_shielded, run_with_hooks, take_printed};
+
+/// On Windows NVRTC decodes its sources. Elsewhere it takes each byte for a character.
+pub(crate) const NVRTC_DECODES_UTF8: bool = cfg!(windows);

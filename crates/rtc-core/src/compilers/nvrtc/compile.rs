@@ -80,9 +80,9 @@ pub(super) fn compile(
     Ok(CudaOutput { contents, pch: pch_outcome(&handle) })
 }
 
-/// NVRTC indents the `^` below a quoted line by bytes. This makes it characters, as nvcc has it.
+/// Where NVRTC indents the `^` below a quoted line by bytes, this makes it characters, as nvcc has it.
 fn align_carets(log: Vec<u8>) -> Vec<u8> {
-    if log.is_ascii() {
+    if crate::sys::NVRTC_DECODES_UTF8 || log.is_ascii() {
         return log;
     }
     let mut aligned = Vec::with_capacity(log.len());
