@@ -22,7 +22,9 @@ test)
     ;;
 sanitize)
     # Several tests provoke errors from the driver on purpose.
-    compute-sanitizer --report-api-errors no --error-exitcode 1 "$here/gpu" --skip a_sanitizer_names "$@"
+    # The test of a split module runs nvcc many times at once, which can crash the sanitizer itself.
+    compute-sanitizer --report-api-errors no --error-exitcode 1 "$here/gpu" \
+        --skip a_sanitizer_names --skip a_split_module "$@"
     ;;
 bench)
     "$here/bench" "$@"
