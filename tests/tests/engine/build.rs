@@ -139,6 +139,7 @@ fn check_split(toolkit: &Toolkit, build: Build) {
         build.file(project.write("many.cu", twenty_kernels())).archs([SM80]).split_large_modules(true);
     let (text, _) = run(&project, build.clone()).unwrap();
     assert_eq!(text.matches("InOut<f32>").count(), 20);
+    assert_eq!(images(&project).len(), 2);
     let mut kernels_of_ptx = 0;
     for image in images(&project) {
         let kernels_for = |gpu| {
