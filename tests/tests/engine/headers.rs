@@ -99,7 +99,7 @@ fn standard_headers_mix_with_libcudacxx_in_any_order(toolkit: &Toolkit) {
     accepts(
         toolkit,
         &[
-            format!("{forwards}{uses}"),
+            format!("{forwards}#include <cuda/std/cstdint>\n{uses}"),
             format!("{nvidias}{forwards}{uses}"),
             format!("{backwards}{nvidias}{uses}"),
         ],

@@ -334,10 +334,11 @@ fn a_header_implies_the_names_that_it_does_under_nvcc(toolkit: &Toolkit) {
         "sizeof(std::strlen(\"\"))",
         "sizeof(std::time_t)",
         "sizeof(std::max_align_t)",
+        "sizeof(half)",
     ];
     let line = |(index, used)| format!("__device__ double use{index} = {used};\n");
     let headers = "cmath cstdio stdlib.h limits cfloat stdint.h vector map iosfwd string chrono unistd.h cuda.h \
-        cuda_fp16.h cooperative_groups.h";
+        cuda_fp16.h cooperative_groups.h type_traits";
     for header in headers.split_whitespace() {
         let include = format!("#include <{header}>\n");
         let all_uses: String = uses.iter().enumerate().map(line).collect();

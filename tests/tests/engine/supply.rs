@@ -14,7 +14,8 @@ pub(crate) fn register(suite: &mut Suite) {
         "it expects the types and macros of GCC",
         suite.on(Suite::ALL, what_both_compilers_reject_is_rejected)
     );
-    suite.on(Suite::MODERN, no_header_is_put_before_a_macro_that_it_shares_with_the_program);
+    suite.on_one_by_default(Suite::ALL, a_standard_header_shows_no_name_of_libcudacxx);
+    suite.on_one_by_default(Suite::MODERN, no_header_is_put_before_a_macro_that_it_shares_with_the_program);
 }
 
 fn an_unused_function_changes_nothing_else(toolkit: &Toolkit) {
@@ -116,6 +117,37 @@ fn what_both_compilers_reject_is_rejected(toolkit: &Toolkit) {
     ] {
         let error = compile(&engine, &source, options()).expect_err(&source).to_string();
         assert!(error.contains(words), "{error}");
+    }
+}
+
+fn a_standard_header_shows_no_name_of_libcudacxx(toolkit: &Toolkit) {
+    let engine = engine(toolkit);
+    let after_traits = |text: &str| format!("#include <type_traits>\n{text}\n");
+    for (text, words) in [
+        ("__device__ uint32_t out;", "include <stdint.h>"),
+        ("#define WIDE std::uint64_t\n__device__ WIDE out;", "include <cstdint>"),
+        ("#include <cuda_fp16.h>\n__device__ nv_bfloat16 out;", "include <cuda_bf16.h>"),
+        ("__device__ cuda::std::size_t out;", "namespace name"),
+    ] {
+        let error = compile(&engine, &after_traits(text), options()).expect_err(text).to_string();
+        assert!(error.contains(words) && !error.contains("__rtc"), "{error}");
+    }
+    // Each mentions such a name, and nvcc can take it.
+    for text in [
+        "#if 0\nuint32_t a; std::uint8_t b; cuda::x c;\n#endif\n\
+         template <class T> __device__ T f(T half) { return half; }\n\
+         typedef __UINT16_TYPE__ uint16_t; __device__ uint16_t out;",
+        "#ifndef FLT_MAX\n#define FLT_MAX 1e38f\n#endif\n__device__ float out = FLT_MAX;",
+        "#define NAME(x) #x\n#include NAME(cuda_fp16.h)\n__device__ half out;",
+        "#ifndef __CUDACC_RTC__\n#include <other/library.h>\n#endif\n__device__ cuda::std::size_t out;",
+    ] {
+        ptx_of(&engine, &after_traits(text), options());
+    }
+    if toolkit.version().major > 11 {
+        let of_bfloat =
+            |stars| after_traits(&format!("#include <cuda_fp16.h>\n__device__ __nv_bfloat16{stars} out;"));
+        ptx_of(&engine, &of_bfloat("*"), options());
+        assert_error!(compile(&engine, &of_bfloat(""), options()), "incomplete type");
     }
 }
 

@@ -2,10 +2,11 @@
 //!
 //! That depends on the host's library. These lists are those of libstdc++ 12 and of the headers of CUDA 13.0.
 
-use crate::frontend::lexer;
+use super::standard;
+use crate::frontend::{lexer, text::file_name};
 
 /// What makes nvcc show a name.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Implied {
     /// The headers that nvcc includes in every file.
     Always,
@@ -24,6 +25,15 @@ pub(crate) enum Implied {
     Cstddef,
     Cstring,
     Ctime,
+    /// A header that includes `<cuda_fp16.h>`, and likewise `<cuda_bf16.h>`, `<cuda_fp8.h>` and `<nv/target>`.
+    Half,
+    Bfloat,
+    TinyFloats,
+    TargetMacros,
+    /// A header that declares the namespace `cuda`.
+    Libcudacxx,
+    /// A part of libcu++, CUB or Thrust that brings all of the toolkit's names.
+    Cccl,
 }
 
 /// In these lists, a name that ends with `*` stands for all that begin so.
@@ -40,10 +50,27 @@ const WITH_CONTAINERS: &str = "array deque forward_list functional list map queu
     unordered_set valarray vector";
 const WITH_CTIME: &str =
     "ctime chrono condition_variable filesystem future iomanip locale mutex regex shared_mutex thread";
-/// The parts of libcu++ that bring no more than `<cstddef>`.
+/// The parts of libcu++ that bring no more than `<cstddef>` and its own macros.
 const BARE: &str = "cuda/std/cassert cuda/std/climits cuda/std/cstddef cuda/std/version";
+const WITH_TINY_FLOATS: &str = "cuda_fp8.h* cuda_fp6.h* cuda_fp4.h*";
+/// Beside those that bring the tiny floats.
+const WITH_BFLOAT: &str = "cuda_bf16.h* mma.h";
+/// Beside those that bring `__nv_bfloat16`.
+const WITH_HALF: &str = "cuda_fp16.h*";
+const WITH_LIBCUDACXX: &str = "cuda/* cuda_awbarrier* cuda_pipeline*";
+/// Beside those that bring `__half` or libcu++.
+const WITH_TARGET_MACROS: &str = "nv/* curand_kernel.h";
+/// The toolkit's headers that bring none of these names.
+const RUNTIME: &str = "builtin_types.h cuComplex.h cuda_runtime.h cuda_runtime_api.h device_launch_parameters.h \
+    math_constants.h vector_functions.h vector_types.h";
 
 impl Implied {
+    /// Whether these lists say what a header brings.
+    pub(crate) fn knows_header(name: &[u8]) -> bool {
+        let lists = [RUNTIME, WITH_INTEGERS, WITH_TINY_FLOATS, WITH_BFLOAT, WITH_HALF, WITH_TARGET_MACROS];
+        str::from_utf8(name).is_ok_and(standard::exists) || lists.iter().any(|list| is_listed(name, list))
+    }
+
     /// Whether a text includes a header that brings these names. An include that only nvcc would reach counts too.
     pub(crate) fn is_brought_by(self, text: &[u8]) -> bool {
         let lists: &[&str] = match self {
@@ -57,12 +84,28 @@ impl Implied {
             Self::Cstddef => &["cstddef", ON_LIBCUDACXX],
             Self::Cstring => &["cstring", ON_LIBCUDACXX],
             Self::Ctime => &[WITH_CTIME, ON_LIBCUDACXX],
+            Self::Half => &[WITH_HALF, WITH_BFLOAT, WITH_TINY_FLOATS, ON_LIBCUDACXX],
+            Self::Bfloat => &[WITH_BFLOAT, WITH_TINY_FLOATS, ON_LIBCUDACXX],
+            Self::TinyFloats => &[WITH_TINY_FLOATS, ON_LIBCUDACXX],
+            Self::TargetMacros => &[
+                WITH_TARGET_MACROS,
+                WITH_LIBCUDACXX,
+                WITH_HALF,
+                WITH_BFLOAT,
+                WITH_TINY_FLOATS,
+                ON_LIBCUDACXX,
+            ],
+            Self::Libcudacxx => &[WITH_LIBCUDACXX, ON_LIBCUDACXX],
+            Self::Cccl => &[ON_LIBCUDACXX],
         };
         let brings = |name: &[u8]| {
-            let is_bare = is_listed(name, BARE) && self != Self::Cstddef;
+            let is_bare = is_listed(name, BARE)
+                && !matches!(self, Self::Cstddef | Self::TargetMacros | Self::Libcudacxx);
             !is_bare && lists.iter().any(|list| is_listed(name, list))
         };
-        included_names(text).any(|name| brings(&name))
+        // A project can hold its own copy of the toolkit's headers, in any folder.
+        let is_of_floats = matches!(self, Self::Half | Self::Bfloat | Self::TinyFloats | Self::TargetMacros);
+        included_names(text).any(|name| brings(&name) || is_of_floats && brings(file_name(&name)))
     }
 }
 

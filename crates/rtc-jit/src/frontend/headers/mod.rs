@@ -13,6 +13,7 @@ mod roots;
 mod snapshot;
 pub(crate) mod standard;
 pub(crate) mod supply;
+mod toolkit_names;
 
 pub(crate) use dependencies::{Dependencies, Freshness};
 pub(crate) use file::{FileCache, FileState, read_with_state};
@@ -20,6 +21,7 @@ pub(crate) use implied::Implied;
 pub(crate) use roots::{IncludeRoots, Root};
 use rtc_core::{CudaProgram, NvrtcOptions, options::Flag};
 pub(crate) use snapshot::{Integers, Snapshot};
+pub(crate) use toolkit_names::ToolkitName;
 
 /// All text of a job that the preprocessor can see, apart from headers on disk.
 pub(crate) fn own_texts<'a>(

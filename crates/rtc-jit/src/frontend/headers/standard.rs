@@ -15,6 +15,8 @@ pub(crate) const FOLDER: &str = "/__rtc__/include";
 pub(crate) const TARGET: &str = "rtc/facts.h";
 /// The header after which the toolkit's headers declare the host's integers.
 pub(crate) const HOST_INTEGERS: &str = "rtc/host_integers.h";
+/// The header with which all those begin that stand on libcu++.
+pub(crate) const LIBCUDACXX: &str = "rtc/libcudacxx.h";
 
 /// An empty header that follows the supplied ones. A compile shows by reading it which files those have brought in.
 pub(crate) const END_OF_SUPPLY: &str = "rtc/end_of_supply.h";
@@ -117,6 +119,10 @@ const STREAMS: &[&str] = &["ios", "iostream", "istream", "ostream", "sstream"];
 
 pub(crate) fn text(name: &str) -> Option<&'static str> {
     HEADERS.iter().find(|(known, _)| *known == name).map(|(_, text)| *text)
+}
+
+pub(super) fn exists(name: &str) -> bool {
+    matches!(lookup(name), Lookup::Memory { .. })
 }
 
 /// The name by which a program includes the header at `path`. `None` for a path outside [`FOLDER`].

@@ -4,11 +4,19 @@
 //! supplied as a variable and not as a macro, so that no `#if` changes its outcome, unless the program
 //! could tell the difference.
 
+use std::{collections::HashSet, sync::LazyLock};
+
 use super::{Implied, standard};
 use crate::frontend::text::{is_word_byte, mentions_word};
 
 /// The folder of these headers, among the standard ones.
 pub(super) const FOLDER: &str = "rtc/supply/";
+
+/// What is put before a [hidden](hiding_header) name.
+pub(crate) const HIDDEN_PREFIX: &str = "__rtc_hidden_";
+const HIDING_FOLDER: &str = "hidden";
+/// The type that `<cuda_fp16.h>` declares without defining it. Hiding leaves that declaration.
+pub(crate) const DECLARED_WITH_HALF: &str = "__nv_bfloat16";
 
 /// Where global names are looked for.
 const C_HEADERS: &[&str] = &[
@@ -138,9 +146,20 @@ pub(crate) fn headers_declaring(name: &str) -> impl Iterator<Item = String> {
     c_declaration(name).into_iter().flat_map(|(header, _)| [header.to_owned(), Use::Global.header(name)])
 }
 
+/// The name of a header after which the earlier declarations of `name` cannot be seen.
+pub(crate) fn hiding_header(name: &str) -> String {
+    format!("{FOLDER}{HIDING_FOLDER}/{name}")
+}
+
 /// The text of the header at `path` below [`FOLDER`].
 pub(super) fn text(path: &str) -> Option<String> {
     let (folder, name) = path.split_once('/')?;
+    if folder == HIDING_FOLDER {
+        let rest = if name == DECLARED_WITH_HALF { format!("struct {name};") } else { String::new() };
+        return Some(format!(
+            "#ifdef {name}\n#undef {name}\n#else\n#define {name} {HIDDEN_PREFIX}{name}\n{rest}\n#endif\n"
+        ));
+    }
     let supply = Use::ALL.into_iter().find(|known| known.folder() == folder)?.supply(name)?;
     Some(format!("#ifndef __RTC_{folder}_{name}\n#define __RTC_{folder}_{name}\n{}\n#endif\n", supply.text))
 }
@@ -149,6 +168,15 @@ pub(super) fn text(path: &str) -> Option<String> {
 pub(crate) fn is_standard_macro(name: &str) -> bool {
     c_declaration(name)
         .is_some_and(|(header, line)| header != "rtc/builtins.h" && line.starts_with("#define"))
+}
+
+/// Whether `<stdint.h>` or `<float.h>` declares this name. It is quick enough for every word of a program.
+pub(crate) fn is_of_stdint_or_float(name: &str) -> bool {
+    static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+        let texts = ["stdint.h", "float.h"].into_iter().filter_map(standard::text);
+        texts.flat_map(str::lines).filter_map(declared_name).collect()
+    });
+    NAMES.contains(name)
 }
 
 /// The macros that a header's own text defines, apart from rtc's private ones.

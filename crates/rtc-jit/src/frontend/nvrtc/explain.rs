@@ -5,7 +5,7 @@ use rtc_core::{Failure, Log, Toolkit, diagnostics::Severity, or_nvcc, toolkit::h
 use super::repair::{self, Missing};
 use crate::{
     frontend::{
-        headers::{IncludeRoots, Root, standard, supply::Use},
+        headers::{IncludeRoots, Root, ToolkitName, standard, supply::Use},
         text::contains,
     },
     sys,
@@ -23,7 +23,7 @@ pub(super) fn add_hints(failure: &mut Failure, toolkit: &Toolkit, roots: &Includ
         name => name.and_then(|name| missing_header(name, failure, toolkit)),
     };
     let foreign = if is_confined { None } else { foreign_headers(failure, toolkit, roots) };
-    let hints = [missing, foreign, standard_name(failure)];
+    let hints = [missing, foreign, standard_name(failure), toolkit_name(failure)];
     failure.hints.extend(hints.into_iter().flatten());
 }
 
@@ -90,6 +90,14 @@ fn standard_name(failure: &Failure) -> Option<String> {
         };
         let is_standard = usage != Use::MixedMath && !supply.header.starts_with("rtc/");
         is_standard.then(|| format!("if `{name}` is the standard library's, include <{}>, under a -std that has it", supply.header))
+    })
+}
+
+/// Advice for the first error about a name such as `__half`.
+fn toolkit_name(failure: &Failure) -> Option<String> {
+    failure.diagnostics().iter().find_map(|error| {
+        let (_, name) = repair::lacked_name(error).filter(|(usages, _)| usages[0] == Use::Global)?;
+        Some(format!("if `{name}` is the toolkit's, include <{}>", ToolkitName::of(name)?.header))
     })
 }
 

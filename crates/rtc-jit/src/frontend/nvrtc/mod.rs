@@ -6,6 +6,7 @@ mod explain;
 mod host_calls;
 mod implicit_macros;
 mod layout;
+mod leaked_names;
 mod macros;
 mod observers;
 pub(crate) mod pause;
@@ -140,6 +141,9 @@ impl Session<'_> {
             result =
                 self.compile_with(program, &repairs.apply(options), Hooks::default().files(&self.snapshot));
         }
+        if result.is_ok() {
+            result = self.refuse_leaked_names(program, options, &repairs).and(result);
+        }
         // In the caller's own process, the working directory may have changed since the job was handed in.
         let is_complete =
             self.snapshot.is_complete(options) && !options.is_timed() && self.roots.is_current();
@@ -208,6 +212,7 @@ pub(crate) fn scan_for_fuzzer(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     pause::scan_for_fuzzer(bytes);
     layout::ignored_attribute(bytes);
+    leaked_names::scan_for_fuzzer(bytes);
     questions::functions_asked_about(&[bytes, b"sizeof auto"], &["A"]);
     uses::words_in_conditions(&[bytes]);
     uses::defined_or_undefined(&[bytes]);

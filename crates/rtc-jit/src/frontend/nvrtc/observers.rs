@@ -120,7 +120,11 @@ pub(super) fn functions_asked_about<'f>(
 }
 
 /// Reads all of the user's texts, and each `-D` as the directive that it stands for.
-fn with_texts<T>(snapshot: &Snapshot, options: &NvrtcOptions, read: impl FnOnce(&[&[u8]]) -> T) -> T {
+pub(super) fn with_texts<T>(
+    snapshot: &Snapshot,
+    options: &NvrtcOptions,
+    read: impl FnOnce(&[&[u8]]) -> T,
+) -> T {
     let definitions: Vec<_> = as_directives(options.flags()).collect();
     snapshot.with_user_texts(options, |texts| {
         read(&Vec::from_iter(texts.iter().copied().chain(definitions.iter().map(Vec::as_slice))))

@@ -169,22 +169,11 @@ impl Repairs {
             .into_iter()
             .filter_map(Missing::first_of)
             .map(|name| in_best_form(name, first, snapshot, options));
-        let (shown_by_nvcc, unknown_to_nvcc): (Vec<_>, Vec<_>) =
-            missing.partition(|Missing { name, supply, .. }| {
-                snapshot.any_user_text(options, |text| supply.implied(name).is_brought_by(text))
-            });
+        let shown_by_nvcc = Vec::from_iter(missing.filter(|Missing { name, supply, .. }| {
+            snapshot.any_user_text(options, |text| supply.implied(name).is_brought_by(text))
+        }));
         let observers = Observers::of(&shown_by_nvcc, snapshot, options);
-        let lacks_toolkit_name = errors().any(is_about_toolkit_name);
         for missing in &shown_by_nvcc {
-            // A name that brings its whole header and libcu++ must not bring one that nvcc would lack too.
-            let would_bring = |unknown: &Missing| {
-                unknown.supply.header == missing.supply.header || unknown.usage == Use::Global
-            };
-            if missing.supply.reads_libcudacxx
-                && (lacks_toolkit_name || unknown_to_nvcc.iter().any(would_bring))
-            {
-                continue;
-            }
             if observers.could_notice(missing) {
                 if missing.usage == Use::MixedMath {
                     self.withheld_overload = Some(missing.name.to_owned());
@@ -274,16 +263,6 @@ fn in_best_form<'a>(
     other.unwrap_or(missing)
 }
 
-/// Whether an error lacks one of the names that libcu++ declares or brings along, and that no compiler shows by itself.
-fn is_about_toolkit_name(error: &Diagnostic) -> bool {
-    const STARTS: [&str; 6] =
-        ["half", "__half", "__float2half", "nv_bfloat", "__nv_bfloat", "__float2bfloat"];
-    let is_of_small_floats = |name: &str| STARTS.iter().any(|start| name.starts_with(start));
-    quoted_after(&error.message, "identifier ").is_some_and(is_of_small_floats)
-        || error.message.starts_with("name followed by \"::\"")
-            && error.excerpt.as_deref().is_some_and(|line| line.contains("cuda::"))
-}
-
 fn quoted_after<'a>(message: &'a str, start: &str) -> Option<&'a str> {
     message.strip_prefix(start)?.split('"').nth(1)
 }
@@ -306,7 +285,7 @@ pub(super) fn missing_name(error: &Diagnostic) -> Option<Missing<'_>> {
 }
 
 /// The name that an error lacks, standard or not, with the ways in which it may be meant.
-fn lacked_name(error: &Diagnostic) -> Option<(&[Use], &str)> {
+pub(super) fn lacked_name(error: &Diagnostic) -> Option<(&[Use], &str)> {
     let message = &error.message;
     Some(if let Some(name) = quoted_after(message, "identifier ") {
         // After `using namespace std` it may be a name from there. A short one is more likely the user's own.

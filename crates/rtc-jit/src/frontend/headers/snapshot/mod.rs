@@ -147,6 +147,11 @@ impl<'a> Snapshot<'a> {
         lock(&self.state).standard.contains(name)
     }
 
+    /// The standard headers that were read, without rtc's private ones.
+    pub(crate) fn public_standard_headers(&self) -> Vec<String> {
+        lock(&self.state).standard.iter().filter(|name| !name.starts_with("rtc/")).cloned().collect()
+    }
+
     /// The integers that the order of the includes chose, in the first compile that chose any.
     pub(crate) fn integers(&self) -> Option<Integers> {
         lock(&self.state).integers
