@@ -152,16 +152,19 @@ impl Suite {
         }
     }
 
-    /// Adds a slow test for every toolkit. It runs on [one](Self::ONE), and on the others with `--include-ignored`.
-    pub fn on_one_by_default(&mut self, test: impl Fn(&Toolkit) + Copy + Send + 'static) -> &mut Self {
-        for version in Self::ALL {
-            let trial = trial_on(version, &[], test).with_ignored_flag(!Self::ONE.contains(version));
-            self.0.push(trial);
-        }
-        match other_toolkit() {
-            Some(other) => self.on_other(other, &[], test),
-            None => self,
-        }
+    /// Adds a slow test for these toolkits. It runs on [one](Self::ONE), and on the others with `--include-ignored`.
+    pub fn on_one_by_default(
+        &mut self,
+        versions: &[&str],
+        test: impl Fn(&Toolkit) + Copy + Send + 'static,
+    ) -> &mut Self {
+        let first = self.0.len();
+        self.on(versions, test);
+        // After these comes the one that `RTC_TEST_TOOLKIT` names, which always runs.
+        let is_ignored = versions.iter().map(|version| !Self::ONE.contains(version)).chain([false]);
+        let added = self.0.split_off(first).into_iter().zip(is_ignored);
+        self.0.extend(added.map(|(trial, is_ignored)| trial.with_ignored_flag(is_ignored)));
+        self
     }
 
     /// Adds a test for the modern toolkits, and for any other that has `part`.

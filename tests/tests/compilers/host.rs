@@ -47,7 +47,10 @@ pub(crate) fn register(suite: &mut Suite) {
         suite.on(Suite::MODERN, a_linkers_handle_leaves_no_state_on_its_thread)
     );
     suite.on(Suite::ALL, threads_get_the_same_bytes);
-    linux_only!("it asks glibc's allocator", suite.on_one_by_default(two_thousand_compiles_do_not_leak));
+    linux_only!(
+        "it asks glibc's allocator",
+        suite.on_one_by_default(Suite::ALL, two_thousand_compiles_do_not_leak)
+    );
 }
 
 fn sm80() -> NvrtcOptions {

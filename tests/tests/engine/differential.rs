@@ -6,7 +6,7 @@ use rtc_jit::{CudaProgram, Job, NvrtcOptions, Toolkit};
 use rtc_tests::{Project, SM80, Suite, assert_same, seed};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on(Suite::ALL, a_job_gives_the_same_wherever_it_runs);
+    suite.on_one_by_default(Suite::ALL, a_job_gives_the_same_wherever_it_runs);
 }
 
 /// Lines for before an include, or for a header. Each `@` becomes a number of its own.

@@ -43,9 +43,9 @@ pub(crate) fn register(suite: &mut Suite) {
     );
 }
 
-/// The include makes the engine keep a paused compiler.
+/// The include is heavy enough for even an engine's first job to leave a paused compiler.
 fn storing(value: i64) -> Job {
-    cuda(format!("#include <stdint.h>\n__device__ int value = {value};"))
+    cuda(format!("#include <cuda_bf16.h>\n__device__ int value = {value};"))
 }
 
 /// Workers get the variables that begin with `LD_`.

@@ -8,6 +8,8 @@ use rtc_core::{
 use rtc_jit::{Arch, Compiled, CudaProgram, Engine, Inputs, Job, Log, NvrtcOptions, Toolkit, Version};
 use rtc_tests::{Need, Project, SM80, Suite, assert_error, case, linux_only, stored_value};
 
+use crate::paused::past_first_job;
+
 pub(crate) fn register(suite: &mut Suite) {
     linux_only!(
         "it expects the types and macros of GCC",
@@ -23,7 +25,7 @@ pub(crate) fn register(suite: &mut Suite) {
     );
     suite.on(Suite::ALL, the_containers_with_the_hosts_layout_work);
     suite.on(Suite::ALL, device_code_for_nvcc_compiles);
-    suite.on(Suite::ALL, what_nvrtc_lacks_gets_true_help);
+    suite.on_one_by_default(Suite::ALL, what_nvrtc_lacks_gets_true_help);
     linux_only!(
         "it expects the types and macros of GCC",
         suite.on(Suite::ONE, a_test_of_the_compiler_gets_a_warning_wherever_the_project_lies)
@@ -163,7 +165,7 @@ fn a_program_that_nvrtc_accepts_keeps_its_integers(toolkit: &Toolkit) {
 }
 
 fn the_hosts_integers_after_libcudacxx_take_one_pass(toolkit: &Toolkit) {
-    let engine = engine(toolkit);
+    let engine = past_first_job(engine(toolkit));
     let source =
         "#include <cuda/std/cstdint>\n#include <cstdint>\n__device__ int value = sizeof(int_fast16_t) + N;";
     for n in 1..=2 {

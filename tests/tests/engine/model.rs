@@ -8,7 +8,7 @@ use rtc_jit::{Compiled, CudaProgram, Engine, Job, NvrtcOptions, Toolkit};
 use rtc_tests::{KILLED, Project, SM80, Suite, children_of, kill};
 
 pub(crate) fn register(suite: &mut Suite) {
-    suite.on_one_by_default(the_cache_agrees_with_a_fresh_compile);
+    suite.on_one_by_default(Suite::ALL, the_cache_agrees_with_a_fresh_compile);
 }
 
 const FOLDERS: [&str; 4] = ["src", "first", "second", "second/sub"];

@@ -10,8 +10,9 @@ use rtc_tests::{
 };
 
 pub(crate) fn register(suite: &mut Suite) {
-    linux_only!("it counts forks", suite.on_one_by_default(a_sweep_parses_its_headers_once));
-    linux_only!("it counts forks", suite.on_one_by_default(a_stream_keeps_every_header_set));
+    linux_only!("it counts forks", suite.on_one_by_default(Suite::ALL, a_sweep_parses_its_headers_once));
+    linux_only!("it counts forks", suite.on(Suite::ONE, the_first_job_pauses_only_after_heavy_headers));
+    linux_only!("it counts forks", suite.on_one_by_default(Suite::ALL, a_stream_keeps_every_header_set));
     linux_only!("it counts forks", suite.on(Suite::ALL, name_expressions_and_file_names_may_differ));
     linux_only!("it counts forks", suite.on(Suite::ALL, what_precedes_the_includes_keeps_its_meaning));
     linux_only!("it counts forks", suite.on(Suite::ALL, a_macro_that_a_header_sees_has_its_value_there));
@@ -31,10 +32,16 @@ fn engine(project: &Project, pauses: bool) -> Engine {
     project.config().cache(false).workers(2).precompiled_headers(pauses).build().unwrap()
 }
 
+/// An engine's first job pauses only after heavy headers.
+pub(crate) fn past_first_job(engine: Engine) -> Engine {
+    engine.compile(rtc_tests::cuda("")).unwrap();
+    engine
+}
+
 /// Compiles jobs one at a time with and without pauses, compares all that comes out, and counts the reuses.
 fn reuses(project: &Project, jobs: impl IntoIterator<Item = Job>) -> u64 {
     let jobs = Vec::from_iter(jobs);
-    let pausing = engine(project, true);
+    let pausing = past_first_job(engine(project, true));
     for (job, plain) in jobs.iter().zip(engine(project, false).compile_all(jobs.clone())) {
         assert_same(&pausing.compile(job.clone()), &plain, job);
     }
@@ -43,6 +50,20 @@ fn reuses(project: &Project, jobs: impl IntoIterator<Item = Job>) -> u64 {
 
 fn sweep(program: &CudaProgram, options: &NvrtcOptions, count: u32) -> Vec<Job> {
     (1..=count).map(|salt| Job::cuda(program.clone(), options.clone().define("SALT", salt))).collect()
+}
+
+fn the_first_job_pauses_only_after_heavy_headers(toolkit: &Toolkit) {
+    let project = Project::new(toolkit);
+    project.write("k.cu", "#include \"a.h\"\n__device__ int value = SALT;");
+    for (comment_lines, expected_reuses) in [(1, 1), (100_000, 2)] {
+        project.write("a.h", "// a line\n".repeat(comment_lines));
+        let engine = engine(&project, true);
+        for job in sweep(&CudaProgram::from_file(project.path("k.cu")).unwrap(), &NvrtcOptions::new(SM80), 3)
+        {
+            engine.compile(job).unwrap();
+        }
+        assert_eq!(engine.stats().precompiled_header_uses, expected_reuses);
+    }
 }
 
 fn a_sweep_parses_its_headers_once(toolkit: &Toolkit) {
@@ -220,7 +241,7 @@ fn unusual_sources_get_a_plain_compile(toolkit: &Toolkit) {
         &own_ptx,
     ];
     reuses(&project, sources.map(job));
-    let engine = engine(&project, true);
+    let engine = past_first_job(engine(&project, true));
     engine.compile(job("")).unwrap();
     for byte in [0, 0xff] {
         let cut_short = rtc_tests::cuda(

@@ -5,6 +5,8 @@ use std::{fs, thread, time::Duration};
 use rtc_jit::{CudaProgram, Isolation, Job, Log, NvrtcOptions, Output, Toolkit, Version};
 use rtc_tests::{Need, Project, SM80, Suite, assert_error, cuda, eventually, stored_value, toolkit};
 
+use crate::paused::past_first_job;
+
 pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, every_kind_of_change_is_noticed);
     suite.on(Suite::ONE, an_edit_during_the_compile_is_not_lost);
@@ -49,7 +51,8 @@ fn notices(
             Job::cuda(program.unwrap(), options.raw(raw.iter().map(|word| word.replace("ROOT/", &root))));
         set_up(&project);
         settle();
-        let engine = project.engine();
+        // The engine that stays must also have a paused compiler that goes stale.
+        let engine = if new_engine { project.engine() } else { past_first_job(project.engine()) };
         assert_eq!(stored_value(&engine.compile(job.clone()).unwrap()), 1, "{source}");
         assert!(engine.compile(job.clone()).unwrap().is_cached(), "{source}");
         change(&project);

@@ -43,7 +43,7 @@ use crate::{
         Frontend, Request, Response, Scratch, Setup, Task, lent_cores,
         nvrtc::pause::{Declined, PausePlan},
     },
-    sys::Process,
+    sys::{self, Process},
 };
 
 /// After this many attempts that were declined or lost, a job is compiled without pausing. After as many again, it fails.
@@ -99,9 +99,9 @@ impl Workers {
             return None;
         }
         let plan = PausePlan::new(request, self.version, true)?;
-        // A source without includes saves the next job only NVRTC's own start-up, and pausing costs this job half
-        // of that. A program's very first job may well be its last, so it does not pay that.
-        if is_only_job && !plan.has_includes() && self.started() == 0 {
+        // The first job pauses only after heavy headers. Without a plan, its worker can stay for the next.
+        let is_first_job = is_only_job && self.started() == 0;
+        if is_first_job && !plan.has_includes() {
             return None;
         }
         if !self.history.note_job(plan.headers_key()) {
@@ -109,6 +109,8 @@ impl Workers {
         }
         let mut plan = self.adjust(plan, request)?;
         plan.is_only_job = is_only_job;
+        // Without forks, another process pauses, which costs this job nothing.
+        plan.is_first_job = is_first_job && sys::CAN_FORK;
         Some(plan)
     }
 

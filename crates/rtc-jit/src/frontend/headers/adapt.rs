@@ -6,8 +6,6 @@
 use memchr::memmem;
 use rtc_core::Version;
 
-use crate::frontend::text::contains;
-
 /// Replaces every `from` with `to`.
 struct Rewrite {
     /// The header's path holds one of these.
@@ -222,8 +220,10 @@ fn without_detours(path: &[u8]) -> Vec<u8> {
     parts.join(&b'/')
 }
 
+/// Each part begins with a slash. Every header's path is searched for dozens, so no searcher is built for one.
 fn holds_any(path: &[u8], parts: &[&str]) -> bool {
-    parts.iter().any(|part| contains(path, part))
+    let mut tails = memchr::memchr_iter(b'/', path).map(|slash| &path[slash..]);
+    tails.any(|tail| parts.iter().any(|part| tail.starts_with(part.as_bytes())))
 }
 
 /// Whether this header makes `uint64_t` NVRTC's, unless the host's integers were chosen before it.

@@ -102,6 +102,7 @@ impl IncludeRoots {
     /// `..` stays, because it need not undo a link.
     pub(crate) fn absolute(&self, path: &[u8]) -> Vec<u8> {
         let (mut absolute, rest) = sys::split_path(path, &self.working_dir);
+        absolute.reserve(rest.len() + 1);
         for part in rest.split(|&byte| byte == b'/').filter(|part| *part != b".") {
             absolute.push(b'/');
             absolute.extend_from_slice(part);
@@ -183,7 +184,7 @@ impl IncludeRoots {
 
     /// Replaces the roots in a log with their numbers.
     pub(crate) fn abstract_log(&self, mut log: String) -> String {
-        if log.contains(PLACEHOLDER) {
+        if has_placeholder(&log) {
             log = log.replace(PLACEHOLDER, "?");
         }
         let roots = self.list.iter().enumerate().filter(|(_, root)| root.absolute != b"/");
@@ -211,7 +212,7 @@ impl IncludeRoots {
 
     /// The inverse of [`abstract_log`](Self::abstract_log), for these roots. `None` if the log names no root.
     pub(crate) fn concrete_log(&self, log: &str) -> Option<String> {
-        if !log.contains(PLACEHOLDER) {
+        if !has_placeholder(log) {
             return None;
         }
         let shown: Vec<_> = self.list.iter().map(Root::shown).collect();
@@ -224,6 +225,11 @@ impl IncludeRoots {
                 .collect(),
         )
     }
+}
+
+/// `str::contains` takes several times as long, which shows in a log of megabytes.
+fn has_placeholder(log: &str) -> bool {
+    memchr::memchr(PLACEHOLDER as u8, log.as_bytes()).is_some()
 }
 
 fn without_final_slashes(path: &[u8]) -> &[u8] {

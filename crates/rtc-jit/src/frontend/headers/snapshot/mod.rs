@@ -83,6 +83,8 @@ struct State {
     standard: BTreeSet<String>,
     /// By absolute path. `None` where there is no regular file.
     seen: BTreeMap<Vec<u8>, Option<Arc<SourceFile>>>,
+    /// The header that was last found, by the path that NVRTC spelled. It asks four times in a row for each.
+    latest: Option<(PathBuf, Arc<SourceFile>)>,
     /// The files that the present compile has been given.
     given: Vec<Arc<SourceFile>>,
     /// Those that it had been given when it came to [`standard::END_OF_SUPPLY`].
@@ -125,7 +127,9 @@ impl<'a> Snapshot<'a> {
     /// Goes on with a program that has the same roots, and has read the same files so far.
     pub(crate) fn set_program(&self, program: &CudaProgram) {
         *lock(&self.program) = Program::new(program);
-        lock(&self.state).source = None;
+        let state = &mut *lock(&self.state);
+        state.source = None;
+        state.latest = None;
     }
 
     /// Fails if a header could not be read, or a limit was passed.
@@ -274,6 +278,12 @@ impl Files for Snapshot<'_> {
     fn lookup(&self, path: &Path, access: Access) -> Lookup {
         let state = &mut *lock(&self.state);
         state.was_asked = true;
+        if let Some((latest, file)) = &state.latest
+            && latest.as_os_str() == path.as_os_str()
+            && access != Access::Write
+        {
+            return state.give(file.clone(), access);
+        }
         if let Some(name) = standard::name_of(path) {
             match name.as_str() {
                 standard::TARGET => state.given.clear(),
@@ -321,10 +331,16 @@ impl Files for Snapshot<'_> {
             state.seen.insert(absolute, found.clone());
             found
         });
-        state.given.extend(found.clone().filter(|_| access != Access::Status));
-        found.map_or(Lookup::Missing, |file| Lookup::Memory {
-            bytes: file.text.clone(),
-            identity: file.state.identity,
-        })
+        let Some(file) = found else { return Lookup::Missing };
+        state.latest = Some((path.to_owned(), file.clone()));
+        state.give(file, access)
+    }
+}
+
+impl State {
+    fn give(&mut self, file: Arc<SourceFile>, access: Access) -> Lookup {
+        let answer = Lookup::Memory { bytes: file.text.clone(), identity: file.state.identity };
+        self.given.extend((access != Access::Status).then_some(file));
+        answer
     }
 }

@@ -19,8 +19,8 @@ use crate::{
     lock, sys,
 };
 
-/// A compiler is paused before the last include only if it has read this many bytes of headers more than the
-/// one paused before it. They take some 50 ms to parse.
+/// Where a pause may be of no use, it is made only after this many bytes of headers more than the one before it.
+/// They take some 50 ms to parse.
 const WORTH_PAUSING: usize = 512 << 10;
 /// The `st_dev` that marker files are given, which no real file has.
 const MARKER_DEVICE: u64 = u64::MAX - 1;
@@ -138,9 +138,12 @@ impl<'a> PauseHook<'a> {
         // A project's header may be edited or replaced by another, while those before it stay.
         let precedes_edits = plan.points[point].precedes_project_header || plan.expects_edits;
         let snapshot = &self.session.snapshot;
-        (is_last || precedes_edits && snapshot.size() > state.size_at_last_pause + WORTH_PAUSING)
-            && snapshot.check().is_ok()
-            && !snapshot.has_read_clock()
+        let has_parsed_much = snapshot.size() > state.size_at_last_pause + WORTH_PAUSING;
+        // After light headers, a pause saves the next job little more than NVRTC's own start-up, and costs this one
+        // half of that. A program's first job may well be its last, so it does not pay that.
+        let is_wanted =
+            if is_last { has_parsed_much || !plan.is_first_job } else { has_parsed_much && precedes_edits };
+        is_wanted && snapshot.check().is_ok() && !snapshot.has_read_clock()
     }
 
     /// Leaves a paused copy of this process behind. The call returns at once here, and once more in each fork of that

@@ -39,6 +39,8 @@ pub(crate) struct PausePlan {
     pub(crate) expects_edits: bool,
     /// Whether the engine has no other job, so that this one can spend memory to finish sooner.
     pub(crate) is_only_job: bool,
+    /// Whether it is also the engine's first, and so may well be its last.
+    pub(crate) is_first_job: bool,
 }
 
 /// A place in the source between two lines.
@@ -103,6 +105,7 @@ impl PausePlan {
             takes_other_name: rename::looks_nameless(program, options),
             expects_edits: false,
             is_only_job: false,
+            is_first_job: false,
         })
     }
 
