@@ -44,7 +44,7 @@ impl RawNvrtc {
         }
     }
 
-    /// The cubin. The PTX is fetched too, as rtc does.
+    /// The cubin. The log and the PTX are fetched too, as rtc does.
     pub(crate) fn compile(&self, name: &str, source: &str) -> Vec<u8> {
         let api = self.nvrtc.api();
         let name = CString::new(name).unwrap();
@@ -66,15 +66,17 @@ impl RawNvrtc {
                 api.nvrtcCompileProgram.unwrap()(program, options.len() as i32, options.as_ptr()).0,
                 0
             );
-            let [_, cubin] =
-                [(api.nvrtcGetPTXSize, api.nvrtcGetPTX), (api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN)].map(
-                    |(measure, fetch)| {
-                        measure.unwrap()(program, &mut size);
-                        let mut bytes = vec![0u8; size];
-                        fetch.unwrap()(program, bytes.as_mut_ptr().cast());
-                        bytes
-                    },
-                );
+            let outputs = [
+                (api.nvrtcGetProgramLogSize, api.nvrtcGetProgramLog),
+                (api.nvrtcGetPTXSize, api.nvrtcGetPTX),
+                (api.nvrtcGetCUBINSize, api.nvrtcGetCUBIN),
+            ];
+            let [_, _, cubin] = outputs.map(|(measure, fetch)| {
+                measure.unwrap()(program, &mut size);
+                let mut bytes = vec![0u8; size];
+                fetch.unwrap()(program, bytes.as_mut_ptr().cast());
+                bytes
+            });
             api.nvrtcDestroyProgram.unwrap()(&mut program);
             cubin
         }
