@@ -46,12 +46,16 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
         wine.arg(build_dir.join("rtc.exe")).env("RTC_PYTHON", &python);
         run(wine.args(["toolkit", "install", &version.to_string(), "--curand"]))?;
     }
-    let suites = format!("test {PACKAGES} --no-fail-fast --test compilers --test engine --test cli");
-    let skipped = SLOW.iter().filter(|_| arguments.is_empty()).map(|name| format!("--skip={name}"));
-    run(cargo_in_wine(&suites)?.arg("--").args(arguments).args(skipped))?;
+    let suites = |names: &str| cargo_in_wine(&format!("test {PACKAGES} --no-fail-fast {names}"));
     if !arguments.is_empty() {
-        return Ok(());
+        return run(suites("--test compilers --test engine --test cli")?.arg("--").args(arguments));
     }
+    let skipped = SLOW.map(|name| format!("--skip={name}"));
+    run(suites("--test compilers --test cli")?.arg("--").args(&skipped))?;
+    // Each of the engine's tests starts processes, which is slow under Wine. So the older release gets only those
+    // that are about the system.
+    run(suites("--test engine")?.args(["--", "--skip=@12.9"]).args(&skipped))?;
+    run(suites("--test engine")?.args(["--", "platform::", "--skip=@13.0"]))?;
 
     let mut batch = in_wine(Command::new("wine"));
     let on_windows = output(batch.arg(build_dir.join("examples/batch.exe")))?;
