@@ -73,6 +73,10 @@ impl Implied {
 
     /// Whether a text includes a header that brings these names. An include that only nvcc would reach counts too.
     pub(crate) fn is_brought_by(self, text: &[u8]) -> bool {
+        self == Self::Always || included_names(text).any(|name| self.is_brought_by_header(&name))
+    }
+
+    pub(crate) fn is_brought_by_header(self, name: &[u8]) -> bool {
         let lists: &[&str] = match self {
             Self::Always => return true,
             Self::Integers => &[WITH_INTEGERS, WITH_STREAMS, WITH_STRING, ON_LIBCUDACXX],
@@ -98,14 +102,14 @@ impl Implied {
             Self::Libcudacxx => &[WITH_LIBCUDACXX, ON_LIBCUDACXX],
             Self::Cccl => &[ON_LIBCUDACXX],
         };
-        let brings = |name: &[u8]| {
-            let is_bare = is_listed(name, BARE)
-                && !matches!(self, Self::Cstddef | Self::TargetMacros | Self::Libcudacxx);
-            !is_bare && lists.iter().any(|list| is_listed(name, list))
-        };
-        // A project can hold its own copy of the toolkit's headers, in any folder.
+        let is_bare =
+            is_listed(name, BARE) && !matches!(self, Self::Cstddef | Self::TargetMacros | Self::Libcudacxx);
+        // A project can hold its own copy of the headers of the small floats, in any folder.
         let is_of_floats = matches!(self, Self::Half | Self::Bfloat | Self::TinyFloats | Self::TargetMacros);
-        included_names(text).any(|name| brings(&name) || is_of_floats && brings(file_name(&name)))
+        !is_bare
+            && lists
+                .iter()
+                .any(|list| is_listed(name, list) || is_of_floats && is_listed(file_name(name), list))
     }
 }
 

@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use rtc_core::{
     CudaProgram, Error, Failure, Library, Log, NvrtcOptions,
     diagnostics::{Diagnostic, Severity},
+    options::Flag,
 };
 
 use super::{
@@ -60,32 +61,32 @@ impl Session<'_> {
 
     /// The names that the user's texts mention without declaring them, and that nvcc would not show.
     fn suspects(&self, program: &CudaProgram, options: &NvrtcOptions) -> BTreeSet<Mention> {
-        let is_brought =
-            |implied: Implied| self.snapshot.any_user_text(options, |text| implied.is_brought_by(text));
         // The second test spares the large trees of headers that use libcu++ themselves.
-        if !self.snapshot.has_read_standard(standard::LIBCUDACXX) || is_brought(Implied::Cccl) {
+        if !self.snapshot.has_read_standard(standard::LIBCUDACXX)
+            || self.snapshot.any_user_text(options, |text| Implied::Cccl.is_brought_by(text))
+        {
             return BTreeSet::new();
         }
-        let mut survey = Survey::default();
-        observers::with_texts(&self.snapshot, options, |texts| {
-            for text in texts {
-                survey.read(text);
-            }
+        let Survey { mut mentioned, declared, mut included, has_computed_include } =
+            observers::with_texts(&self.snapshot, options, Survey::of);
+        included.extend(options.flags().iter().filter_map(Flag::pre_include).map(Vec::from));
+        if has_computed_include || !self.knows_all(&included, program) {
+            return BTreeSet::new();
+        }
+        let is_brought = |implied: Implied| included.iter().any(|name| implied.is_brought_by_header(name));
+        mentioned.retain(|mention| {
+            !declared.contains(&mention.1)
+                && condition_of(mention).is_some_and(|implied| !is_brought(implied))
         });
-        let mut suspects = survey.mentioned;
-        suspects.retain(|(_, name)| !survey.declared.contains(name));
-        let conditions: BTreeSet<_> = suspects.iter().filter_map(condition_of).collect();
-        let unmet: Vec<_> = conditions.into_iter().filter(|implied| !is_brought(*implied)).collect();
-        suspects.retain(|suspect| condition_of(suspect).is_some_and(|implied| unmet.contains(&implied)));
+        mentioned
+    }
 
-        let own_headers = self.snapshot.user_headers_by_root();
-        let own_names =
-            own_headers.iter().map(|header| &*header.path).chain(program.headers().map(|(name, _)| name));
-        let own_names: BTreeSet<_> = own_names.map(|name| file_name(name.as_bytes())).collect();
-        // Of any other header, nothing says what it brings under nvcc.
-        let is_known = |name: &[u8]| Implied::knows_header(name) || own_names.contains(file_name(name));
-        let are_all_known = survey.included.iter().all(|name| name.as_deref().is_some_and(is_known));
-        if are_all_known { suspects } else { BTreeSet::new() }
+    /// Whether it is known what each of these headers brings under nvcc: it is listed, or its text was read.
+    fn knows_all(&self, included: &BTreeSet<Vec<u8>>, program: &CudaProgram) -> bool {
+        let on_disk = self.snapshot.user_headers_by_root();
+        let paths = on_disk.iter().map(|header| &*header.path).chain(program.headers().map(|(name, _)| name));
+        let own_names: BTreeSet<_> = paths.map(|path| file_name(path.as_bytes())).collect();
+        included.iter().all(|name| Implied::knows_header(name) || own_names.contains(file_name(name)))
     }
 
     fn is_users_error(&self, error: &Diagnostic) -> bool {
@@ -124,16 +125,28 @@ struct Survey {
     mentioned: BTreeSet<Mention>,
     /// Those of them that are plainly the user's own.
     declared: BTreeSet<String>,
-    /// `None` where a macro names the header.
-    included: BTreeSet<Option<Vec<u8>>>,
+    included: BTreeSet<Vec<u8>>,
+    /// A macro names a header.
+    has_computed_include: bool,
 }
 
 impl Survey {
+    fn of(texts: &[&[u8]]) -> Self {
+        let mut survey = Self::default();
+        for text in texts {
+            survey.read(text);
+        }
+        survey
+    }
+
     fn read(&mut self, text: &[u8]) {
         let mut lines = Lines::new(text);
         while let Some(line) = lines.next_line() {
             if let Some([b"include" | b"include_next", name @ ..]) = lexer::directive(line) {
-                self.included.insert(lexer::header_name(name).map(|name| name.path));
+                match lexer::header_name(name) {
+                    Some(name) => _ = self.included.insert(name.path),
+                    None => self.has_computed_include = true,
+                }
                 continue;
             }
             for (at, word) in line.iter().enumerate() {
@@ -161,7 +174,8 @@ impl Survey {
 
 /// Whether the name between these tokens is being declared. One that this misses costs only the further compile.
 fn is_declaration(before: &[Token], after: &[Token]) -> bool {
-    const INTRODUCERS: &str = "auto bool char class define double float int long namespace short signed size_t struct unsigned using";
+    const INTRODUCERS: &str = "auto bool char class define double float int long namespace short signed size_t \
+        struct unsigned using";
     let is_assigned = matches!(after, [b"=", ..]) && !matches!(after, [_, b"=", ..]);
     is_assigned
         || before.last().is_some_and(|word| INTRODUCERS.split(' ').any(|known| known.as_bytes() == *word))
@@ -170,5 +184,5 @@ fn is_declaration(before: &[Token], after: &[Token]) -> bool {
 /// The survey of a text, for the fuzzer.
 #[cfg(fuzzing)]
 pub(super) fn scan_for_fuzzer(text: &[u8]) {
-    Survey::default().read(text);
+    Survey::of(&[text]);
 }
