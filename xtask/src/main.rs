@@ -16,7 +16,10 @@ use anyhow::Result;
 use clap::Parser;
 use rtc_toolkit::Version;
 
-use crate::setup::{cargo, run};
+use crate::{
+    platforms::Goal,
+    setup::{cargo, run},
+};
 
 /// The release of the GPU host, whose nvPTXCompiler the tests link.
 const LINKED: Version = Version::new(13, 0);
@@ -33,6 +36,9 @@ enum Task {
     Platforms {
         /// One part alone
         part: Option<platforms::Part>,
+        /// Install and build, and run no test
+        #[arg(long, conflicts_with = "arguments")]
+        no_run: bool,
         /// For the test programs, such as a filter
         #[arg(last = true)]
         arguments: Vec<String>,
@@ -80,7 +86,9 @@ fn main() -> Result<()> {
             run(&mut cargo("run -p rtc-driver --example demo"))
         }
         Task::Test => check::run(),
-        Task::Platforms { part, arguments } => platforms::run(part, &arguments),
+        Task::Platforms { part, no_run, arguments } => {
+            platforms::run(part, if no_run { Goal::Build } else { Goal::Run(&arguments) })
+        }
         Task::Bindings { check } => bindings::run(check),
         Task::Corpus { arguments } => {
             [LINKED, NEWEST].into_iter().try_for_each(|version| setup::toolkit(version).map(drop))?;

@@ -21,17 +21,26 @@ pub(crate) enum Part {
     Arm,
 }
 
-pub(crate) fn run(only: Option<Part>, arguments: &[String]) -> Result<()> {
+/// How far the work for another system goes.
+#[derive(Clone, Copy)]
+pub(crate) enum Goal<'a> {
+    /// Everything is installed and built.
+    Build,
+    /// The tests are run, with these arguments.
+    Run(&'a [String]),
+}
+
+pub(crate) fn run(only: Option<Part>, goal: Goal) -> Result<()> {
     let is_wanted = |part| only.is_none_or(|only| only == part);
     if is_wanted(Part::Check) {
         check_weight()?;
         check_targets()?;
     }
     if is_wanted(Part::Windows) {
-        windows::test(arguments)?;
+        windows::test(goal)?;
     }
     if is_wanted(Part::Arm) {
-        arm::test(arguments)?;
+        arm::test(goal)?;
     }
     Ok(())
 }
