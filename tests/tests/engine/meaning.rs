@@ -328,6 +328,7 @@ fn a_header_implies_the_names_that_it_does_under_nvcc(toolkit: &Toolkit) {
     let engine = engine(toolkit);
     let uses = [
         "uint32_t(1)",
+        "intptr_t(1)",
         "UINT8_MAX",
         "FLT_MAX",
         "sizeof(std::ostream*)",

@@ -12,6 +12,8 @@ pub(crate) enum Implied {
     Always,
     /// A header that includes `<stdint.h>`.
     Integers,
+    /// Such a header, or one that includes `<unistd.h>`, which declares `intptr_t` by itself.
+    Intptr,
     /// A header that includes `<float.h>`.
     FloatLimits,
     /// A header that includes `<iosfwd>`.
@@ -48,6 +50,7 @@ const WITH_INTEGERS: &str =
 /// Beside those that bring streams.
 const WITH_CONTAINERS: &str = "array deque forward_list functional list map queue set span stack unordered_map \
     unordered_set valarray vector";
+const WITH_UNISTD: &str = "unistd.h csignal signal.h";
 const WITH_CTIME: &str =
     "ctime chrono condition_variable filesystem future iomanip locale mutex regex shared_mutex thread";
 /// The parts of libcu++ that bring no more than `<cstddef>` and its own macros.
@@ -80,12 +83,13 @@ impl Implied {
         let lists: &[&str] = match self {
             Self::Always => return true,
             Self::Integers => &[WITH_INTEGERS, WITH_STREAMS, WITH_STRING, ON_LIBCUDACXX],
+            Self::Intptr => return is_listed(name, WITH_UNISTD) || Self::Integers.is_brought_by_header(name),
             Self::FloatLimits => &["float.h cfloat", ON_LIBCUDACXX],
             Self::Streams => &["iosfwd", WITH_STREAMS, WITH_STRING, ON_LIBCUDACXX],
             Self::Containers => &["iosfwd", WITH_CONTAINERS, WITH_STREAMS, WITH_STRING, ON_LIBCUDACXX],
             Self::Algorithms => &["algorithm functional queue regex valarray"],
             Self::Cstdio => &["cstdio", WITH_STRING, ON_LIBCUDACXX],
-            Self::Cstddef => &["cstddef", ON_LIBCUDACXX],
+            Self::Cstddef => &["cstddef ranges span", ON_LIBCUDACXX],
             Self::Cstring => &["cstring", ON_LIBCUDACXX],
             Self::Ctime => &[WITH_CTIME, ON_LIBCUDACXX],
             Self::Half => &[WITH_HALF, WITH_BFLOAT, WITH_TINY_FLOATS, ON_LIBCUDACXX],

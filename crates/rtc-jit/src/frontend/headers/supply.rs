@@ -124,6 +124,7 @@ impl Supply {
     /// When nvcc shows this header's name.
     pub(crate) fn implied(&self, name: &str) -> Implied {
         match (self.header, name) {
+            ("stdint.h", "intptr_t") => Implied::Intptr,
             ("stdint.h" | "cstdint", _) => Implied::Integers,
             ("float.h", _) => Implied::FloatLimits,
             ("iosfwd", _) => Implied::Streams,
