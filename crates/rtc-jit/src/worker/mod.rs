@@ -98,12 +98,12 @@ impl Workers {
         if !self.pauses || matches!(self.backend, Backend::InProcess(_)) {
             return None;
         }
-        let plan = PausePlan::new(request, self.version, true)?;
         // The first job pauses only after heavy headers. Without a plan, its worker can stay for the next.
         let is_first_job = is_only_job && self.started() == 0;
-        if is_first_job && !plan.has_includes() {
+        if is_first_job && !PausePlan::may_have_includes(request) {
             return None;
         }
+        let plan = PausePlan::new(request, self.version, true)?;
         if !self.history.note_job(plan.headers_key()) {
             return None;
         }

@@ -14,7 +14,7 @@ use crate::frontend::{
     headers::{Digest, digest_of, own_texts},
     nvrtc::repair,
     option_files,
-    text::uses_clock,
+    text::{contains, uses_clock},
     threads::LentThreads,
 };
 
@@ -107,6 +107,11 @@ impl PausePlan {
             is_only_job: false,
             is_first_job: false,
         })
+    }
+
+    /// A much quicker test than making the plan.
+    pub(crate) fn may_have_includes(request: &Request) -> bool {
+        matches!(&*request.task, Task::Cuda { program, .. } if contains(program.source(), "include"))
     }
 
     /// Is equal for jobs that have the same options and the same text up to their last include.
