@@ -16,10 +16,7 @@ use anyhow::Result;
 use clap::Parser;
 use rtc_toolkit::Version;
 
-use crate::{
-    platforms::Goal,
-    setup::{cargo, run},
-};
+use crate::setup::{cargo, run};
 
 /// The release of the GPU host, whose nvPTXCompiler the tests link.
 const LINKED: Version = Version::new(13, 0);
@@ -36,9 +33,6 @@ enum Task {
     Platforms {
         /// One part alone
         part: Option<platforms::Part>,
-        /// Install and build, and run no test
-        #[arg(long, conflicts_with = "arguments")]
-        no_run: bool,
         /// For the test programs, such as a filter
         #[arg(last = true)]
         arguments: Vec<String>,
@@ -86,9 +80,7 @@ fn main() -> Result<()> {
             run(&mut cargo("run -p rtc-driver --example demo"))
         }
         Task::Test => check::run(),
-        Task::Platforms { part, no_run, arguments } => {
-            platforms::run(part, if no_run { Goal::Build } else { Goal::Run(&arguments) })
-        }
+        Task::Platforms { part, arguments } => platforms::run(part, &arguments),
         Task::Bindings { check } => bindings::run(check),
         Task::Corpus { arguments } => {
             [LINKED, NEWEST].into_iter().try_for_each(|version| setup::toolkit(version).map(drop))?;

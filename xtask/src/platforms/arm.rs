@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::Result;
 
-use super::{Goal, cross};
+use super::cross;
 use crate::{LINKED, setup::run};
 
 const TARGET: &str = "aarch64-unknown-linux-gnu";
@@ -17,7 +17,7 @@ const EMULATOR: &str = "qemu-aarch64-static -L /usr/aarch64-linux-gnu";
 /// An emulated compile takes several seconds, so only the tests with this in their names run.
 const FILTER: &str = "platform::";
 
-pub(super) fn test(goal: Goal) -> Result<()> {
+pub(super) fn test(arguments: &[String]) -> Result<()> {
     cross::install_packages(&["qemu-user-static", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"])?;
     let data_dir = cross::tools_dir()?.join("arm");
 
@@ -39,13 +39,12 @@ pub(super) fn test(goal: Goal) -> Result<()> {
     rtc.env("XDG_DATA_HOME", &data_dir).env("RTC_PYTHON", python).env("PYTHONHOME", python_home);
     run(rtc.args(["toolkit", "install", &LINKED.to_string(), "--curand"]))?;
 
-    let mut tests = cargo_in_qemu(&format!("test {PACKAGES} --test engine"))?;
-    tests.env("RTC_WORKER", starter(&build_dir.join("examples/batch"), "rtc-worker")?);
-    run(match goal {
-        Goal::Build => tests.arg("--no-run"),
-        Goal::Run([]) => tests.args(["--", FILTER]),
-        Goal::Run(arguments) => tests.arg("--").args(arguments),
-    })
+    let worker = starter(&build_dir.join("examples/batch"), "rtc-worker")?;
+    let filter = if arguments.is_empty() { &[FILTER.to_owned()][..] } else { arguments };
+    run(cargo_in_qemu(&format!("test {PACKAGES} --test engine"))?
+        .env("RTC_WORKER", worker)
+        .arg("--")
+        .args(filter))
 }
 
 /// Writes a script that runs `program` in the emulator, with the shell's word `name` as its `argv[0]`. An emulated

@@ -21,26 +21,17 @@ pub(crate) enum Part {
     Arm,
 }
 
-/// How far the work for another system goes.
-#[derive(Clone, Copy)]
-pub(crate) enum Goal<'a> {
-    /// Everything is installed and built.
-    Build,
-    /// The tests are run, with these arguments.
-    Run(&'a [String]),
-}
-
-pub(crate) fn run(only: Option<Part>, goal: Goal) -> Result<()> {
+pub(crate) fn run(only: Option<Part>, arguments: &[String]) -> Result<()> {
     let is_wanted = |part| only.is_none_or(|only| only == part);
     if is_wanted(Part::Check) {
         check_weight()?;
         check_targets()?;
     }
     if is_wanted(Part::Windows) {
-        windows::test(goal)?;
+        windows::test(arguments)?;
     }
     if is_wanted(Part::Arm) {
-        arm::test(goal)?;
+        arm::test(arguments)?;
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Result, ensure};
 use rtc_toolkit::Version;
 
-use super::{Goal, cross};
+use super::cross;
 use crate::{
     LINKED,
     setup::{self, cargo, output, run},
@@ -20,7 +20,7 @@ const PACKAGES: &str = "-p rtc-tests -p rtc-cli --no-default-features";
 /// These take minutes under Wine, so they run only when they are named.
 const SLOW: [&str; 4] = ["differential::", "headers::standard_headers_mix", "properties::", "supply::"];
 
-pub(super) fn test(goal: Goal) -> Result<()> {
+pub(super) fn test(arguments: &[String]) -> Result<()> {
     cross::install_packages(&["wine", "wine64", "gcc-mingw-w64-x86-64"])?;
     let prefix = cross::tools_dir()?.join("wine");
     let in_wine = |mut command: Command| {
@@ -46,11 +46,8 @@ pub(super) fn test(goal: Goal) -> Result<()> {
         run(wine.args(["toolkit", "install", &version.to_string(), "--curand"]))?;
     }
     let suites = |names: &str| cargo_in_wine(&format!("test {PACKAGES} --no-fail-fast {names}"));
-    let mut every_suite = suites("--test compilers --test engine --test cli")?;
-    match goal {
-        Goal::Build => return run(every_suite.arg("--no-run")),
-        Goal::Run([]) => {}
-        Goal::Run(arguments) => return run(every_suite.arg("--").args(arguments)),
+    if !arguments.is_empty() {
+        return run(suites("--test compilers --test engine --test cli")?.arg("--").args(arguments));
     }
     let skipped = SLOW.map(|name| format!("--skip={name}"));
     run(suites("--test compilers --test cli")?.arg("--").args(&skipped))?;
