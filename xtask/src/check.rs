@@ -1,6 +1,6 @@
 //! `cargo xtask test`.
 
-use std::env;
+use std::{env, thread};
 
 use anyhow::Result;
 use rtc_toolkit::Installer;
@@ -36,7 +36,10 @@ pub(crate) fn run() -> Result<()> {
     execute(linked("doc --workspace --all-features --no-deps")?.env("RUSTDOCFLAGS", "-D warnings"))?;
 
     let required = format!("toolkits,corpus,{}", env::var("RTC_TEST_REQUIRE").unwrap_or_default());
-    execute(linked("test --workspace --all-features --no-fail-fast")?.env("RTC_TEST_REQUIRE", required))?;
+    // Some tests mostly wait, for a server or a deadline, so one more runs than there are cores.
+    let threads = thread::available_parallelism()?.get() + 1;
+    let tests = format!("test --workspace --all-features --no-fail-fast -- --test-threads={threads}");
+    execute(linked(&tests)?.env("RTC_TEST_REQUIRE", required))?;
     run_examples()?;
     execute(setup::shipped("clippy --all-targets -- -D warnings")?.arg("--no-deps"))?;
     execute(&mut setup::shipped("test")?)?;

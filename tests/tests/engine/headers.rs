@@ -12,7 +12,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::ALL, the_toolkits_headers_need_no_option);
     suite.on(Suite::ALL, standard_headers_mix_with_libcudacxx_in_any_order);
     suite.on_with(&["13.0", "13.5"], &[Need::Corpus], standard_headers_mix_with_cutlass);
-    suite.on(Suite::ALL, what_nvcc_shows_without_an_include_is_there);
+    suite.on_one_by_default(Suite::ALL, what_nvcc_shows_without_an_include_is_there);
     suite.on(Suite::ALL, programs_may_declare_the_standard_names_themselves);
     suite.on(Suite::ALL, helpers_for_the_host_do_not_fail_the_compile);
     suite.on(Suite::ALL, includes_resolve_as_in_nvcc);

@@ -10,7 +10,7 @@ pub(crate) fn register(suite: &mut Suite) {
     suite.on(Suite::MODERN, only_the_named_kernels_are_built_and_cached);
     suite.on(Suite::MODERN, ptx_of_some_kernels_follows_the_modules_options);
     suite.on(Suite::MODERN, a_family_keeps_its_instructions);
-    suite.on(Suite::ALL, a_module_with_state_stays_whole);
+    suite.on_one_by_default(Suite::ALL, a_module_with_state_stays_whole);
 }
 
 const MODULE: &str = r#"

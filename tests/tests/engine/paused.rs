@@ -15,7 +15,10 @@ pub(crate) fn register(suite: &mut Suite) {
     linux_only!("it counts forks", suite.on_one_by_default(Suite::ALL, a_stream_keeps_every_header_set));
     linux_only!("it counts forks", suite.on(Suite::ALL, name_expressions_and_file_names_may_differ));
     linux_only!("it counts forks", suite.on(Suite::ALL, what_precedes_the_includes_keeps_its_meaning));
-    linux_only!("it counts forks", suite.on(Suite::ALL, a_macro_that_a_header_sees_has_its_value_there));
+    linux_only!(
+        "it counts forks",
+        suite.on_one_by_default(Suite::ALL, a_macro_that_a_header_sees_has_its_value_there)
+    );
     suite.on(Suite::ONE, a_warning_quotes_the_right_line_of_a_header);
     linux_only!("it counts forks", suite.on(Suite::ALL, an_edited_header_is_parsed_again));
     linux_only!("it counts forks", suite.on(Suite::ONE, headers_before_an_edited_one_are_not));

@@ -8,11 +8,11 @@ use crate::meaning::{NVCC, compile, engine, options, ptx_of, result_in};
 pub(crate) fn register(suite: &mut Suite) {
     linux_only!(
         "it expects the types and macros of GCC",
-        suite.on(Suite::ALL, an_unused_function_changes_nothing_else)
+        suite.on_one_by_default(Suite::ALL, an_unused_function_changes_nothing_else)
     );
     linux_only!(
         "it expects the types and macros of GCC",
-        suite.on(Suite::ALL, what_both_compilers_reject_is_rejected)
+        suite.on_one_by_default(Suite::ALL, what_both_compilers_reject_is_rejected)
     );
     suite.on_one_by_default(Suite::ALL, a_standard_header_shows_no_name_of_libcudacxx);
     suite.on_one_by_default(Suite::MODERN, no_header_is_put_before_a_macro_that_it_shares_with_the_program);

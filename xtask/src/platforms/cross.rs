@@ -31,7 +31,10 @@ pub(super) fn cargo_for(target: &str, arguments: &str) -> Result<Command> {
     let has_target = libraries.join(target).is_dir();
     let mut command =
         if has_target || libraries.join("src").is_dir() { cargo(arguments) } else { spare_cargo(arguments)? };
-    command.args(["--target", target]).env("CARGO_TARGET_DIR", build_dir());
+    command
+        .args(["--target", target])
+        .env("CARGO_TARGET_DIR", build_dir())
+        .env("CARGO_PROFILE_DEV_DEBUG", "false");
     if !has_target {
         command.arg("-Zbuild-std=std,panic_unwind,panic_abort").env("RUSTC_BOOTSTRAP", "1");
     }

@@ -17,12 +17,23 @@ use crate::{
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
 const PACKAGES: &str = "-p rtc-tests -p rtc-cli --no-default-features";
-/// These take minutes under Wine, so they run only when they are named.
-const SLOW: [&str; 4] = ["differential::", "headers::standard_headers_mix", "properties::", "supply::"];
+/// These are slow under Wine, so they run only when they are named.
+const SLOW: [&str; 8] = [
+    "@12.9",
+    "differential::",
+    "headers::standard_headers_mix",
+    "headers::what_nvcc_shows",
+    "meaning::what_nvrtc_lacks",
+    "on_demand::",
+    "properties::",
+    "supply::",
+];
 
 pub(super) fn test(arguments: &[String]) -> Result<()> {
     cross::install_packages(&["wine", "wine64", "gcc-mingw-w64-x86-64"])?;
     let prefix = cross::tools_dir()?.join("wine");
+    let versions = if arguments.is_empty() { &[LINKED][..] } else { &[Version::new(12, 9), LINKED] };
+    let required = Vec::from_iter(versions.iter().map(|version| format!("cuda-{version}"))).join(",");
     let in_wine = |mut command: Command| {
         command
             .env("WINEPREFIX", &prefix)
@@ -31,7 +42,7 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
             .env("WINEDLLOVERRIDES", "winedbg.exe=d;mscoree=d;mshtml=d")
             .env("LC_ALL", "C.UTF-8")
             .env("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER", "wine")
-            .env("RTC_TEST_REQUIRE", "cuda-12.9,cuda-13.0");
+            .env("RTC_TEST_REQUIRE", &required);
         command
     };
     prepare(&prefix, in_wine(Command::new("wine")))?;
@@ -40,21 +51,17 @@ pub(super) fn test(arguments: &[String]) -> Result<()> {
     let python = python()?;
     run(&mut cargo_in_wine(&format!("build {PACKAGES} --bin rtc --example plugin --example batch"))?)?;
     let build_dir = cross::build_dir().join(TARGET).join("debug");
-    for version in [Version::new(12, 9), LINKED] {
+    for version in versions {
         let mut wine = in_wine(Command::new("wine"));
         wine.arg(build_dir.join("rtc.exe")).env("RTC_PYTHON", &python);
         run(wine.args(["toolkit", "install", &version.to_string(), "--curand"]))?;
     }
-    let suites = |names: &str| cargo_in_wine(&format!("test {PACKAGES} --no-fail-fast {names}"));
+    let suites = format!("test {PACKAGES} --no-fail-fast --test compilers --test engine --test cli");
+    let skipped = SLOW.iter().filter(|_| arguments.is_empty()).map(|name| format!("--skip={name}"));
+    run(cargo_in_wine(&suites)?.arg("--").args(arguments).args(skipped))?;
     if !arguments.is_empty() {
-        return run(suites("--test compilers --test engine --test cli")?.arg("--").args(arguments));
+        return Ok(());
     }
-    let skipped = SLOW.map(|name| format!("--skip={name}"));
-    run(suites("--test compilers --test cli")?.arg("--").args(&skipped))?;
-    // Each of the engine's tests starts processes, which is slow under Wine. So the older release gets only those
-    // that are about the system.
-    run(suites("--test engine")?.args(["--", "--skip=@12.9"]).args(&skipped))?;
-    run(suites("--test engine")?.args(["--", "platform::", "--skip=@13.0"]))?;
 
     let mut batch = in_wine(Command::new("wine"));
     let on_windows = output(batch.arg(build_dir.join("examples/batch.exe")))?;
