@@ -45,7 +45,7 @@ pub(crate) fn register(suite: &mut Suite) {
 
 /// The include is heavy enough for even an engine's first job to leave a paused compiler.
 fn storing(value: i64) -> Job {
-    cuda(format!("#include <cuda_bf16.h>\n__device__ int value = {value};"))
+    cuda(format!("#include <cuda/std/tuple>\n__device__ int value = {value};"))
 }
 
 /// Workers get the variables that begin with `LD_`.
@@ -87,6 +87,9 @@ fn workers_inherit_no_descriptor(toolkit: &Toolkit) {
         drop(writer);
         assert!(!children_of(std::process::id()).is_empty());
         assert_eq!(reader.read(&mut [0]).unwrap(), 0);
+        // The child was a paused compiler, and not a worker that was about to end.
+        engine.compile(storing(2)).unwrap();
+        assert_eq!(engine.stats().precompiled_header_uses, 1);
     });
 }
 
