@@ -8,7 +8,7 @@
 use memchr::memmem;
 use rtc_core::{PtxOptions, PtxProgram, Version, compilation_output::Contents, options::Flag};
 
-use super::Task;
+use super::{Task, text::contains};
 
 /// How many of `threads` a task of CUDA C++ is lent. `None` for a task that is never lent a core, and for PTX.
 pub(crate) fn lent_cores(task: &Task, version: Version, threads: usize) -> Option<u32> {
@@ -37,20 +37,28 @@ impl LentThreads {
 
     /// `None` for any other task than CUDA C++ with several kernels that goes on to a cubin.
     pub(super) fn for_cuda(task: &Task, version: Version, threads: usize) -> Option<Self> {
-        let (program, flags, is_assembled) = match task {
+        let (program, flags, arch, is_lto, is_relocatable) = match task {
             Task::Cuda { program, options } => {
-                (program, options.flags(), !options.arch().is_virtual() && !options.is_lto())
+                (program, options.flags(), options.arch(), options.is_lto(), options.is_relocatable())
             }
             Task::Nvcc { program, options, .. } => {
-                (program, options.flags(), !options.arch().is_virtual() && !options.is_lto())
+                (program, options.flags(), options.arch(), options.is_lto(), options.is_relocatable())
             }
             _ => return None,
         };
+        let is_assembled = !arch.is_virtual() && !is_lto;
         let source = program.source();
         let spelled: Vec<_> = memmem::find_iter(source, "__global__").collect();
         let has_one_kernel = matches!(spelled[..], [at] if is_plain_kernel(&source[..at]));
+        // A module of tables has no code to assemble, and starting the threads would take it over a millisecond.
+        // Only relocatable code keeps the functions that no kernel calls.
+        let may_have_code = !spelled.is_empty()
+            || is_relocatable
+            || contains(source, "include")
+            || flags.iter().any(|flag| flag.pre_include().is_some());
         // A macro can make any number of kernels, so size has to stand in for their count.
-        let is_large = source.len() > 1500 && !has_one_kernel || program.name_expressions().len() > 3;
+        let is_large =
+            source.len() > 1500 && may_have_code && !has_one_kernel || program.name_expressions().len() > 3;
         let kernels = spelled.len() + program.name_expressions().len();
         Some(Self::new(is_large && is_assembled, flags, version)?.with(threads, kernels))
     }
@@ -103,5 +111,18 @@ mod tests {
                 .map(LentThreads::count)
         };
         assert_eq!([1, 100, 5000].map(lent), [None, Some(8), Some(1)]);
+    }
+
+    #[test]
+    fn a_module_without_code_gets_no_further_core() {
+        let lent = |first_line: &str, is_relocatable| {
+            let table = format!("{first_line}\n__device__ int table[] = {{ {} }};", "1, ".repeat(1000));
+            let options = rtc_core::NvrtcOptions::new(rtc_core::Arch::sm(90)).relocatable(is_relocatable);
+            let task = Task::Cuda { program: rtc_core::CudaProgram::new("k.cu", table), options };
+            lent_cores(&task, Version::new(13, 0), 8)
+        };
+        assert_eq!(lent("", false), None);
+        assert_eq!(lent("", true), Some(8));
+        assert_eq!(lent("#include \"kernels.cuh\"", false), Some(8));
     }
 }
