@@ -118,7 +118,7 @@ pub(crate) fn rows() -> Vec<Row> {
         row("ptx", "cold, large modules split, with PTX", "2x").trial(|report| {
             nvcc(report, &checkout(), &["-fatbin", "-gencode=arch=compute_90,code=compute_90"])
         }),
-        row("whole", "cold", "1x").trial(all_with_nvcc),
+        row("whole", "cold", "1x").with_every_run().trial(all_with_nvcc),
         row("edit", "one line of affine.cu edited", "1x")
             .trial(|report| nvcc(report, &[checkout(), vec![edit()]].concat()[FILES.len()..], &["-fatbin"])),
         row("clean", "after `cargo clean`", "30x").trial(all_with_nvcc),

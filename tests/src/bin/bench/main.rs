@@ -13,7 +13,7 @@ mod runner;
 mod scale;
 mod streams;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rtc_jit::{Arch, Toolkit};
 
@@ -26,6 +26,8 @@ struct Row {
     /// What the other sides' time, divided by ours, is meant to reach.
     target: &'static str,
     needs_gpu: bool,
+    /// A trial that has taken this long in all is not run again.
+    budget: Duration,
     trials: Vec<Trial>,
 }
 
@@ -34,7 +36,13 @@ type Trial = Box<dyn Fn(&mut Report)>;
 
 impl Row {
     fn new(name: impl Into<String>, what: impl Into<String>, target: &'static str) -> Self {
-        Self { name: name.into(), what: what.into(), target, needs_gpu: false, trials: Vec::new() }
+        let budget = Duration::from_secs(8);
+        Self { name: name.into(), what: what.into(), target, needs_gpu: false, budget, trials: Vec::new() }
+    }
+
+    /// For a slow row whose sides are closer than two runs of one side are.
+    fn with_every_run(self) -> Self {
+        Self { budget: Duration::MAX, ..self }
     }
 
     fn on_gpu(self) -> Self {

@@ -14,9 +14,6 @@ use serde_json::{Value, json};
 
 use crate::{Report, Row, median, toolkit};
 
-/// A trial that has taken this long in all is not run again.
-const TRIAL_BUDGET: Duration = Duration::from_secs(8);
-
 pub(crate) fn run(rows: Vec<Row>) {
     let mut names: Vec<String> = env::args().skip(1).collect();
     if let [flag, row, trial] = names.as_slice()
@@ -70,7 +67,7 @@ fn measure(row: &Row, runs: usize) -> Result<String, String> {
     let mut spent = vec![Duration::ZERO; row.trials.len()];
     for _ in 0..runs {
         let dir = tempfile::tempdir().unwrap();
-        for (index, spent) in spent.iter_mut().enumerate().filter(|(_, spent)| **spent < TRIAL_BUDGET) {
+        for (index, spent) in spent.iter_mut().enumerate().filter(|(_, spent)| **spent < row.budget) {
             let started = Instant::now();
             let (report, memory) = trial(&row.name, index, dir.path())?;
             let measured = report["seconds"].as_array().unwrap();
