@@ -294,9 +294,10 @@ fn symbols_are_those_of_nvcc(toolkit: &Toolkit) {
 }
 
 /// What nvcc says of a file named `k.cu`.
-fn errors_of_nvcc(toolkit: &Toolkit, source: &str) -> String {
+fn errors_of_nvcc(toolkit: &Toolkit, source: &str, options: &[&str]) -> String {
     let project = Project::new(toolkit);
     let nvcc = Command::new(toolkit.path(Component::Nvcc).unwrap())
+        .args(options)
         .args(["-ptx", "-o"])
         .args([project.path("k.ptx"), project.write("k.cu", source)])
         .output();
@@ -315,7 +316,7 @@ fn a_kernel_can_call_the_builtins_that_it_can_under_nvcc(toolkit: &Toolkit) {
             format!("__global__ void k_{name}(float* p) {{ {store} __builtin_{name}({argument}); }}\n")
         })
         .collect();
-    let errors = errors_of_nvcc(toolkit, &kernels.concat());
+    let errors = errors_of_nvcc(toolkit, &kernels.concat(), &[]);
     assert!(errors.contains("__builtin_trap"), "{errors}");
     let engine = engine(toolkit);
     for (kernel, line) in kernels.iter().zip(1..) {
@@ -345,12 +346,18 @@ fn a_header_implies_the_names_that_it_does_under_nvcc(toolkit: &Toolkit) {
     for header in headers.split_whitespace() {
         let include = format!("#include <{header}>\n");
         let all_uses: String = uses.iter().enumerate().map(line).collect();
-        let errors = errors_of_nvcc(toolkit, &format!("{include}{all_uses}"));
+        let errors = errors_of_nvcc(toolkit, &format!("{include}{all_uses}"), &[]);
         for (index, used) in uses.iter().enumerate() {
             let nvcc_takes_it = !errors.contains(&format!("k.cu({}): error", index + 2));
             let result = compile(&engine, &format!("{include}{}", line((index, used))), options());
             assert_eq!(result.is_ok(), nvcc_takes_it, "{used} after <{header}>");
         }
+    }
+    // The host's versions of these are empty before C++20.
+    for header in ["span", "ranges"] {
+        let source = format!("#include <{header}>\n__device__ int size = sizeof(std::max_align_t);");
+        assert_eq!(errors_of_nvcc(toolkit, &source, &["-std=c++20"]), "");
+        ptx_of(&engine, &source, options().standard(Standard::Cpp20));
     }
 }
 
